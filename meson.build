@@ -1,0 +1,72 @@
+project(
+  'weir', 'cpp',
+  version: '0.1.0',
+  license: 'BSL-1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['cpp_std=c++20', 'warning_level=3', 'werror=true', 'debug=false', 'optimization=0'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(cpp.get_supported_arguments('-Wshadow'), language: 'cpp')
+
+subdir('include')
+
+# Everything below is for weir's own programs; none of it reaches a user's build.
+
+# Every backend that was found, each announced by a macro.
+weir_backends_dep = declare_dependency(
+  dependencies: [weir_sqlite_dep, weir_postgres_dep],
+  compile_args: (weir_sqlite_dep.found() ? ['-DWEIR_WITH_SQLITE=1'] : [])
+    + (weir_postgres_dep.found() ? ['-DWEIR_WITH_POSTGRES=1'] : []),
+)
+
+# Values for `override_options`.
+unity_options = get_option('unity_programs') ? ['unity=on', 'unity_size=1000'] : ['unity=off']
+optimized_options = ['optimization=2', 'debug=false']
+
+tests_option = get_option('tests').require(
+  weir_sqlite_dep.found() and weir_postgres_dep.found(), error_message: 'the tests need both backends',
+)
+build_tests = false
+install_weirctl = get_option('weirctl')
+if not meson.is_subproject() and tests_option.allowed()
+  catch2_dep = dependency('catch2', version: '>=2.13', required: tests_option, include_type: 'system',
+                          allow_fallback: tests_option.enabled())
+  python = find_program('/usr/bin/python3', 'python3', required: tests_option)
+  build_tests = catch2_dep.found() and python.found()
+endif
+
+if build_tests or install_weirctl
+  required = install_weirctl or tests_option.enabled()
+  cli11_dep = dependency('CLI11', required: required, include_type: 'system')
+  httplib_dep = dependency('cpp-httplib', required: false, include_type: 'system')
+  # Upstream's cpp-httplib is one header; only some distributions split it into a library.
+  has_httplib = httplib_dep.found() or cpp.has_header('httplib.h', required: required)
+  build_tests = build_tests and cli11_dep.found() and has_httplib
+endif
+
+if build_tests
+  with_postgres = find_program('scripts/with-postgres')
+endif
+if build_tests or install_weirctl
+  subdir('docs/examples/weirctl')
+endif
+if not meson.is_subproject()
+  subdir('docs/examples')
+endif
+if build_tests
+  subdir('tests')
+  subdir('bench')
+  subdir('fuzz')
+endif
+
+summary(
+  {
+    'SQLite': weir_sqlite_dep.found(),
+    'PostgreSQL': weir_postgres_dep.found(),
+    'zstd': zstd_dep.found(),
+    'tests': build_tests,
+    'install weirctl': install_weirctl,
+  },
+  bool_yn: true,
+)
