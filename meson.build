@@ -10,6 +10,10 @@ cpp = meson.get_compiler('cpp')
 add_project_arguments(cpp.get_supported_arguments('-Wshadow'), language: 'cpp')
 
 subdir('include')
+if not meson.is_subproject()
+  subdir('cmake')
+  install_data('LICENSE', install_dir: get_option('datadir') / 'licenses' / 'weir')
+endif
 
 # Everything below is for weir's own programs; none of it reaches a user's build.
 

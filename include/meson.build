@@ -6,8 +6,8 @@ boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
 # range-v3 ships no pkg-config file, so without CMake only its header shows that it is there.
 ranges_dep = dependency('range-v3', required: not cpp.has_header('range/v3/version.hpp'), include_type: 'system')
 # Only the chunk format of replication uses xxHash.
-xxhash_dep = dependency('libxxhash', required: false, include_type: 'system')
-zstd_dep = dependency('libzstd', required: get_option('zstd'), include_type: 'system')
+xxhash_dep = dependency('libxxhash', method: 'pkg-config', required: false, include_type: 'system')
+zstd_dep = dependency('libzstd', method: 'pkg-config', required: get_option('zstd'), include_type: 'system')
 # SOCI ships no pkg-config file either.
 soci_dep = cpp.find_library('soci_core', has_headers: ['soci/soci.h'])
 
@@ -24,7 +24,7 @@ foreach name, needs : {
   'sqlite': {'client': 'sqlite3', 'soci': 'soci_sqlite3'},
   'postgres': {'client': 'libpq', 'soci': 'soci_postgresql'},
 }
-  client_dep = dependency(needs['client'], required: get_option(name), include_type: 'system')
+  client_dep = dependency(needs['client'], method: 'pkg-config', required: get_option(name), include_type: 'system')
   soci_backend_dep = cpp.find_library(needs['soci'], required: get_option(name))
   backend_dep = dependency('', required: false)
   if client_dep.found() and soci_backend_dep.found()
@@ -37,4 +37,20 @@ endforeach
 
 if backends.keys().length() == 0
   error('weir needs a backend: SQLite with libsoci_sqlite3, or libpq with libsoci_postgresql')
+endif
+
+if not meson.is_subproject()
+  install_subdir('weir', install_dir: get_option('includedir'))
+  foreach name, needs : backends
+    import('pkgconfig').generate(
+      name: 'weir-' + name,
+      description: 'Ordered, durable streams in a database: the @0@ backend'.format(name),
+      requires: ['fmt', 'nlohmann_json', needs['client']]
+        + (xxhash_dep.found() ? ['libxxhash'] : [])
+        + (zstd_dep.found() ? ['libzstd'] : []),
+      libraries: ['-l' + needs['soci'], '-lsoci_core', '-pthread'],
+      extra_cflags: feature_args + ['-pthread'],
+      install_dir: get_option('datadir') / 'pkgconfig',
+    )
+  endforeach
 endif

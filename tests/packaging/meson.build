@@ -1,1 +1,14 @@
-# The packaging tests.
+packaging_environment = {
+  'CXX': ' '.join(cpp.cmd_array()),
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'WEIR_BUILD_DIR': meson.project_build_root(),
+  'WEIR_VERSION': meson.project_version(),
+}
+# These compile for a while, so they start first.
+packaging = {'suite': 'packaging', 'timeout': 900, 'env': packaging_environment, 'priority': 1}
+
+test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py')], kwargs: packaging)
+foreach name : ['headers', 'layers', 'scripts']
+  test(name, python, args: files(name + '_test.py'), kwargs: packaging)
+endforeach
+test('docs', python, args: files('../../scripts/check-docs'), kwargs: packaging)

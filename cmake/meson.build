@@ -1,0 +1,22 @@
+# The CMake package. It finds the headers relative to itself, so an installed tree can be moved.
+
+package_folder = get_option('datadir') / 'cmake' / 'weir'
+steps_up = []
+foreach part : package_folder.split('/')
+  steps_up += '..'
+endforeach
+
+foreach file : ['weirConfig.cmake', 'weirConfigVersion.cmake']
+  configure_file(
+    input: file + '.in',
+    output: file,
+    format: 'cmake@',
+    configuration: {
+      'VERSION': meson.project_version(),
+      'TO_PREFIX': '/'.join(steps_up),
+      'INCLUDEDIR': get_option('includedir'),
+      'WITH_ZSTD': zstd_dep.found() ? 'TRUE' : 'FALSE',
+    },
+    install_dir: package_folder,
+  )
+endforeach

@@ -1,0 +1,170 @@
+"""A program outside the checkout appends and reads, through each way of depending on weir."""
+
+import configparser
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import unittest
+import uuid
+from pathlib import Path
+
+from harness import HERE, ROOT, ScratchTest, compiler, run
+
+CLIENT = {"sqlite": "sqlite3", "postgres": "libpq"}
+OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
+TRACES = {"sqlite": r"sqlite3", "postgres": r"libpq|-lpq|soci.postgresql"}
+VERSION = os.environ["WEIR_VERSION"]
+PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres\n"
+
+
+class Adoption(ScratchTest):
+    def setUp(self):
+        super().setUp()
+        self.source = self.scratch / "weir"
+        self.consumer = Path(shutil.copytree(HERE / "consumer", self.scratch / "consumer"))
+        self.build = self.scratch / "build"
+        for name in ("include", "cmake", "scripts", "docs", "subprojects/packagefiles"):
+            shutil.copytree(ROOT / name, self.source / name)
+        for file in (*ROOT.glob("meson*"), *ROOT.glob("subprojects/*.wrap"), ROOT / "LICENSE"):
+            shutil.copy(file, self.source / file.relative_to(ROOT))
+
+    def commit_source(self):
+        git = ["git", "-C", self.source, "-c", "user.name=test", "-c", "user.email=test@example.org",
+               "-c", "commit.gpgsign=false"]
+        run(*git, "init", "--initial-branch=main")
+        run(*git, "add", ".")
+        run(*git, "commit", "--no-verify", "--message=Snapshot")
+
+    def alone(self, backend):
+        """An environment in which pkg-config cannot find the other backend's client library."""
+        folder = self.scratch / f"only-{backend}"
+        folder.mkdir()
+        path = os.environ.get("PKG_CONFIG_PATH", "") + ":" + run("pkg-config", "--variable=pc_path", "pkg-config")
+        for file in (file for place in path.strip().split(":") if place for file in Path(place).glob("*.pc")):
+            if file.stem != CLIENT[OTHER[backend]] and not file.stem.startswith("weir-"):
+                if not (folder / file.name).is_symlink():
+                    (folder / file.name).symlink_to(file)
+        return {**os.environ, "PKG_CONFIG_LIBDIR": str(folder), "PKG_CONFIG_PATH": ""}
+
+    def new_database(self, backend):
+        name = f"weir_{uuid.uuid4().hex}"
+        if backend == "sqlite":
+            return self.scratch / name
+        server = os.environ["WEIR_TEST_POSTGRES"]
+        run("psql", "-X", "-c", f"CREATE DATABASE {name}", server)
+        self.addCleanup(run, "psql", "-X", "-c", f"DROP DATABASE {name} WITH (FORCE)", server)
+        return f"{server}{'&' if '?' in server else '?'}dbname={name}"
+
+    def check_program(self, backend, program, inputs):
+        """`inputs` is the commands that built the program, and the headers that they read."""
+        self.assertRegex(inputs, TRACES[backend])
+        self.assertEqual(re.findall(TRACES[OTHER[backend]], inputs), [])
+        self.assertEqual(re.findall(r"(?<!\S)-W(?!l,|invalid-pch)\S+", inputs), [])
+        self.assertEqual(run(program, self.new_database(backend)), '1 {"total":42}\n')
+
+    def check_ninja_build(self, backend, build):
+        run("ninja", "-C", build, backend)
+        inputs = run("ninja", "-C", build, "-t", "commands", backend) + run("ninja", "-C", build, "-t", "deps")
+        self.check_program(backend, build / backend, inputs)
+
+    def check_subproject(self, backend, wrap, *options):
+        (self.consumer / "subprojects").mkdir()
+        (self.consumer / "subprojects/weir.wrap").write_text(wrap + PROVIDES)
+        run("meson", "setup", self.build, self.consumer, *options, env=self.alone(backend))
+        targets = json.loads(run("meson", "introspect", "--targets", self.build))
+        self.assertEqual([target["name"] for target in targets], [backend])
+        self.assertEqual(json.loads(run("meson", "introspect", "--tests", self.build)), [])
+        self.assertEqual(json.loads(run("meson", "introspect", "--installed", self.build)), {})
+        self.check_ninja_build(backend, self.build)
+
+    def stand_in_for_download(self, name, headers, files):
+        """Points a wrap at a local archive that is laid out like upstream's but holds the installed headers."""
+        path = self.source / f"subprojects/{name}.wrap"
+        wrap = configparser.ConfigParser()
+        wrap.read(path)
+        section = wrap["wrap-file"]
+        flat = section.getboolean("lead_directory_missing")
+        top = self.scratch / "upstream" / name
+        folder = top if flat else top / section["directory"]
+        flags = shlex.split(os.environ.get("CXXFLAGS", ""))
+        read = run(*compiler(), *flags, "-std=c++20", "-M", "-x", "c++", "-", input=f"#include <{headers}>\n")
+        installed = Path(re.search(rf"(\S+)/{headers}", read)[1])
+        shutil.copytree(installed / Path(headers).parts[0], folder / "include" / Path(headers).parts[0])
+        for file, text in files.items():
+            (folder / file).write_text(text)
+        archive = Path(shutil.make_archive(str(top), "zip" if flat else "gztar", top))
+        section.update(source_url=archive.as_uri(), source_hash=hashlib.sha256(archive.read_bytes()).hexdigest())
+        with path.open("w") as output:
+            wrap.write(output)
+
+    def install(self):
+        run("meson", "setup", self.build, self.source, "-Dtests=disabled", f"--prefix={self.scratch}/prefix")
+        run("meson", "install", "-C", self.build)
+        shutil.rmtree(self.source)
+        return self.scratch / "prefix"
+
+    def test_git_wrap_with_fallbacks_and_no_postgres(self):
+        self.stand_in_for_download("fmt", "fmt/format.h", {})
+        self.stand_in_for_download("range-v3", "range/v3/version.hpp", {})
+        self.stand_in_for_download("nlohmann_json", "nlohmann/json_fwd.hpp", {
+            "meson.build": "project('nlohmann_json', version: '3.12.0')\n"
+                           "nlohmann_json_dep = declare_dependency(include_directories: 'include')\n"})
+        self.commit_source()
+        self.check_subproject("sqlite", f"[wrap-git]\nurl = {self.source.as_uri()}\nrevision = main\n",
+                              "--force-fallback-for=fmt,range-v3,nlohmann_json")
+        read = run("ninja", "-C", self.build, "-t", "deps")
+        for folder in ("fmt", "range-v3", "nlohmann_json"):
+            self.assertTrue(re.search(rf"subprojects/{folder}-[\d.]+/include/", read), f"{folder} did not fall back")
+
+    def test_dist_archive_with_no_sqlite(self):
+        self.commit_source()
+        run("meson", "setup", self.scratch / "dist", self.source, "-Dtests=disabled")
+        run("meson", "dist", "-C", self.scratch / "dist", "--no-tests", "--formats=gztar")
+        archive = self.scratch / f"dist/meson-dist/weir-{VERSION}.tar.gz"
+        self.check_subproject("postgres", f"[wrap-file]\ndirectory = weir-{VERSION}\nsource_url = {archive.as_uri()}\n"
+                                          f"source_filename = {archive.name}\n"
+                                          f"source_hash = {hashlib.sha256(archive.read_bytes()).hexdigest()}\n")
+
+    def test_pkg_config(self):
+        prefix = self.install()
+        for backend in CLIENT:
+            environment = self.alone(backend) | {"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")}
+            flags = run("pkg-config", "--cflags", "--libs", f"weir-{backend}", env=environment)
+            program = self.scratch / backend
+            toolchain = shlex.split(os.environ.get("CXXFLAGS", "") + " " + os.environ.get("LDFLAGS", ""))
+            run(*compiler(), *toolchain, "-std=c++20", f"-DUSE_{backend.upper()}", "-MD", "-MF", f"{program}.d",
+                self.consumer / "main.cpp", "-o", program, *shlex.split(flags))
+            self.check_program(backend, program, flags + Path(f"{program}.d").read_text())
+
+    def test_cmake_from_a_moved_prefix(self):
+        prefix = self.install().rename(self.scratch / "moved")
+
+        def configure(backend, missing, version=VERSION):
+            build = self.scratch / f"cmake-{uuid.uuid4().hex}"
+            run("cmake", "-G", "Ninja", "-S", self.consumer, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}",
+                f"-DBACKEND={backend}", f"-DWEIR_VERSION={version}", f"-Dweir_{CLIENT[missing]}_INCLUDE_DIR=OFF")
+            return build
+
+        for backend in CLIENT:
+            self.check_ninja_build(backend, configure(backend, missing=OTHER[backend]))
+        with self.assertRaisesRegex(AssertionError, r"weir::postgres\s+lacks\s+libpq"):
+            configure("postgres", missing="postgres")
+        with self.assertRaisesRegex(AssertionError, r"compatible\s+with\s+requested\s+version"):
+            configure("sqlite", missing="postgres", version="999")
+
+    def test_an_option_installs_weirctl(self):
+        def programs():
+            installed = json.loads(run("meson", "introspect", "--installed", self.build)).values()
+            return [path for path in installed if "/bin/" in path]
+
+        run("meson", "setup", self.build, self.source, "-Dtests=disabled", "--prefix=/opt/weir")
+        self.assertEqual(programs(), [])
+        run("meson", "setup", "--reconfigure", self.build, self.source, "-Dweirctl=true")
+        self.assertEqual(programs(), ["/opt/weir/bin/weirctl"])
+
+
+if __name__ == "__main__":
+    unittest.main()

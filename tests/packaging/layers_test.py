@@ -1,0 +1,54 @@
+"""The includes run one way, and only the backends know about databases."""
+
+import re
+import unittest
+from pathlib import Path
+
+from harness import HEADERS, INCLUDE, includes, reach
+
+LAYERS = ["core", "policies", "ledger", "feed", "changes", "replication", "consumers", "retention", "wire"]
+ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
+    "backends/sql": ["core", "backends/sql"],
+    "backends/sqlite": ["core", "backends/sql", "backends/sqlite"],
+    "backends/postgres": ["core", "backends/sql", "backends/postgres"],
+}
+NATIVE = {"sqlite": r"sqlite3", "postgres": r"libpq|postgresql"}
+SQL = r"\b(SELECT\b.*\bFROM|INSERT INTO|DELETE FROM|UPDATE \S+ SET|CREATE (TABLE|INDEX|TRIGGER))\b"
+
+
+def layer(header):
+    """The folder that a header belongs to; empty for an entry header."""
+    folders = header.relative_to(INCLUDE / "weir").parts[:-1]
+    return "/".join(folders[:2] if folders[:1] == ("backends",) else folders[:1])
+
+
+class Layers(unittest.TestCase):
+    def test_every_folder_has_a_place_in_the_order(self):
+        self.assertIn("core", map(layer, HEADERS))
+        self.assertEqual({layer(header) for header in HEADERS} - {"", *ALLOWED}, set())
+
+    def test_a_folder_includes_only_those_before_it(self):
+        self.assertFalse([f"{header} includes {other}" for header in HEADERS if layer(header) in ALLOWED
+                          for other in includes(header)
+                          if isinstance(other, Path) and layer(other) not in ALLOWED[layer(header)]])
+
+    def test_no_header_includes_itself_through_others(self):
+        self.assertFalse([header for header in HEADERS
+                          if any(header in reach(other) for other in includes(header) if isinstance(other, Path))])
+
+    def test_only_a_backend_reaches_its_own_client_library(self):
+        for backend, pattern in NATIVE.items():
+            outsiders = [header for header in HEADERS if backend not in str(header.relative_to(INCLUDE))]
+            self.assertFalse([f"{header} reaches {other}" for header in outsiders for other in reach(header)
+                              if isinstance(other, str) and re.search(pattern, other)])
+
+    def test_only_backends_hold_sql(self):
+        self.assertFalse([header for header in HEADERS if not layer(header).startswith("backends")
+                          and re.search(SQL, re.sub(r"//.*", "", header.read_text()))])
+
+    def test_no_header_includes_all_of_a_large_library(self):
+        self.assertFalse([header for header in HEADERS if {"range/v3/all.hpp", "boost/hana.hpp"} & {*includes(header)}])
+
+
+if __name__ == "__main__":
+    unittest.main()
