@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include <weir/backends/sql/rows.hpp>
+
+namespace weir::detail::sql {
+
+/// Deletes and blanks entries, gives their bytes back, and deletes the heads that had entries and are gone.
+inline void apply_removals(Connection& connection, const Workspace& workspace) {
+    static constexpr Statement refund{
+        "UPDATE @heads SET bytes = bytes - (SELECT CAST(coalesce(sum(length(e.attributes) + length(e.payload) + "
+        "length(e.vectors)), 0) "
+        "AS bigint) FROM @entries e WHERE e.head = $1 AND e.seq BETWEEN $2 AND $3) WHERE id IN ($1, $4)"};
+    static constexpr Statement drop{"DELETE FROM @entries WHERE head = $1 AND seq BETWEEN $2 AND $3"};
+    static constexpr Statement blank{
+        "UPDATE @entries SET state = 2, kind = '', encoding = '', attributes = $4, payload = $4, vectors = $4 "
+        "WHERE head = $1 AND seq BETWEEN $2 AND $3"};
+    static constexpr Statement drop_head{"DELETE FROM @heads WHERE id = $1"};
+    std::vector<Step> steps;
+    for (const auto& [lock, quota, range, keep_place] : workspace.removals) {
+        const std::int64_t id = lock->slot.head.id;
+        steps.push_back({&refund, {id, range.first, range.last, quota == nullptr ? id : quota->slot.head.id}});
+        steps.push_back({keep_place ? &blank : &drop, {id, range.first, range.last}});
+        if (keep_place) steps.back().params.emplace_back(Bytes{});
+    }
+    for (const auto& [key, lock] : workspace.locks) {
+        if (!lock.slot.exists && lock.slot.changed) steps.push_back({&drop_head, {lock.slot.head.id}});
+    }
+    if (steps.empty()) return;
+    connection.admit(Pass::remove);
+    connection.run_all(steps);
+}
+
+inline Commit::Result execute(Connection& connection, const Commit& commit) {
+    if (commit.allow_plain) return connection.append_plain(commit);
+    Commit::Result refusals;
+    Workspace workspace;
+    in_transaction(connection, commit.lock_wait, [&] {
+        refusals = decide_plans(commit, workspace, [&](Workspace& wanted) { connection.lock(wanted); });
+        if (!workspace.has_changes()) return false;
+        connection.write(workspace);
+        apply_removals(connection, workspace);
+        return true;
+    });
+    return refusals;
+}
+
+inline Transact::Result execute(Connection& connection, const Transact& operation) {
+    const auto restart_deadline = [&] { connection.serve({.deadline = deadline_after(operation.commit_timeout)}); };
+    try {
+        Loan loan = connection.begin_loan(operation.idle_timeout);
+        operation.body(loan);
+        restart_deadline();
+        connection.commit();
+    } catch (...) {
+        restart_deadline();
+        connection.rollback();
+        throw;
+    }
+    return {};
+}
+
+inline CommitLoan::Result execute(Connection& connection, const CommitLoan& operation) {
+    connection.commit_loan(*operation.transaction, operation.ns);
+    return {};
+}
+
+}  // namespace weir::detail::sql

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <weir/backends/sql/rows.hpp>
+#include <weir/core/names.hpp>
+#include <weir/core/reads.hpp>
+
+namespace weir::detail::sql {
+
+/// Where the entry starts in a row of `read_entries_statement`.
+inline constexpr int page_entry_column = head_columns + 1;
+
+inline ReadEntries::Result execute(Connection& connection, const ReadEntries& read) {
+    static constexpr Statement head_alone{
+        "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
+        "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+    const Address& at = read.address;
+    ReadEntries::Result result;
+    PageGauge page = read.page;
+    if (page.limit.entries == 0) {
+        connection.run(head_alone, {read.ns, at.space, at.kind, at.name}, [&](const Row& row) {
+            result.head = head_at(row, 0);
+            return false;
+        });
+        return result;
+    }
+    const auto on_row = [&](const Row& row) {
+        if (!result.head) {
+            const Head& head = result.head.emplace(head_at(row, 0));
+            result.now = connection.clock(&row);
+            const std::int64_t ahead = read.backwards ? head.seq : head.seq - (read.from_seq - 1);
+            result.entries.reserve(
+                std::min(page.limit.entries, static_cast<std::size_t>(std::max<std::int64_t>(ahead, 0))));
+        }
+        if (row.is_null(page_entry_column)) return true;
+        StoredEntry entry = entry_at(row, page_entry_column, read.with_vectors);
+        if (!page.take(entry.content.size())) return false;
+        result.entries.push_back(std::move(entry));
+        return !page.has_all_rows();
+    };
+    connection.run(connection.read_entries_statement(read.backwards),
+                   {read.ns, at.space, at.kind, at.name, read.from_seq, page.limit.entries,
+                    std::int64_t{read.with_vectors ? 1 : 0}, page.limit.bytes},
+                   std::cref(on_row));
+    return result;
+}
+
+inline ReadNewest::Result execute(Connection& connection, const ReadNewest& read) {
+    ReadNewest::Result result(read.addresses.size());
+    std::vector<Step> steps;
+    for (const Address& at : read.addresses) {
+        constexpr std::int64_t one = 1;
+        const auto on_row = [&newest = result[steps.size()]](const Row& row) {
+            if (!row.is_null(page_entry_column)) newest = entry_at(row, page_entry_column, true);
+            return true;
+        };
+        steps.push_back({&connection.read_entries_statement(true),
+                         {read.ns, at.space, at.kind, at.name, seq_max, one, one, one},
+                         on_row});
+    }
+    connection.run_all(steps);
+    return result;
+}
+
+inline ListHeads::Result execute(Connection& connection, const ListHeads& list) {
+    // The page starts at (kind, name), or just after it, and ends with the space or the prefix.
+    static constexpr Statement of_space{
+        "SELECT h.kind AS head_kind, h.name, h.id AS head_id, h.seq AS head_seq, h.floor, h.bytes, h.trimmed, h.site, "
+        "h.state AS head_state, "
+        "h.expires_at, e.seq, e.id, e.created_at, e.version, e.state, e.kind, e.encoding, e.attributes, e.payload, "
+        "length(h.state) + coalesce(length(e.attributes) + length(e.payload), 0) AS size "
+        "FROM @heads h @[entries e: $6 = 1 AND e.head = h.id AND e.seq = h.seq] "
+        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) AND ($5 = 0 OR h.kind <> $3 OR h.name <> "
+        "$4) "
+        "ORDER BY h.kind, h.name LIMIT (SELECT $7)",
+        true};
+    static constexpr Statement of_kind{
+        "SELECT h.kind AS head_kind, h.name, h.id AS head_id, h.seq AS head_seq, h.floor, h.bytes, h.trimmed, h.site, "
+        "h.state AS head_state, "
+        "h.expires_at, e.seq, e.id, e.created_at, e.version, e.state, e.kind, e.encoding, e.attributes, e.payload, "
+        "length(h.state) + coalesce(length(e.attributes) + length(e.payload), 0) AS size "
+        "FROM @heads h @[entries e: $6 = 1 AND e.head = h.id AND e.seq = h.seq] "
+        "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name >= $4 AND h.name < $8 AND ($5 = 0 OR h.name <> "
+        "$4) "
+        "ORDER BY h.name LIMIT (SELECT $7)",
+        true};
+    const bool resumes = list.after && (!list.kind || list.after->name >= list.prefix);
+    const Address start =
+        resumes ? *list.after : Address{list.space, list.kind.value_or(""), list.kind ? list.prefix : ""};
+    const std::string end = list.kind ? prefix_end(list.prefix, address_bytes_max) : "";
+    PageGauge page = list.page;
+    std::vector<Param> params{list.ns,
+                              list.space,
+                              list.kind ? *list.kind : start.kind,
+                              start.name,
+                              std::int64_t{resumes ? 1 : 0},
+                              std::int64_t{list.with_last ? 1 : 0},
+                              page.limit.entries};
+    if (list.kind) params.emplace_back(end);
+    params.emplace_back(page.limit.bytes);
+    ListHeads::Result result;
+    connection.execute(list.kind ? of_kind : of_space, params, [&](const Row& row) {
+        constexpr int last_at = 2 + head_columns;
+        result.more = !page.take(static_cast<std::size_t>(row.integer(last_at + entry_columns - 1)));
+        if (result.more) return false;
+        result.heads.push_back({{list.space, row.text(0), row.text(1)}, head_at(row, 2)});
+        if (!row.is_null(last_at)) result.heads.back().last = entry_at(row, last_at, false);
+        result.more = page.has_all_rows();
+        return !result.more;
+    });
+    return result;
+}
+
+inline FindKinds::Result execute(Connection& connection, const FindKinds& find) {
+    // Hops from kind to kind through the index, so the cost does not grow with the documents.
+    static constexpr Statement kinds{
+        "WITH RECURSIVE kinds(kind) AS (SELECT min(kind) FROM @heads WHERE ns = $1 AND space = $2 UNION ALL "
+        "SELECT (SELECT min(h.kind) FROM @heads h WHERE h.ns = $1 AND h.space = $2 AND h.kind > kinds.kind) FROM kinds "
+        "WHERE kind IS NOT NULL) "
+        "SELECT kinds.kind FROM kinds @[heads h: h.ns = $1 AND h.space = $2 AND h.kind = kinds.kind AND h.name = $3] "
+        "WHERE h.id IS NOT NULL"};
+    FindKinds::Result result;
+    connection.run(kinds, {find.ns, find.space, find.head_name}, [&](const Row& row) {
+        result.push_back(row.text(0));
+        return true;
+    });
+    return result;
+}
+
+inline CountEntries::Result execute(Connection& connection, const CountEntries& count) {
+    static constexpr Statement counted{
+        "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at, (SELECT count(*) FROM @entries e WHERE e.head "
+        "= h.id) "
+        "FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+    CountEntries::Result result;
+    connection.run(counted, {count.ns, count.address.space, count.address.kind, count.address.name},
+                   [&](const Row& row) {
+                       result = {head_at(row, 0), row.integer(head_columns)};
+                       return false;
+                   });
+    return result;
+}
+
+inline ListVectors::Result execute(Connection& connection, const ListVectors& list) {
+    static constexpr Statement vectors{
+        "SELECT h.kind, h.name, e.seq, e.id, e.vectors FROM @heads h JOIN @entries e ON e.head = h.id AND "
+        "length(e.vectors) > 0 "
+        "AND e.seq > CASE WHEN h.kind = $3 AND h.name = $4 THEN $5 ELSE 0 END "
+        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) AND (h.space = $7 OR e.seq = h.seq) "
+        "ORDER BY h.kind, h.name, e.seq LIMIT $6"};
+    const Address& after = list.after;
+    ListVectors::Result result;
+    connection.run(
+        vectors, {list.ns, after.space, after.kind, after.name, list.after_seq, list.limit, Space::stream},
+        [&](const Row& row) {
+            result.push_back(
+                {{after.space, row.text(0), row.text(1)}, row.integer(2), uuid_from_bytes(row.bytes(3)), row.text(4)});
+            return true;
+        });
+    return result;
+}
+
+inline ListNamespaces::Result execute(Connection& connection, const ListNamespaces& list) {
+    static constexpr Statement names{
+        "WITH RECURSIVE names(ns) AS (SELECT min(ns) FROM @heads WHERE ns > $1 UNION ALL "
+        "SELECT (SELECT min(h.ns) FROM @heads h WHERE h.ns > names.ns) FROM names WHERE ns IS NOT NULL) "
+        "SELECT ns FROM names WHERE ns IS NOT NULL LIMIT $2"};
+    ListNamespaces::Result result;
+    connection.run(names, {list.after, list.limit}, [&](const Row& row) {
+        result.push_back(row.text(0));
+        return true;
+    });
+    return result;
+}
+
+inline Timestamp execute(Connection& connection, const ReadClock& /*read*/) { return connection.clock(nullptr); }
+
+}  // namespace weir::detail::sql

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string_view>
+
+#include <weir/core/call.hpp>
+#include <weir/core/feed_reads.hpp>
+
+namespace weir::detail::sql {
+
+/// Hears of other connections' commits, on one connection outside the pool and with no thread:
+/// one of the waiting followers stands sentry, and tells the rest.
+class Watcher {
+public:
+    Watcher() = default;
+    Watcher(const Watcher&) = delete;
+    Watcher& operator=(const Watcher&) = delete;
+    virtual ~Watcher() = default;
+
+    std::uint64_t await(const AwaitCommit& wanted, const Call& call) {
+        std::unique_lock lock{mutex_};
+        const std::uint64_t& count = counts_[bucket_of(wanted.ns)];
+        const auto has_news = [&] { return wanted.seen != count; };
+        if (!wanted.seen && !has_sentry_) stand_sentry(lock, call, false);
+        while (!has_news() && !call.over()) {
+            if (has_sentry_) {
+                changed_.wait_until(lock, call.stop, call.deadline, [&] { return has_news() || !has_sentry_; });
+            } else {
+                stand_sentry(lock, call, true);
+            }
+        }
+        return count;
+    }
+
+protected:
+    /// Connects if need be and reports what it has heard. With `wait`, it first waits for news or the call's end.
+    virtual void listen(const Call& call, bool wait) = 0;
+    /// Drops the connection after a failure.
+    virtual void reset() noexcept = 0;
+
+    void heard(std::string_view ns) {
+        const std::lock_guard lock{mutex_};
+        ++counts_[bucket_of(ns)];
+    }
+
+    void heard_of_all() {
+        const std::lock_guard lock{mutex_};
+        for (std::uint64_t& count : counts_) ++count;
+    }
+
+    /// Sleeps for `time`, or until the call is over.
+    void pause(const Call& call, Duration time) {
+        std::unique_lock lock{mutex_};
+        changed_.wait_until(lock, call.stop, std::min(call.deadline, deadline_after(time)), [] { return false; });
+    }
+
+private:
+    static constexpr std::size_t buckets = 64;
+    static std::size_t bucket_of(std::string_view ns) { return std::hash<std::string_view>{}(ns) % buckets; }
+
+    void stand_sentry(std::unique_lock<std::mutex>& lock, const Call& call, bool wait) {
+        has_sentry_ = true;
+        lock.unlock();
+        try {
+            listen(call, wait);
+        } catch (...) {
+            // The followers' timed poll covers for us until the database is back.
+            reset();
+            if (wait) pause(call, std::chrono::milliseconds{200});
+        }
+        lock.lock();
+        has_sentry_ = false;
+        changed_.notify_all();
+    }
+
+    std::mutex mutex_;
+    std::condition_variable_any changed_;
+    std::array<std::uint64_t, buckets> counts_{};
+    bool has_sentry_ = false;
+};
+
+}  // namespace weir::detail::sql

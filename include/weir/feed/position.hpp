@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <weir/feed/cursor.hpp>
+#include <weir/ledger/access.hpp>
+
+namespace weir::detail {
+
+/// The pending commits that one pass numbers.
+inline constexpr std::size_t numbering_pass = 2'000;
+
+/// Where the feed ends, after one bounded pass of numbering.
+template <class Backend>
+FeedState number_some(const Access<Backend>& access, const Call& call) {
+    return access.perform(NumberFeed{access.ns, numbering_pass}, call);
+}
+
+/// Where the feed ends, once all that was pending at the call has its version.
+template <class Backend>
+FeedState number_all(const Access<Backend>& access, const Call& call) {
+    for (;;) {
+        FeedState state = number_some(access, call);
+        if (state.drained) return state;
+        if (call.over()) throw call.gave_up(Errc::timeout, "the feed to be numbered");
+    }
+}
+
+inline Uuid site_of(const FeedState& state) {
+    const std::optional<Uuid> site = parse_uuid(state.site);
+    if (!site) throw Error{Errc::corrupt, "the database's site id is malformed"};
+    return *site;
+}
+
+/// Before everything that is kept. Earlier removals never stop its reader.
+inline Position oldest_position(const FeedState& state) { return {.site = site_of(state), .horizon = state.trims}; }
+
+/// After everything that is numbered.
+inline Position newest_position(const FeedState& state) {
+    return {.site = site_of(state), .version = state.version, .stamp = state.stamp, .horizon = state.trims};
+}
+
+/// A version's stamp, unless housekeeping has removed all of its rows.
+template <class Backend>
+std::optional<std::int64_t> stamp_of(const Access<Backend>& access, const FeedState& state, std::int64_t version,
+                                     const Call& call) {
+    if (version == state.version) return state.stamp;
+    if (version == 0) return 0;
+    const auto runs = access.perform(ReadRuns{.ns = access.ns, .version = version, .until = version, .limit = 1}, call);
+    if (runs.empty()) return std::nullopt;
+    return runs.front().stamp;
+}
+
+/// After `version`, which must exist. Its reader is told of every loss above it.
+template <class Backend>
+Position position_after(const Access<Backend>& access, const FeedState& state, std::int64_t version, const Call& call) {
+    require(version >= 0, "a version must not be negative");
+    if (version > state.version) {
+        throw Error{Errc::invalid_argument,
+                    fmt::format("version {} is beyond the newest, {}", version, state.version),
+                    {{"version", std::to_string(version)}, {"newest_version", std::to_string(state.version)}}};
+    }
+    return {.site = site_of(state), .version = version, .stamp = stamp_of(access, state, version, call).value_or(0)};
+}
+
+/// Binds a default position, and proves that any other belongs to this history.
+template <class Backend>
+Position checked_position(const Access<Backend>& access, const FeedState& state, const Position& position,
+                          const Call& call) {
+    if (position == Position{}) return oldest_position(state);
+    const auto changed = [&](const char* reason) {
+        return Error{
+            Errc::history_changed,
+            reason,
+            {{"version", std::to_string(position.version)}, {"newest_version", std::to_string(state.version)}}};
+    };
+    if (position.site != site_of(state)) throw changed("the cursor comes from another database");
+    if (position.version > state.version || position.horizon > state.trims) {
+        throw changed(
+            "the cursor is ahead of this database: it was restored from an older backup, or is a standby that lags");
+    }
+    if (stamp_of(access, state, position.version, call).value_or(position.stamp) != position.stamp) {
+        throw changed("the cursor's version is not the one stored here: another namespace, or a restored backup");
+    }
+    return position;
+}
+
+}  // namespace weir::detail

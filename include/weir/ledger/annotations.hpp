@@ -1,0 +1,65 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weir/ledger/document_reads.hpp>
+
+namespace weir::detail {
+
+/// The number is padded, so that a stream's annotations sort as its entries do.
+inline Address annotation_address(std::string_view stream, std::int64_t seq) {
+    validate_name(stream, "stream name");
+    require(seq >= 1, "seq must be at least 1");
+    return {Space::annotation, std::string{stream}, fmt::format("{:019}", seq)};
+}
+
+template <class Backend>
+Annotation read_annotation(const Access<Backend>& access, std::string_view stream, std::int64_t seq) {
+    const std::optional<StoredEntry> revision = access.newest(annotation_address(stream, seq), access.call());
+    if (!revision || !is_holder(revision)) return {};
+    return {revision->header.version, parse_json(revision->content.payload, Errc::corrupt)};
+}
+
+template <class Backend>
+std::int64_t write_annotation(const Access<Backend>& access, std::string_view stream, std::int64_t seq,
+                              const Json& value, std::int64_t expected_version) {
+    access.require_writable();
+    const Call call = access.call();
+    const Address address = annotation_address(stream, seq);
+    const Address owner = stream_address(stream);
+    require(expected_version >= 0, "expected_version must not be negative");
+    const Content content{.encoding = std::string{json_encoding}, .payload = write_json(value, access.limits())};
+    require_within(content.size(), access.limits().attribute_bytes, "bytes in the annotation");
+    screen_write(access.options(), {.target = PendingWrite::Target::annotation,
+                                    .ns = access.ns,
+                                    .name = owner.name,
+                                    .encoding = content.encoding,
+                                    .content = content.payload});
+    const auto missing = [&] {
+        return Error{Errc::not_found,
+                     "the entry does not exist, or was erased",
+                     {{"stream", owner.name}, {"seq", std::to_string(seq)}}};
+    };
+    const auto found =
+        access.perform(ReadEntries{.ns = access.ns, .address = owner, .from_seq = seq, .page = access.page(1)}, call);
+    if (found.entries.empty() || found.entries[0].header.seq != seq ||
+        found.entries[0].header.state != EntryState::live)
+        throw missing();
+
+    Plan plan{.name = "annotate",
+              .locks = {{owner, LockMode::shared}, {address, LockMode::exclusive, true}},
+              .bytes = content.size()};
+    plan.decide = [&](Draft& draft) {
+        const Head& head = draft.at(owner).head;
+        const Slot& slot = draft.at(address);
+        if (seq < head.floor || seq > head.seq || (slot.last_content != nullptr && !slot.has_holder())) throw missing();
+        const EntryHeader last = slot.has_holder() ? slot.last : EntryHeader{.id = found.entries[0].header.id};
+        if (last.version != expected_version) throw version_mismatch(expected_version, last.version);
+        draft.append(address, next_revision(last, draft.now()), content);
+    };
+    access.commit(plan, call);
+    return expected_version + 1;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/ledger/append_member.hpp>
+#include <weir/ledger/document_member.hpp>
+#include <weir/ledger/request.hpp>
+
+namespace weir {
+
+/// A write that another part of the library made for `Batch::add`, such as a change to a table's item.
+struct BatchMember {
+    std::shared_ptr<detail::Member> write{};
+};
+
+/// Writes to any streams and documents of one namespace, built fluently. Adding a member throws for bad input.
+/// Nothing touches the database before a commit, which may be repeated. Use it from one thread at a time.
+template <class Backend, class Codec>
+class [[nodiscard]] Batch {
+public:
+    using Record = typename Codec::Record;
+
+    /// Adds an append. Appends to one stream get consecutive numbers, and each `expected_seq` counts those before it.
+    Batch& append(std::string_view stream, const Record& record, const AppendOptions& options = {}) {
+        detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
+        auto member = std::make_shared<detail::AppendMember>(stream, options, access_.limits());
+        member->template add<Codec>(record, access_.limits());
+        return add({std::move(member)});
+    }
+
+    /// Adds the creation of a document.
+    Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) {
+        return add({std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, access_.limits())});
+    }
+
+    /// Adds the update of a document.
+    Batch& update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
+                  const WriteOptions& options = {}) {
+        return add(
+            {std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, access_.limits())});
+    }
+
+    /// Adds the deletion of a document.
+    Batch& remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) {
+        return add({std::make_shared<detail::RemoveMember>(kind, key, options)});
+    }
+
+    /// Adds a member that was made elsewhere.
+    Batch& add(BatchMember member) {
+        detail::require(member.write != nullptr, "the batch member is empty");
+        detail::require_within(request_.members.size() + 1, access_.limits().batch_members, "members in a batch");
+        detail::require_within(bytes_ + member.write->bytes(), access_.limits().batch_bytes, "bytes in one call");
+        bytes_ += member.write->bytes();
+        request_.members.push_back(std::move(member.write));
+        return *this;
+    }
+
+    /// Fences the whole batch, on one document. Like every assertion, it sees the state before the batch.
+    Batch& fence(Fence assertion) {
+        detail::require(request_.guards.fences.list.empty(), "a batch has one fence: observe further documents");
+        request_.guards.fences.list.push_back(std::move(assertion));
+        return *this;
+    }
+
+    /// Asserts what was read of a document, up to 100 times. A mismatch is `version_conflict`.
+    Batch& observe(Fence assertion) {
+        request_.observed.list.push_back(std::move(assertion));
+        return *this;
+    }
+
+    /// Commits only while the lease is held.
+    Batch& under(Lease lease) {
+        request_.guards.lease = std::move(lease);
+        return *this;
+    }
+
+    /// Makes a repeat of this batch return the first receipt and write nothing.
+    Batch& idempotency_key(std::string key) {
+        request_.idempotency_key = std::move(key);
+        return *this;
+    }
+
+    /// Stores all members as one version, or none. A member's refusal has its place in the detail `member`.
+    BatchReceipt commit() { return detail::commit_atomic(access_, request_); }
+
+    /// Like `commit`, but a refusal is returned. Bad input and failures of storage are still thrown.
+    Outcome<BatchReceipt> try_commit() {
+        try {
+            return Outcome<BatchReceipt>{commit()};
+        } catch (const Error& error) {
+            if (!detail::is_refusal(error.code())) throw;
+            return Outcome<BatchReceipt>{error};
+        }
+    }
+
+    /// Prepares all members, then commits each on its own, in order, and returns every outcome. A refusal does not stop
+    /// the rest; after a failure of storage they are `cancelled`. It throws only when nothing was written.
+    [[nodiscard]] std::vector<Outcome<MemberReceipt>> commit_each() { return detail::commit_each(access_, request_); }
+
+private:
+    friend struct detail::Gate;
+    explicit Batch(detail::Access<Backend> access) : access_{std::move(access)} {}
+
+    detail::Access<Backend> access_;
+    detail::Request request_;
+    std::size_t bytes_ = 0;
+};
+
+}  // namespace weir

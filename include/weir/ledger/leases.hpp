@@ -1,0 +1,100 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weir/ledger/access.hpp>
+
+namespace weir::detail {
+
+inline Address lease_address(std::string_view name) {
+    validate_name(name, "lease name");
+    return {Space::lease, {}, std::string{name}};
+}
+
+/// The lease as stored. Its row is never removed, so no token is reused. A released one has no holder.
+inline Lease stored_lease(const Draft& draft, const Address& address) {
+    const std::string& state = draft.at(address).head.state;
+    if (state.empty()) return {.name = address.name};
+    ByteReader in{state, "a stored lease"};
+    return {address.name, std::string{in.text()}, in.number(), from_micros(in.number())};
+}
+
+inline void store_lease(Draft& draft, const Address& address, const Lease& lease) {
+    draft.set_state(address,
+                    ByteWriter{}.text(lease.holder).number(lease.token).number(to_micros(lease.expires_at)).take());
+}
+
+/// The token and the stored expiry decide, so a renewal never outdates a copy of the lease.
+inline Lease require_live_lease(const Draft& draft, const Lease& claim) {
+    Lease current = stored_lease(draft, lease_address(claim.name));
+    Details details{{"lease", claim.name}, {"token", std::to_string(claim.token)}};
+    if (current.token != claim.token || current.holder.empty()) {
+        details["current_token"] = std::to_string(current.token);
+        throw Error{Errc::lease_lost, "the lease was released or taken over", details};
+    }
+    if (current.expires_at <= draft.now()) {
+        details.insert({{"expires_at", format_time(current.expires_at)}, {"now", format_time(draft.now())}});
+        throw Error{Errc::expired, "the lease has run out", details};
+    }
+    return current;
+}
+
+inline void validate_lease_term(Duration term) {
+    require(term > Duration{0} && term <= std::chrono::years{100},
+            "a lease's term must be positive, and at most 100 years");
+}
+
+template <class Backend>
+Lease acquire_lease(const Access<Backend>& access, std::string_view name, std::string_view holder, Duration term) {
+    const Address address = lease_address(name);
+    require(!holder.empty(), "the lease's holder is empty");
+    validate_name(holder, "lease holder");
+    validate_lease_term(term);
+    Lease lease;
+    Plan plan{.name = "acquire_lease", .locks = {{address}}};
+    plan.decide = [&](Draft& draft) {
+        const Lease current = stored_lease(draft, address);
+        if (!current.holder.empty() && current.expires_at > draft.now()) {
+            throw Error{
+                Errc::lease_held,
+                "the lease has a holder",
+                {{"lease", address.name}, {"holder", current.holder}, {"expires_at", format_time(current.expires_at)}}};
+        }
+        lease = {address.name, std::string{holder}, current.token + 1, draft.now() + term};
+        store_lease(draft, address, lease);
+    };
+    access.commit(plan);
+    return lease;
+}
+
+template <class Backend>
+Lease renew_lease(const Access<Backend>& access, const Lease& held, Duration term) {
+    const Address address = lease_address(held.name);
+    validate_lease_term(term);
+    Lease lease;
+    Plan plan{.name = "renew_lease", .locks = {{address}}};
+    plan.decide = [&](Draft& draft) {
+        lease = require_live_lease(draft, held);
+        lease.expires_at = draft.now() + term;
+        store_lease(draft, address, lease);
+    };
+    access.commit(plan);
+    return lease;
+}
+
+template <class Backend>
+bool release_lease(const Access<Backend>& access, const Lease& held) {
+    const Address address = lease_address(held.name);
+    bool released = false;
+    Plan plan{.name = "release_lease", .locks = {{address}}};
+    plan.decide = [&](Draft& draft) {
+        const Lease current = stored_lease(draft, address);
+        released = current.token == held.token && !current.holder.empty();
+        if (released) store_lease(draft, address, {.token = current.token});
+    };
+    access.commit(plan);
+    return released;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <soci/session.h>
+#include <soci/transaction.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <weir/backends/sql/store.hpp>
+#include <weir/feed/feed.hpp>
+#include <weir/ledger/engine.hpp>
+
+#include "support/catch.hpp"
+
+namespace weir::test {
+
+enum class Dbms : std::uint8_t { sqlite, postgres };
+
+/// The backend under test, from WEIR_TEST_BACKEND.
+Dbms dbms();
+
+/// Sqlite or Postgres, chosen at run time, so that the contract suite is compiled once for both.
+class AnyBackend : public detail::sql::Store {
+public:
+    /// Runs around each operation, given its name. It calls `proceed` to let the operation happen.
+    using Intercept = std::function<void(std::string_view operation, const std::function<void()>& proceed)>;
+
+    struct Options {
+        Dbms dbms = Dbms::sqlite;
+        std::string location{};  ///< A path or a URI.
+        std::string schema{};    ///< On PostgreSQL.
+        std::size_t connections = 8;
+        Intercept intercept{};
+    };
+
+    explicit AnyBackend(const Options& options);
+
+    template <class Operation>
+    typename Operation::Result perform(const Operation& operation, const Call& call) {
+        if (!intercept_) return Store::perform(operation, call);
+        typename Operation::Result result{};
+        intercept_(Operation::name, [&] { result = Store::perform(operation, call); });
+        return result;
+    }
+
+private:
+    Intercept intercept_;
+};
+
+using Engine = StreamEngine<AnyBackend>;
+using ManualEngine = StreamEngine<AnyBackend, ManualClock>;
+using TestScope = Scope<AnyBackend>;
+
+/// A new SQLite file or PostgreSQL schema, removed with this object. Declare it before its engines and sessions.
+class Database {
+public:
+    explicit Database(Dbms which = dbms());
+    Database(const Database&) = delete;
+    Database& operator=(const Database&) = delete;
+    ~Database();
+
+    [[nodiscard]] const AnyBackend::Options& options() const { return options_; }
+
+    /// Each call opens an engine of its own, with its own connections.
+    [[nodiscard]] Engine open(EngineOptions engine = {}) const { return Engine{options_, std::move(engine)}; }
+    [[nodiscard]] ManualEngine open(const ManualClock& clock, EngineOptions engine = {}) const {
+        return ManualEngine{options_, std::move(engine), clock};
+    }
+
+    /// A session of the application's own.
+    [[nodiscard]] std::unique_ptr<soci::session> session() const;
+
+    /// Qualifies each `@name` as a table of this database, such as `@entries` or the test's own `@orders`.
+    [[nodiscard]] std::string sql(std::string_view text) const;
+
+    /// Runs one statement on a new session. Throws SOCI's error.
+    void execute(std::string_view text) const;
+    [[nodiscard]] std::int64_t integer(std::string_view text) const;
+
+    /// Drops the schema's triggers, so that a test can damage the data.
+    void drop_guards() const;
+
+    /// Returns once so many sessions wait for a lock on this database's tables. PostgreSQL only.
+    void await_lock_waiters(std::int64_t count) const;
+
+private:
+    AnyBackend::Options options_;
+};
+
+/// The Error that `work` throws. The test fails if it throws none.
+template <class Work>
+Error error_of(Work&& work) {
+    try {
+        static_cast<void>(std::forward<Work>(work)());
+    } catch (const Error& error) {
+        return error;
+    }
+    throw std::logic_error{"the call was expected to throw a weir::Error, and did not"};
+}
+
+}  // namespace weir::test
+
+/// The Error that an expression throws: `CHECK(ERROR_OF(shop.read("s", {.after = -1})).code() == ...)`.
+#define ERROR_OF(...) ::weir::test::error_of([&] { return __VA_ARGS__; })
+
+template <>
+struct Catch::StringMaker<weir::Errc> {
+    static std::string convert(weir::Errc code) { return std::string{weir::to_string(code)}; }
+};
