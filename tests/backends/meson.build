@@ -1,1 +1,1 @@
-# The backends tests.
+suites += {'backends': files('commit_path_test.cpp')}

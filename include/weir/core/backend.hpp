@@ -22,6 +22,7 @@ concept PerformsOne = requires(Backend& backend, const Operation& operation, con
 struct BackendTraits {
     bool single_writer = false;   ///< One write transaction at a time, whatever it touches.
     bool plain_appends = false;   ///< Honours `allow_plain` in a commit.
+    bool read_only = false;       ///< Opened for reading, so every scope is read-only.
     std::size_t connections = 1;  ///< How many calls can be at the store at once.
 };
 

@@ -51,6 +51,11 @@ public:
         return header.seq;
     }
 
+    /// Refuses `count` appends as a whole, where appending them one by one would find a conflict before exhaustion.
+    void require_numbers(const Address& address, std::size_t count, std::optional<std::int64_t> expected_seq) const {
+        static_cast<void>(granted_head(held(address), static_cast<std::int64_t>(count), expected_seq));
+    }
+
     /// Creates the head if need be, and replaces its state and expiry.
     void set_state(const Address& address, std::string state, std::optional<Timestamp> expires_at = {}) {
         Head& head = edit(address);

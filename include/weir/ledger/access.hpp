@@ -134,6 +134,7 @@ struct Access {
 
     void require_writable() const {
         if (read_only) throw Error{Errc::read_only, "the scope is read-only"};
+        if (core->traits.read_only) throw Error{Errc::read_only, "the database was opened read-only"};
     }
 
     /// Commits the plan in this namespace, or stages it in the lent transaction. A refusal is thrown.

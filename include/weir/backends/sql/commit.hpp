@@ -38,7 +38,8 @@ inline Commit::Result execute(Connection& connection, const Commit& commit) {
     Workspace workspace;
     in_transaction(connection, commit.lock_wait, [&] {
         refusals = decide_plans(commit, workspace, [&](Workspace& wanted) { connection.lock(wanted); });
-        if (!workspace.has_changes()) return false;
+        // In a lent transaction, what an accepted plan checked must stay locked even if it wrote nothing.
+        if (!workspace.has_changes() && (!connection.lent() || refusals.front())) return false;
         connection.write(workspace);
         apply_removals(connection, workspace);
         return true;

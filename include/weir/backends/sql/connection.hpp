@@ -145,6 +145,12 @@ public:
     /// Commits the lent transaction, and wakes the namespace's followers.
     virtual void commit_loan(soci::transaction& transaction, std::string_view ns) = 0;
 
+    /// Gives up to that many free pages back to the file system, where that is ours to do. True while more remain.
+    virtual bool reclaim_space(std::size_t /*pages*/) { return false; }
+
+    /// Whether it works inside a transaction of the user's.
+    [[nodiscard]] virtual bool lent() const = 0;
+
     /// Whether it is open and outside any transaction, as far as can be told without a round trip.
     [[nodiscard]] virtual bool reusable() = 0;
 

@@ -1,0 +1,341 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <tuple>
+#include <vector>
+
+#include <weir/backends/postgres/transactions.hpp>
+#include <weir/backends/sql/feed_reads.hpp>
+
+namespace weir::detail::postgres {
+
+/// The contents of many entries, one array for each column.
+struct ContentColumns {
+    ContentColumns(std::size_t count, std::size_t bytes) : ids{count * 20}, payloads{bytes + (count * 4)} {}
+
+    void add(const Uuid& id, const Content& content) {
+        ids.add(id.view());
+        kinds.add(content.kind);
+        encodings.add(content.encoding);
+        attributes.add(content.attributes);
+        vectors.add(content.vectors);
+        payloads.add(content.payload);
+    }
+
+    Blobs ids;
+    Texts kinds;
+    Texts encodings;
+    Blobs attributes;
+    Blobs vectors;
+    Blobs payloads;
+};
+
+/// The heads that a transaction changed, one array for each column, and the rows that only held an absence.
+struct HeadColumns {
+    explicit HeadColumns(const Workspace& workspace) {
+        for (const auto& [key, held] : workspace.locks) {
+            const Head& head = held.slot.head;
+            if (!held.slot.changed && !held.slot.exists && head.id != 0) unused.add(head.id);
+            if (!held.slot.changed || !held.slot.exists) continue;
+            if (head.id == 0) throw Error{Errc::storage, "a plan created a head whose absence it had not locked"};
+            ids.add(head.id);
+            seqs.add(head.seq);
+            floors.add(head.floor);
+            sizes.add(head.bytes);
+            trims.add(head.trim);
+            sites.add(head.site);
+            states.add(head.state);
+            expiries.add(sql::expiry_of(head));
+        }
+    }
+
+    Integers ids, seqs, floors, sizes, trims, expiries, unused;
+    Texts sites;
+    Blobs states;
+};
+
+/// A transaction's versions. `ends` says where each one's triples end in `runs`.
+struct VersionColumns {
+    explicit VersionColumns(const Workspace& workspace) {
+        for (const StagedVersion& version : workspace.versions) {
+            for (const auto& [held, first_seq, count] : version.runs) {
+                for (const std::int64_t part : {held->slot.head.id, first_seq, first_seq + (count - 1)}) runs.add(part);
+            }
+            namespaces.add(version.ns);
+            sites.add(version.origin.site);
+            origins.add(version.origin.version);
+            sizes.add(static_cast<std::int64_t>(version.bytes));
+            ends.add(runs.size());
+        }
+    }
+
+    Texts namespaces, sites;
+    Integers origins, sizes, ends, runs;
+};
+
+/// The operations that PostgreSQL does its own way, each through one of our functions and in one round trip.
+class Connection final : public Transactions {
+public:
+    using Transactions::Transactions;
+
+    void lock(Workspace& workspace) override {
+        static constexpr sql::Statement take{
+            "SELECT place, present, (h).id, (h).seq, (h).floor, (h).bytes, (h).trimmed, (h).site, (h).state, "
+            "(h).expires_at, (e).seq, (e).id, "
+            "(e).created_at, (e).version, (e).state, (e).kind, (e).encoding, (e).attributes, (e).payload "
+            "FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
+        static constexpr sql::Statement after_locks{
+            "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
+            "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint"};
+        const std::vector<HeldLock*> wanted = workspace.wanted();
+        Texts namespaces, kinds, names;
+        Integers spaces, modes, loads;
+        for (const HeldLock* held : wanted) {
+            namespaces.add(held->ns);
+            spaces.add(static_cast<std::int64_t>(held->address->space));
+            kinds.add(held->address->kind);
+            names.add(held->address->name);
+            modes.add(static_cast<std::int64_t>(held->mode));
+            loads.add(std::int64_t{held->load_last ? 1 : 0});
+        }
+        // Should this process stall or vanish with the locks held, the server frees them soon after the deadline.
+        const std::int64_t idle_ms = lent() ? 0 : milliseconds_of(call().remaining() + std::chrono::seconds{1});
+        queue(take,
+              {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
+               lock_wait_ms(), idle_ms},
+              [&](const sql::Row& row) {
+                  HeldLock& held = *wanted.at(static_cast<std::size_t>(row.integer(0)));
+                  const bool holds_absence = !held.slot.exists && held.slot.head.id != 0;
+                  if (row.integer(1) != 0 && !holds_absence) sql::load_lock(workspace, held, row, 2);
+                  held.slot.head.id = row.integer(2);
+                  return held.taken = true;
+              });
+        run(after_locks, {wanted.front()->ns}, [&](const sql::Row& row) {
+            workspace.now = from_micros(row.integer(0));
+            workspace.lent_bytes = static_cast<std::size_t>(row.integer(1));
+            return false;
+        });
+    }
+
+    void write(Workspace& workspace) override {
+        static constexpr sql::Statement store{
+            "SELECT @write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, "
+            "$21, $22, $23, "
+            "$24, $25, $26, $27)"};
+        HeadColumns h{workspace};
+        VersionColumns v{workspace};
+        std::size_t bytes = 0;
+        for (const StagedEntry& entry : workspace.entries) bytes += entry.content->payload.size();
+        ContentColumns c{workspace.entries.size(), bytes};
+        Integers heads, seqs, times, versions, states;
+        for (const auto& [held, header, content] : workspace.entries) {
+            heads.add(held->slot.head.id);
+            seqs.add(header.seq);
+            times.add(to_micros(header.created_at));
+            versions.add(header.version);
+            states.add(static_cast<std::int64_t>(header.state));
+            c.add(header.id, *content);
+        }
+        queue(store,
+              {h.ids.param(),        h.seqs.param(),      h.floors.param(),     h.sizes.param(),   h.trims.param(),
+               h.sites.param(),      h.states.param(),    h.expiries.param(),   h.unused.param(),  heads.param(),
+               seqs.param(),         times.param(),       versions.param(),     states.param(),    c.ids.param(),
+               c.kinds.param(),      c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
+               v.namespaces.param(), v.sites.param(),     v.origins.param(),    v.sizes.param(),   v.ends.param(),
+               v.runs.param(),       wanted_commit()},
+              [this, &workspace](const sql::Row& row) {
+                  if (row.integer(0) == 0) return false;
+                  for (const auto& [key, held] : workspace.locks) {
+                      if (held.slot.changed) notify_after_commit(held.ns);
+                  }
+                  return false;
+              });
+    }
+
+    Commit::Result append_plain(const Commit& commit) override {
+        std::vector<std::size_t> order(commit.plans.size());
+        std::iota(order.begin(), order.end(), 0);
+        const auto key = [&](std::size_t i) {
+            return std::tuple{commit.plans[i]->ns, commit.plans[i]->plain->stream, i};
+        };
+        std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
+        std::vector<std::int64_t> firsts;
+        Timestamp created_at;
+        sql::in_transaction(*this, commit.lock_wait, [&] {
+            queue_plain(commit, order, [&](const sql::Row& row) {
+                if (row.integer(2) != 0) notify_after_commit(commit.plans[order[firsts.size()]]->ns);
+                firsts.push_back(row.integer(0));
+                created_at = from_micros(row.integer(1));
+                return true;
+            });
+            return true;
+        });
+        Commit::Result refusals(order.size());
+        for (std::size_t i = 0; i < order.size(); ++i) {
+            PlainAppend& append = *commit.plans[order[i]]->plain;
+            append.first_seq = firsts.at(i);
+            append.created_at = created_at;
+            if (append.first_seq == 0) refusals[order[i]] = Commit::needs_plan();
+        }
+        return refusals;
+    }
+
+    FeedState number_feed(const NumberFeed& operation) override {
+        static constexpr sql::Statement number{"SELECT @number($1, $2, $3, $4)"};
+        FeedState state;
+        bool drained = true;
+        const auto queue_end = [&] {
+            queue(sql::feed_end, {operation.ns, seq_max}, [&](const sql::Row& row) {
+                state = sql::feed_state_at(row);
+                return false;
+            });
+        };
+        if (lent() || settings().read_only) {
+            queue_end();
+            flush();
+            return state;
+        }
+        try {
+            sql::in_transaction(*this, call().remaining(), [&] {
+                queue(number, {operation.ns, operation.limit, random_int64(), lock_wait_ms()},
+                      [&](const sql::Row& row) { return drained = row.integer(0) != 0; });
+                queue_end();
+                return true;
+            });
+        } catch (const Error& error) {
+            throw error.with(Disposition::not_committed);  // nothing of the caller's was being written
+        }
+        state.drained = drained;
+        return state;
+    }
+
+    void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
+        static constexpr sql::Statement ranges{
+            "SELECT r.n - 1 AS n, e.*, length(e.attributes) + length(e.payload) + length(e.vectors) AS size "
+            "FROM unnest($1, $2, $3) WITH ORDINALITY r(head, first_seq, last_seq, n), LATERAL (SELECT seq, id, "
+            "created_at, version, state, "
+            "kind, encoding, attributes, payload, CASE WHEN $4 = 1 THEN vectors ELSE '' END AS vectors FROM @entries "
+            "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0",
+            true};
+        Integers heads, firsts, lasts;
+        for (const auto& [head_id, range] : operation.ranges) {
+            heads.add(head_id);
+            firsts.add(range.first);
+            lasts.add(range.last);
+        }
+        run(ranges,
+            {heads.param(), firsts.param(), lasts.param(), std::int64_t{operation.with_vectors ? 1 : 0},
+             operation.page.limit.bytes},
+            on_row);
+    }
+
+    /// The head comes once, in a row of its own. The limit is inside the index scan.
+    [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
+        const auto text = [](std::string_view comparison, std::string_view order) {
+            return fmt::format(
+                "WITH h AS MATERIALIZED (SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
+                "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) "
+                "SELECT *, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, NULL::bigint, NULL::bytea, "
+                "NULL::bigint, NULL::bigint, "
+                "NULL::smallint, NULL::text, NULL::text, NULL::bytea, NULL::bytea, NULL::bytea FROM h UNION ALL "
+                "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, seq, id, created_at, version, state, "
+                "kind, encoding, attributes, "
+                "payload, vectors FROM (SELECT *, sum(length(attributes) + length(payload) + length(vectors)) OVER "
+                "(ROWS UNBOUNDED PRECEDING) AS upto "
+                "FROM (SELECT seq, id, created_at, version, state, kind, encoding, attributes, payload, "
+                "CASE WHEN $7 = 1 THEN vectors ELSE '' END AS vectors FROM @entries WHERE head = (SELECT id FROM h) "
+                "AND seq {} $5 "
+                "ORDER BY seq {} LIMIT (SELECT $6)) page) sized WHERE upto - length(attributes) - length(payload) - "
+                "length(vectors) <= $8",
+                comparison, order);
+        };
+        static const std::array texts{text(">=", "ASC"), text("<=", "DESC")};
+        static const std::array statements{sql::Statement{texts[0]}, sql::Statement{texts[1]}};
+        return statements[backwards ? 1 : 0];
+    }
+
+    Timestamp clock(const sql::Row* page_row) override {
+        static constexpr sql::Statement now{"SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"};
+        return from_micros(page_row != nullptr ? page_row->integer(sql::head_columns) : integer(now).value_or(0));
+    }
+
+    Loan begin_loan(Duration idle_timeout) override {
+        // The user's statements get the server's own planner settings back.
+        static constexpr sql::Statement set_up{
+            "SELECT set_config('idle_in_transaction_session_timeout', $1::text, true), set_config('enable_seqscan', "
+            "NULL, true), "
+            "set_config('enable_bitmapscan', NULL, true), set_config('jit', NULL, true), set_config('plan_cache_mode', "
+            "NULL, true), "
+            "CASE WHEN 'off' IN ($2, current_setting('synchronous_commit')) THEN set_config('synchronous_commit', $2, "
+            "true) END"};
+        begin(call().remaining());
+        run(set_up, {idle_timeout > Duration{0} ? milliseconds_of(idle_timeout) : 0, wanted_commit()});
+        if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), settings());
+        share_notifications(*borrower_);
+        return {&owned_session(), borrower_};
+    }
+
+    [[nodiscard]] bool has_meta_table() override {
+        // The catalog is read by a query, because a name lookup may be answered from a cache that predates our lock.
+        static constexpr sql::Statement find{
+            "SELECT count(*) FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+            "WHERE c.relname = 'meta' AND n.nspname = $1"};
+        return integer(find, {schema()}) > 0;
+    }
+
+    void lock_schema() override {
+        static constexpr sql::Statement take{"SELECT pg_advisory_xact_lock(hashtextextended('@schema', 0))"};
+        static constexpr sql::Statement find{"SELECT count(*) FROM pg_catalog.pg_namespace WHERE nspname = $1"};
+        run(take);
+        // IF NOT EXISTS would need the right to create schemas even when an administrator has made ours.
+        if (integer(find, {schema()}) == 0) run_once(fmt::format("CREATE SCHEMA \"{}\"", schema()));
+    }
+
+private:
+    [[nodiscard]] std::string_view schema() const {
+        return std::string_view{settings().qualifier}.substr(1, settings().qualifier.size() - 3);
+    }
+
+    void queue_plain(const Commit& commit, const std::vector<std::size_t>& order, sql::OnRow on_row) {
+        static constexpr sql::Statement append{
+            "SELECT unnest(firsts), created, heard FROM @append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, "
+            "$13, $14, $15)"};
+        std::size_t count = 0;
+        std::size_t bytes = 0;
+        for (const Plan* plan : commit.plans) {
+            count += plan->plain->contents.size();
+            bytes += plan->bytes;
+        }
+        Texts namespaces, names;
+        Integers counts, sizes, expected, calls, offsets;
+        ContentColumns c{count, bytes};
+        for (const std::size_t index : order) {
+            const Plan& plan = *commit.plans[index];
+            const PlainAppend& plain = *plan.plain;
+            namespaces.add(plan.ns);
+            names.add(plain.stream);
+            counts.add(static_cast<std::int64_t>(plain.contents.size()));
+            expected.add(plain.expected_seq ? std::optional{std::max<std::int64_t>(*plain.expected_seq, 0)}
+                                            : std::nullopt);
+            std::size_t size = 0;
+            for (std::size_t i = 0; i < plain.contents.size(); ++i) {
+                calls.add(names.size());
+                offsets.add(static_cast<std::int64_t>(i));
+                c.add(plain.ids[i], plain.contents[i]);
+                size += plain.contents[i].size();
+            }
+            sizes.add(static_cast<std::int64_t>(size));
+        }
+        queue(append,
+              {namespaces.param(), names.param(), counts.param(), sizes.param(), expected.param(), calls.param(),
+               offsets.param(), c.ids.param(), c.kinds.param(), c.encodings.param(), c.attributes.param(),
+               c.vectors.param(), c.payloads.param(), lock_wait_ms(), wanted_commit()},
+              std::move(on_row));
+    }
+
+    std::shared_ptr<Connection> borrower_;
+};
+
+}  // namespace weir::detail::postgres

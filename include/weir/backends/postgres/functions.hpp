@@ -1,0 +1,209 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <weir/core/head.hpp>
+
+namespace weir::detail::postgres {
+
+static_assert(static_cast<int>(Space::quota) == 1 && static_cast<int>(Space::table) == 20 &&
+                  static_cast<int>(Space::stream) == 23,
+              "the functions below spell these out");
+
+/// A plan made while a table was small would scan it for as long as the session lives, so these plan only by index.
+/// The clause for `lock_timeout` gives the session its own value back when the function returns.
+inline std::string engine_function(std::string_view definition) {
+    return std::string{definition} +
+           " LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off "
+           "SET plan_cache_mode = force_generic_plan SET lock_timeout = 0";
+}
+
+/// Lets a statement through only while the transaction-local `weir.pass` admits it.
+inline constexpr std::string_view guard_function = R"(CREATE FUNCTION @guard() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_setting('weir.pass', true) IN (TG_ARGV[1], 'remove') THEN RETURN NULL; END IF;
+    RAISE EXCEPTION '%: only weir writes this table', TG_ARGV[0] USING ERRCODE = 'integrity_constraint_violation';
+END $$)";
+
+/// Listeners hold this lock shared, so that writers pay for NOTIFY only while somebody follows.
+inline constexpr std::string_view listened_function = R"(CREATE FUNCTION @listened() RETURNS boolean LANGUAGE sql AS $$
+    SELECT CASE WHEN pg_try_advisory_lock(hashtextextended('@listeners', 0))
+                THEN NOT pg_advisory_unlock(hashtextextended('@listeners', 0)) ELSE true END
+$$)";
+
+/// Locks heads in the order given. An absent one is held by inserting a row, which a stale snapshot cannot get past;
+/// `write` deletes it again unless it is used. A table also queues on an advisory lock, because shared row locks
+/// would overtake an exclusive one for as long as writers overlap.
+inline constexpr std::string_view lock_function = R"(CREATE FUNCTION @lock_heads(
+    nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint)
+RETURNS TABLE (place integer, present boolean, h @heads, e @entries) AS $$
+DECLARE
+    outer_pass text := current_setting('weir.pass', true);
+    ignored text := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
+BEGIN
+    IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
+    FOR i IN 1 .. cardinality(nss) LOOP
+        IF spaces[i] = 20 AND modes[i] = 0 THEN
+            PERFORM pg_advisory_xact_lock_shared(hashtextextended('@table/' || nss[i] || '/' || names[i], 0));
+        ELSIF spaces[i] = 20 THEN
+            PERFORM pg_advisory_xact_lock(hashtextextended('@table/' || nss[i] || '/' || names[i], 0));
+        END IF;
+        LOOP
+            IF modes[i] = 0 THEN
+                SELECT * INTO h FROM @heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR SHARE;
+            ELSE
+                SELECT * INTO h FROM @heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR UPDATE;
+            END IF;
+            present := FOUND;
+            EXIT WHEN present OR modes[i] = 1;
+            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, trimmed, site, state)
+            VALUES (nss[i], spaces[i], kinds[i], names[i], 0, 1, 0, 0, '', '')
+            ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING * INTO h;
+            EXIT WHEN FOUND;
+        END LOOP;
+        e := NULL;
+        IF present AND loads[i] = 1 THEN SELECT * INTO e FROM @entries WHERE head = h.id AND seq = h.seq; END IF;
+        place := i - 1;
+        RETURN NEXT;
+    END LOOP;
+    ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
+END $$)";
+
+/// Stores what the plans decided, and says whether anyone listens. Tickets are drawn here, with all locks held.
+/// A lent transaction keeps [last ticket, first ticket, bytes] for each namespace in `weir.open`, which savepoints
+/// roll back together with the rows; each call moves its commit to a new ticket.
+inline constexpr std::string_view write_function = R"(CREATE FUNCTION @write(
+    ids bigint[], seqs bigint[], floors bigint[], sizes bigint[], trims bigint[], sites text[], states bytea[], expiries bigint[],
+    unused bigint[], e_heads bigint[], e_seqs bigint[], e_times bigint[], e_versions bigint[], e_states bigint[], e_ids bytea[],
+    e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[],
+    v_nss text[], v_sites text[], v_origins bigint[], v_sizes bigint[], v_ends bigint[], v_runs bigint[], wanted_commit text)
+RETURNS boolean AS $$
+DECLARE
+    outer_pass text := current_setting('weir.pass', true);
+    ignored text := set_config('weir.pass', 'write', true);
+    open jsonb;
+    prior jsonb;
+    drawn bigint;
+BEGIN
+    IF wanted_commit <> '' AND 'off' IN (wanted_commit, current_setting('synchronous_commit')) THEN
+        ignored := set_config('synchronous_commit', wanted_commit, true);
+    END IF;
+    FOR i IN 1 .. cardinality(ids) LOOP
+        UPDATE @heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], trimmed = trims[i], site = sites[i],
+                          state = states[i], expires_at = expiries[i] WHERE id = ids[i];
+    END LOOP;
+    IF cardinality(unused) > 0 THEN DELETE FROM @heads WHERE id = ANY (unused); END IF;
+    IF cardinality(e_heads) > 0 THEN
+        INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
+        SELECT unnest(e_heads), unnest(e_seqs), unnest(e_times), unnest(e_versions), unnest(e_states), unnest(e_ids),
+               unnest(e_kinds), unnest(e_encodings), unnest(e_attributes), unnest(e_vectors), unnest(e_payloads);
+    END IF;
+    FOR i IN 1 .. cardinality(v_nss) LOOP
+        drawn := nextval('@tickets');
+        prior := NULL;
+        IF wanted_commit = '' AND v_sites[i] = '' THEN
+            open := coalesce(nullif(current_setting('weir.open', true), ''), '{}');
+            prior := open -> ('@' || v_nss[i]);
+            ignored := set_config('weir.open', (open || jsonb_build_object('@' || v_nss[i], jsonb_build_array(
+                drawn, coalesce((prior ->> 1)::bigint, drawn), coalesce((prior ->> 2)::bigint, 0) + v_sizes[i])))::text, true);
+        END IF;
+        IF prior IS NOT NULL THEN
+            WITH moved AS (DELETE FROM @pending WHERE ns = v_nss[i] AND ticket = (prior ->> 0)::bigint RETURNING ticket, runs)
+            INSERT INTO @pending_parts (first_ticket, ticket, runs) SELECT (prior ->> 1)::bigint, ticket, runs FROM moved;
+        END IF;
+        INSERT INTO @pending (ticket, first_ticket, origin_version, ns, origin_site, runs)
+        VALUES (drawn, (prior ->> 1)::bigint, v_origins[i], v_nss[i], v_sites[i], v_runs[coalesce(v_ends[i - 1], 0) + 1 : v_ends[i]]);
+    END LOOP;
+    ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
+    RETURN cardinality(e_heads) > 0 AND @listened();
+END $$)";
+
+/// A group of plain appends, sorted by stream, in one call. It mirrors DenseAllocator, and leaves alone (with no first
+/// number) every append that is not plainly acceptable: its full plan then decides.
+inline constexpr std::string_view append_function = R"(CREATE FUNCTION @append(
+    nss text[], names text[], counts bigint[], sizes bigint[], expected bigint[], e_calls bigint[], e_offsets bigint[], e_ids bytea[],
+    e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[], wait_ms bigint, wanted_commit text,
+    OUT firsts bigint[], OUT created bigint, OUT heard boolean) AS $$
+DECLARE
+    ignored text := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
+    ids bigint[] := array_fill(NULL::bigint, ARRAY[cardinality(nss)]);
+    capped boolean;
+    head_id bigint;
+    last_seq bigint;
+BEGIN
+    IF 'off' IN (wanted_commit, current_setting('synchronous_commit')) THEN
+        ignored := set_config('synchronous_commit', wanted_commit, true);
+    END IF;
+    firsts := ids;
+    FOR i IN 1 .. cardinality(nss) LOOP
+        IF i = 1 OR nss[i] <> nss[i - 1] THEN
+            capped := EXISTS (SELECT FROM @heads WHERE ns = nss[i] AND space = 1 AND kind = '' AND name = '');
+        END IF;
+        CONTINUE WHEN capped;
+        UPDATE @heads SET seq = seq + counts[i], bytes = bytes + sizes[i]
+        WHERE ns = nss[i] AND space = 23 AND kind = '' AND name = names[i] AND site = ''
+          AND seq <= 9223372036854775807 - counts[i] AND seq = coalesce(expected[i] - 1, seq)
+        RETURNING id, seq INTO head_id, last_seq;
+        IF NOT FOUND AND coalesce(expected[i], 1) = 1 THEN
+            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, trimmed, site, state)
+            VALUES (nss[i], 23, '', names[i], counts[i], 1, sizes[i], 0, '', '')
+            ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING id, seq INTO head_id, last_seq;
+        END IF;
+        ids[i] := head_id;
+        firsts[i] := last_seq - counts[i] + 1;
+    END LOOP;
+    created := extract(epoch FROM clock_timestamp()) * 1000000;
+    WITH stored AS (
+        INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
+        SELECT ids[c], firsts[c] + n, created, 0, 0, id, kind, encoding, attributes, vectors, payload
+        FROM (SELECT unnest(e_calls) AS c, unnest(e_offsets) AS n, unnest(e_ids) AS id, unnest(e_kinds) AS kind,
+                     unnest(e_encodings) AS encoding, unnest(e_attributes) AS attributes, unnest(e_vectors) AS vectors,
+                     unnest(e_payloads) AS payload) given
+        WHERE ids[c] IS NOT NULL)
+    INSERT INTO @pending (ticket, origin_version, ns, origin_site, runs)
+    SELECT nextval('@tickets'), 0, ns, '', ARRAY[id, first_seq, first_seq + (n - 1)]
+    FROM (SELECT unnest(nss) AS ns, unnest(ids) AS id, unnest(firsts) AS first_seq, unnest(counts) AS n) calls
+    WHERE id IS NOT NULL;
+    heard := @listened();
+END $$)";
+
+/// Gives the visible pending commits of a namespace their versions, in ticket order, and says whether none is left.
+/// Each statement takes a new snapshot, so those after the lock see all that the last holder numbered.
+inline constexpr std::string_view number_function =
+    R"(CREATE FUNCTION @number(of_ns text, most bigint, seed bigint, wait_ms bigint)
+RETURNS boolean AS $$
+DECLARE
+    ignored text;
+    picked bigint;
+    bound bigint;
+    newest bigint;
+BEGIN
+    IF current_setting('transaction_read_only')::boolean THEN RETURN true; END IF;
+    IF NOT EXISTS (SELECT FROM @pending WHERE ns = of_ns) THEN RETURN true; END IF;
+    ignored := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
+    IF current_setting('synchronous_commit') = 'off' THEN ignored := set_config('synchronous_commit', 'on', true); END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('@feed/' || of_ns, 0));
+    SELECT count(*), max(ticket), coalesce((SELECT max(version) FROM @feed WHERE ns = of_ns), 0) INTO picked, bound, newest
+    FROM (SELECT ticket FROM @pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest;
+    WITH commits AS (
+        DELETE FROM @pending WHERE ns = of_ns AND ticket <= bound RETURNING *
+    ), parts AS (
+        DELETE FROM @pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM commits WHERE first_ticket IS NOT NULL))
+        RETURNING *
+    ), calls AS (
+        SELECT ticket AS last_ticket, ticket, origin_site, origin_version, runs FROM commits
+        UNION ALL
+        SELECT c.ticket, p.ticket, c.origin_site, c.origin_version, p.runs FROM parts p JOIN commits c USING (first_ticket)
+    ), numbered AS (
+        SELECT newest + dense_rank() OVER whole AS version, origin_site, origin_version, runs[i] AS head,
+               runs[i + 1] AS first_seq, runs[i + 2] AS last_seq, ticket, i
+        FROM (SELECT *, generate_series(1, cardinality(runs), 3) AS i FROM calls) spread WINDOW whole AS (ORDER BY last_ticket)
+    )
+    INSERT INTO @feed (version, run, stamp, head, first_seq, last_seq, origin_version, ns, origin_site)
+    SELECT version, row_number() OVER (PARTITION BY version ORDER BY ticket, i) - 1, hashint8extended(version, seed), head, first_seq,
+           last_seq, origin_version, of_ns, origin_site FROM numbered;
+    RETURN picked < most;
+END $$)";
+
+}  // namespace weir::detail::postgres

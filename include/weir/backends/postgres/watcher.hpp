@@ -1,0 +1,70 @@
+#pragma once
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <stop_token>
+
+#include <weir/backends/postgres/connect.hpp>
+#include <weir/backends/sql/watcher.hpp>
+
+namespace weir::detail::postgres {
+
+/// LISTENs on a connection of its own. Behind a transaction pooler that cannot work, and followers only poll.
+class Watcher final : public sql::Watcher {
+public:
+    Watcher(const Parameters& parameters, const Settings& settings) : parameters_{parameters}, settings_{settings} {}
+    ~Watcher() override {
+        for (const int end : bell_) {
+            if (end >= 0) close(end);
+        }
+    }
+
+private:
+    void listen(const Call& call, bool wait) override {
+        if (settings_.pooled) return pause(call, wait ? call.remaining() : Duration{0});
+        if (connection_ == nullptr) return start(call);
+        const std::stop_callback ring{call.stop, [this] { static_cast<void>(send(bell_[1], "", 1, MSG_DONTWAIT)); }};
+        while (!collect() && wait && !call.over()) {
+            std::array<pollfd, 2> sockets{{{PQsocket(connection_->native()), POLLIN, 0}, {bell_[0], POLLIN, 0}}};
+            poll(sockets.data(), sockets.size(), poll_milliseconds(call.remaining()));
+            std::array<char, 64> rings{};
+            if (sockets[1].revents != 0) static_cast<void>(recv(bell_[0], rings.data(), rings.size(), MSG_DONTWAIT));
+        }
+    }
+
+    void start(const Call& call) {
+        static constexpr sql::Statement subscribe{"LISTEN weir"};
+        static constexpr sql::Statement announce{"SELECT pg_advisory_lock_shared(hashtextextended('@listeners', 0))"};
+        if (bell_[0] < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, bell_.data()) != 0)
+            throw Error{Errc::unavailable, "no socket is left"};
+        connection_ = connect(parameters_, settings_, call);
+        connection_->run(subscribe);
+        connection_->run(announce);
+        heard_of_all();  // of whatever was committed while nobody listened
+    }
+
+    bool collect() {
+        if (PQconsumeInput(connection_->native()) != 1)
+            throw Error{Errc::unavailable, "the listening connection was lost"};
+        bool any = false;
+        while (const Owned<PGnotify> notification{PQnotifies(connection_->native())}) {
+            const std::string_view payload = notification->extra;
+            if (!payload.starts_with(settings_.qualifier)) continue;
+            heard(payload.substr(settings_.qualifier.size()));
+            any = true;
+        }
+        return any;
+    }
+
+    void reset() noexcept override { connection_.reset(); }
+
+    const Parameters& parameters_;
+    const Settings& settings_;
+    std::unique_ptr<Connection> connection_;
+    std::array<int, 2> bell_{-1, -1};  // a stop request rings it, to end the sentry's poll
+};
+
+}  // namespace weir::detail::postgres

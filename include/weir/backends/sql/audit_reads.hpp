@@ -1,0 +1,119 @@
+#pragma once
+
+#include <weir/backends/sql/rows.hpp>
+#include <weir/core/audit_reads.hpp>
+
+namespace weir::detail::sql {
+
+/// Reads a space, a kind and a name, and the head's columns behind them.
+inline ListedHead listed_head_at(const Row& row) {
+    return {{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)}, head_at(row, 3)};
+}
+
+inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list) {
+    static constexpr Statement heads{
+        "SELECT space, kind, name, id, seq, floor, bytes, trimmed, site, state, expires_at, length(state) AS size "
+        "FROM @heads WHERE ns = $1 AND (space, kind, name) > ($2, $3, $4) "
+        "ORDER BY space, kind, name LIMIT (SELECT $5)",
+        true};
+    const Address after = list.after.value_or(Address{});
+    const std::int64_t space = list.after ? static_cast<std::int64_t>(after.space) : -1;
+    PageGauge page = list.page;
+    AuditHeads::Result result;
+    connection.run(heads, {list.ns, space, after.kind, after.name, page.limit.entries, page.limit.bytes},
+                   [&](const Row& row) {
+                       if (row.integer(0) != static_cast<std::uint8_t>(row.integer(0))) {
+                           throw Error{Errc::corrupt, "a head is in no space that any format has"};
+                       }
+                       if (!page.take(static_cast<std::size_t>(row.integer(3 + head_columns)))) return false;
+                       result.push_back(listed_head_at(row));
+                       return true;
+                   });
+    return result;
+}
+
+inline TallyEntries::Result execute(Connection& connection, const TallyEntries& tally) {
+    static constexpr Statement totals{
+        "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, t.n, t.total FROM @heads h, "
+        "(SELECT count(*) AS n, CAST(sum(length(attributes) + length(payload) + length(vectors)) AS bigint) AS total "
+        "FROM @entries WHERE head = $1) t WHERE h.id = $1"};
+    TallyEntries::Result result;
+    connection.run(totals, {tally.head_id}, [&](const Row& row) {
+        result = {head_at(row, 0), row.integer(head_columns), row.integer(head_columns + 1)};
+        return false;
+    });
+    return result;
+}
+
+inline TallyQuota::Result execute(Connection& connection, const TallyQuota& tally) {
+    static constexpr Statement totals{
+        "SELECT q.bytes, (SELECT CAST(sum(h.bytes) AS bigint) FROM @heads h WHERE h.ns = $1 AND "
+        "(h.space BETWEEN $3 AND $4 OR h.space = $5)) FROM @heads q WHERE q.ns = $1 AND q.space = $2"};
+    TallyQuota::Result result;
+    connection.run(totals, {tally.ns, Space::quota, Space::table, Space::notice, Space::shard}, [&](const Row& row) {
+        result = {row.integer(0), row.integer(1)};
+        return false;
+    });
+    return result;
+}
+
+inline AuditRuns::Result execute(Connection& connection, const AuditRuns& read) {
+    static constexpr Statement runs{
+        "SELECT f.version, f.run, f.stamp, f.head, f.first_seq, f.last_seq, h.ns, h.space, h.seq, h.floor "
+        "FROM @feed f @[heads h: h.id = f.head] "
+        "WHERE f.ns = $1 AND (f.version, f.run) > ($2, $3) AND f.version <= $4 "
+        "ORDER BY f.version, f.run LIMIT (SELECT $5)"};
+    AuditRuns::Result result;
+    connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const Row& row) {
+        result.push_back({.version = row.integer(0),
+                          .run = row.integer(1),
+                          .stamp = row.integer(2),
+                          .head_id = row.integer(3),
+                          .range = {row.integer(4), row.integer(5)},
+                          .has_head = !row.is_null(6),
+                          .foreign = !row.is_null(6) && row.bytes(6) != read.ns,
+                          .space = static_cast<Space>(row.integer(7)),
+                          .head_seq = row.integer(8),
+                          .head_floor = row.integer(9)});
+        return true;
+    });
+    return result;
+}
+
+inline LocateHead::Result execute(Connection& connection, const LocateHead& locate) {
+    static constexpr Statement head{
+        "SELECT space, kind, name, id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads WHERE id = $1"};
+    LocateHead::Result result;
+    connection.run(head, {locate.head_id}, [&](const Row& row) {
+        result = listed_head_at(row);
+        return false;
+    });
+    return result;
+}
+
+inline ListUnnumbered::Result execute(Connection& connection, const ListUnnumbered& list) {
+    static constexpr Statement waiting{"PENDING"};
+    ListUnnumbered::Result result;
+    connection.run(waiting, {list.ns, list.after_head_id, list.limit}, [&](const Row& row) {
+        result.push_back({row.integer(0), row.integer(1)});
+        return true;
+    });
+    return result;
+}
+
+inline ListOwners::Result execute(Connection& connection, const ListOwners& list) {
+    // Hops from head to head through the index, so the cost does not grow with the entries.
+    static constexpr Statement owners{
+        "WITH RECURSIVE owners(head) AS (SELECT min(head) FROM @entries WHERE head > $1 UNION ALL "
+        "SELECT (SELECT min(e.head) FROM @entries e WHERE e.head > owners.head) FROM owners WHERE head IS NOT NULL) "
+        "SELECT head, (SELECT h.id FROM @heads h WHERE h.id = owners.head) FROM owners WHERE head IS NOT NULL "
+        "LIMIT $2"};
+    ListOwners::Result result;
+    connection.run(owners, {list.after_head_id, list.limit}, [&](const Row& row) {
+        result.push_back({row.integer(0), !row.is_null(1)});
+        return true;
+    });
+    return result;
+}
+
+}  // namespace weir::detail::sql

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string_view>
+
+#include <weir/backends/sql/feed_reads.hpp>
+#include <weir/backends/sqlite/transactions.hpp>
+
+namespace weir::detail::sqlite {
+
+/// The operations that SQLite does its own way. Its one write lock holds every key, present or absent, and its one
+/// writer numbers each version at once.
+class Connection final : public Transactions {
+public:
+    using Transactions::Transactions;
+
+    void lock(Workspace& workspace) override {
+        static constexpr sql::Statement load{
+            "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
+            "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+        static constexpr sql::Statement load_with_last{
+            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, e.seq, e.id, "
+            "e.created_at, e.version, "
+            "e.state, e.kind, e.encoding, e.attributes, e.payload FROM @heads h @[entries e: e.head = h.id AND e.seq = "
+            "h.seq] "
+            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
+        for (HeldLock* held : workspace.wanted()) {
+            const Address& at = *held->address;
+            run(held->load_last ? load_with_last : load, {held->ns, at.space, at.kind, at.name},
+                [&](const sql::Row& row) {
+                    sql::load_lock(workspace, *held, row, 0);
+                    return false;
+                });
+            held->taken = true;
+        }
+        if (const auto open = open_version(workspace.locks.begin()->second.ns))
+            workspace.lent_bytes = static_cast<std::size_t>(open->bytes);
+        workspace.now = system_now();
+    }
+
+    void write(Workspace& workspace) override {
+        static constexpr sql::Statement insert{
+            "INSERT OR FAIL INTO @entries (head, seq, id, created_at, version, state, kind, encoding, attributes, "
+            "vectors, payload) "
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
+        admit(sql::Pass::write);
+        for (auto& [key, held] : workspace.locks) {
+            if (held.slot.changed && held.slot.exists) write_head(held);
+        }
+        for (const auto& [held, header, content] : workspace.entries) {
+            run(insert, {held->slot.head.id, header.seq, sql::Bytes{header.id.view()}, to_micros(header.created_at),
+                         header.version, static_cast<std::int64_t>(header.state), content->kind, content->encoding,
+                         sql::Bytes{content->attributes}, sql::Bytes{content->vectors}, sql::Bytes{content->payload}});
+        }
+        write_versions(workspace);
+    }
+
+    FeedState number_feed(const NumberFeed& operation) override {
+        const std::optional<OpenVersion> open = open_version(operation.ns);
+        FeedState state;
+        run(sql::feed_end, {operation.ns, open ? open->version - 1 : seq_max}, [&](const sql::Row& row) {
+            state = sql::feed_state_at(row);
+            return false;
+        });
+        return state;
+    }
+
+    void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
+        static constexpr sql::Statement range{
+            "SELECT $1, seq, id, created_at, version, state, kind, encoding, attributes, payload, CASE WHEN $5 = 1 "
+            "THEN vectors END "
+            "FROM @entries WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq"};
+        static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
+        bool wanted = true;
+        const sql::OnRow forward = [&](const sql::Row& row) { return wanted = on_row(row); };
+        // While the outer statement is open, the inner ones need not each start a read transaction.
+        run(share_snapshot, {}, [&](const sql::Row&) {
+            for (std::size_t i = 0; wanted && i < operation.ranges.size(); ++i) {
+                const auto& [head_id, seqs] = operation.ranges[i];
+                run(range, {i, head_id, seqs.first, seqs.last, std::int64_t{operation.with_vectors ? 1 : 0}}, forward);
+            }
+            return false;
+        });
+    }
+
+    [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
+        static constexpr sql::Statement forward{
+            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, NULL, e.seq, e.id, "
+            "e.created_at, e.version, "
+            "e.state, e.kind, e.encoding, e.attributes, e.payload, CASE WHEN $7 = 1 THEN e.vectors END "
+            "FROM @heads h LEFT JOIN @entries e ON e.head = h.id AND e.seq >= $5 "
+            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 ORDER BY e.seq LIMIT $6"};
+        static constexpr sql::Statement backward{
+            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, NULL, e.seq, e.id, "
+            "e.created_at, e.version, "
+            "e.state, e.kind, e.encoding, e.attributes, e.payload, CASE WHEN $7 = 1 THEN e.vectors END "
+            "FROM @heads h LEFT JOIN @entries e ON e.head = h.id AND e.seq <= $5 "
+            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 ORDER BY e.seq DESC LIMIT $6"};
+        return backwards ? backward : forward;
+    }
+
+    /// SQLite runs in this process, and its own clock has only milliseconds.
+    Timestamp clock(const sql::Row* /*page_row*/) override { return system_now(); }
+
+    Loan begin_loan(Duration /*idle_timeout*/) override {
+        begin(call().remaining());
+        if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), prefix());
+        return {&owned_session(), borrower_};
+    }
+
+    bool reclaim_space(std::size_t pages) override {
+        static constexpr sql::Statement mode{"PRAGMA auto_vacuum"};
+        static constexpr sql::Statement free_pages{"PRAGMA freelist_count"};
+        constexpr std::int64_t incremental = 2;
+        if (integer(mode) != incremental || integer(free_pages) == 0) return false;
+        sql::in_transaction(*this, call().remaining(), [&] {
+            run_once(fmt::format("PRAGMA incremental_vacuum({})", std::clamp<std::size_t>(pages, 1, 1'000'000)));
+            return true;
+        });
+        return integer(free_pages) > 0;
+    }
+
+    [[nodiscard]] bool has_meta_table() override {
+        static constexpr sql::Statement find{
+            "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = '@meta'"};
+        return integer(find) > 0;
+    }
+
+    void lock_schema() override {}
+
+private:
+    void write_head(HeldLock& held) {
+        static constexpr sql::Statement update{
+            "UPDATE OR FAIL @heads SET seq = $1, floor = $2, bytes = $3, trimmed = $4, site = $5, state = $6, "
+            "expires_at = $7 WHERE id = $8"};
+        static constexpr sql::Statement insert{
+            "INSERT OR FAIL INTO @heads (seq, floor, bytes, trimmed, site, state, expires_at, ns, space, kind, name) "
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
+        Head& head = held.slot.head;
+        const Address& at = *held.address;
+        const sql::Bytes state{head.state};
+        if (head.id != 0)
+            return run(update,
+                       {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head), head.id});
+        run(insert, {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head), held.ns,
+                     at.space, at.kind, at.name});
+        head.id = inserted_rowid();
+    }
+
+    void write_versions(const Workspace& workspace) {
+        static constexpr sql::Statement newest{"SELECT max(version) FROM @feed WHERE ns = $1"};
+        static constexpr sql::Statement insert{
+            "INSERT OR FAIL INTO @feed (ns, version, run, stamp, head, first_seq, last_seq, origin_site, "
+            "origin_version) "
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"};
+        std::map<std::string_view, std::int64_t> last_versions;
+        std::vector<std::int64_t> stamps(workspace.versions.size());
+        fill_random(stamps.data(), stamps.size() * sizeof(std::int64_t));
+        auto stamp = stamps.begin();
+        for (const auto& [ns, origin, runs, bytes] : workspace.versions) {
+            const bool joins = lent() && origin.site.empty();
+            OpenVersion open = (joins ? open_version(ns) : std::nullopt).value_or(OpenVersion{});
+            if (open.version == 0) {
+                const auto [last, first_time] = last_versions.try_emplace(ns);
+                if (first_time) last->second = integer(newest, {ns}).value_or(0);
+                open = {++last->second, *stamp++};
+            }
+            for (const auto& [held, first_seq, count] : runs) {
+                run(insert, {ns, open.version, open.runs++, open.stamp, held->slot.head.id, first_seq,
+                             first_seq + (count - 1), origin.site, origin.version});
+            }
+            open.bytes += static_cast<std::int64_t>(bytes);
+            if (joins) note_open_version(ns, open);
+        }
+    }
+
+    std::shared_ptr<Connection> borrower_;
+};
+
+}  // namespace weir::detail::sqlite

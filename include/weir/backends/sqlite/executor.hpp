@@ -1,0 +1,185 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <utility>
+
+#include <weir/backends/sql/format.hpp>
+#include <weir/backends/sqlite/native.hpp>
+#include <weir/backends/sqlite/schema.hpp>
+
+namespace weir::detail::sqlite {
+
+class NativeRow final : public sql::Row {
+public:
+    explicit NativeRow(sqlite3_stmt* statement) : statement_{statement} {}
+
+    [[nodiscard]] bool is_null(int column) const override {
+        return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+    }
+    [[nodiscard]] std::int64_t integer(int column) const override { return sqlite3_column_int64(statement_, column); }
+    [[nodiscard]] std::string_view bytes(int column) const override {
+        sqlite3_value* value = sqlite3_column_value(statement_, column);
+        const auto* data = static_cast<const char*>(sqlite3_value_blob(value));
+        if (data == nullptr) return {};
+        return {data, static_cast<std::size_t>(sqlite3_value_bytes(value))};
+    }
+
+private:
+    sqlite3_stmt* statement_;
+};
+
+/// Runs cached statements on one native handle, within the call's bounds.
+class Executor : public sql::Migratable {
+public:
+    /// `owned` is null when the session is lent. A lent one keeps its own handlers and settings.
+    Executor(std::unique_ptr<soci::session> owned, sqlite3* db, std::string prefix)
+        : owned_{std::move(owned)}, db_{db}, prefix_{std::move(prefix)} {
+        if (lent()) return;
+        sqlite3_busy_handler(db_, &Executor::on_busy, this);
+        sqlite3_progress_handler(db_, 100'000, &Executor::on_progress, this);
+    }
+
+    [[nodiscard]] bool lent() const final { return owned_ == nullptr; }
+    [[nodiscard]] sqlite3* native() const { return db_; }
+
+    void execute(const sql::Statement& statement, sql::Params params, const sql::OnRow& on_row) final {
+        Prepared& prepared = cache_[&statement];
+        if (prepared == nullptr) prepared = prepare(statement.text);
+        step(prepared.get(), params, on_row);
+    }
+
+    void run_all(std::span<const sql::Step> steps) final {
+        for (const sql::Step& one : steps) execute(*one.statement, one.params, one.on_row);
+    }
+
+    void run_once(const std::string& text) final { step(prepare(text).get(), {}, {}); }
+
+    void admit(sql::Pass pass) final { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
+
+    /// Sleeps a little longer with each attempt. False once the call is over or `until` has come.
+    [[nodiscard]] bool back_off(int attempt, SteadyClock::time_point until) const {
+        if (call().over() || SteadyClock::now() >= until) return false;
+        std::this_thread::sleep_for(std::chrono::microseconds{100 * (std::min(attempt, 19) + 1)});
+        return true;
+    }
+
+protected:
+    [[nodiscard]] soci::session& owned_session() const { return *owned_; }
+    [[nodiscard]] const std::string& prefix() const { return prefix_; }
+    [[nodiscard]] std::int64_t inserted_rowid() const { return inserted_rowid_; }
+    [[nodiscard]] int failure_code() const { return failure_code_; }
+    void close_guards() { pass_.reset(); }
+    void wait_for_locks_until(SteadyClock::time_point until) { lock_deadline_ = until; }
+
+    /// The end of a transaction must not be interrupted.
+    void run_to_end(const sql::Statement& statement) {
+        Prepared& prepared = cache_[&statement];
+        if (prepared == nullptr) prepared = prepare(statement.text);
+        step(prepared.get(), {}, {}, false);
+    }
+
+private:
+    struct Finalize {
+        void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+    };
+    using Prepared = std::unique_ptr<sqlite3_stmt, Finalize>;
+
+    /// Leaves no statement running, which would pin a snapshot, and gives the session its last rowid back.
+    class Running {
+    public:
+        Running(Executor& owner, sqlite3_stmt* statement, bool interruptible)
+            : owner_{owner}, statement_{statement}, rowid_{sqlite3_last_insert_rowid(owner.db_)} {
+            owner_.interruptible_ = interruptible;
+            if (owner_.pass_) sqlite3_set_last_insert_rowid(owner_.db_, *owner_.pass_);
+        }
+        Running(const Running&) = delete;
+        Running& operator=(const Running&) = delete;
+        ~Running() {
+            sqlite3_reset(statement_);
+            owner_.interruptible_ = false;
+            owner_.inserted_rowid_ = sqlite3_last_insert_rowid(owner_.db_);
+            sqlite3_set_last_insert_rowid(owner_.db_, rowid_);
+        }
+
+    private:
+        Executor& owner_;
+        sqlite3_stmt* statement_;
+        std::int64_t rowid_;
+    };
+
+    static int on_busy(void* self, int attempt) {
+        const auto& executor = *static_cast<const Executor*>(self);
+        return executor.back_off(attempt, executor.lock_deadline_) ? 1 : 0;
+    }
+
+    static int on_progress(void* self) {
+        const auto& executor = *static_cast<const Executor*>(self);
+        return executor.interruptible_ && executor.call().over() ? 1 : 0;
+    }
+
+    [[noreturn]] void fail() {
+        failure_code_ = sqlite3_extended_errcode(db_);
+        const bool waited = failure_code_ == SQLITE_BUSY && call().stop.stop_requested();
+        if (failure_code_ == SQLITE_INTERRUPT || waited) throw call().gave_up(Errc::timeout, "the database");
+        throw translate(failure_code_);
+    }
+
+    Prepared prepare(std::string_view text) {
+        std::string expanded = sql::expand_names(text, prefix_, false);
+        std::replace(expanded.begin(), expanded.end(), '$', '?');
+        sqlite3_stmt* statement = nullptr;
+        if (sqlite3_prepare_v3(db_, expanded.c_str(), -1, SQLITE_PREPARE_PERSISTENT, &statement, nullptr) !=
+            SQLITE_OK) {
+            if (sqlite3_errcode(db_) != SQLITE_ERROR) fail();
+            // Nothing is bound yet, so this message can hold only our own SQL.
+            throw Error{Errc::storage,
+                        fmt::format("the database does not take one of weir's statements: {}", sqlite3_errmsg(db_))};
+        }
+        return Prepared{statement};
+    }
+
+    static int bind(sqlite3_stmt* statement, int place, const sql::Param& param) {
+        // A null pointer would bind NULL in place of an empty value.
+        const char* data = param.bytes.empty() ? "" : param.bytes.data();
+        switch (param.type) {
+            case sql::Param::Type::integer:
+                return sqlite3_bind_int64(statement, place, param.integer);
+            case sql::Param::Type::text:
+                return sqlite3_bind_text64(statement, place, data, param.bytes.size(), nullptr, SQLITE_UTF8);
+            case sql::Param::Type::bytes:
+                return sqlite3_bind_blob64(statement, place, data, param.bytes.size(), nullptr);
+            default:
+                return sqlite3_bind_null(statement, place);
+        }
+    }
+
+    void step(sqlite3_stmt* statement, sql::Params params, const sql::OnRow& on_row, bool interruptible = true) {
+        const Running running{*this, statement, interruptible};
+        const int used = std::min(sqlite3_bind_parameter_count(statement), static_cast<int>(params.size()));
+        for (int i = 0; i < used; ++i) {
+            if (bind(statement, i + 1, params[static_cast<std::size_t>(i)]) != SQLITE_OK) fail();
+        }
+        const NativeRow row{statement};
+        for (int code = sqlite3_step(statement); code != SQLITE_DONE; code = sqlite3_step(statement)) {
+            if (code != SQLITE_ROW) fail();
+            if (on_row && !on_row(row)) return;
+        }
+    }
+
+    std::unique_ptr<soci::session> owned_;  // before the cache, so that it closes after the statements
+    sqlite3* db_;
+    std::string prefix_;
+    std::unordered_map<const sql::Statement*, Prepared> cache_;
+    std::optional<std::int64_t> pass_;
+    std::int64_t inserted_rowid_ = 0;
+    int failure_code_ = SQLITE_OK;
+    SteadyClock::time_point lock_deadline_ = SteadyClock::time_point::max();
+    bool interruptible_ = false;
+};
+
+}  // namespace weir::detail::sqlite

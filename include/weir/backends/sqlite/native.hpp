@@ -1,0 +1,78 @@
+#pragma once
+
+// SOCI 4.0 includes <sqlite3.h> inside its namespace sqlite_api, so the C API is declared either there or globally,
+// depending on who came first. This header makes both orders work, and is the only one that knows.
+
+#include <soci/version.h>
+
+#if defined(SOCI_SQLITE3_H_INCLUDED) && SOCI_VERSION < 400100
+namespace weir::detail::sqlite {
+using namespace ::sqlite_api;
+}
+#else
+#include <sqlite3.h>
+#if SOCI_VERSION < 400100
+namespace sqlite_api {
+using ::sqlite3;
+using ::sqlite3_destructor_type;
+using ::sqlite3_int64;
+using ::sqlite3_stmt;
+}  // namespace sqlite_api
+#endif
+#endif
+
+#include <fmt/core.h>
+#include <soci/session.h>
+#include <soci/sqlite3/soci-sqlite3.h>
+
+#include <weir/core/error.hpp>
+
+namespace weir::detail::sqlite {
+
+/// SOCI's libraries do not export the backend's type, so the sanitizer cannot check this cast.
+__attribute__((no_sanitize("vptr"))) inline sqlite3* native_handle(soci::session& session) {
+    return reinterpret_cast<sqlite3*>(static_cast<soci::sqlite3_session_backend*>(session.get_backend())->conn_);
+}
+
+/// The one place where SQLite's extended result codes become ours. Its messages may quote data, so they stay out.
+inline Error translate(int code) {
+    const auto error = [code](Errc ours, std::string_view cause) {
+        return Error{ours, fmt::format("{} (SQLite code {})", cause, code), {{"sqlite_code", std::to_string(code)}}};
+    };
+    if (code == SQLITE_BUSY_SNAPSHOT) {
+        return error(Errc::serialization_failure, "the transaction's snapshot is stale: roll it back and run it again");
+    }
+    if (code == SQLITE_CONSTRAINT_TRIGGER) return error(Errc::storage, "a trigger refused the write");
+    switch (code & 0xFF) {
+        case SQLITE_BUSY:
+        case SQLITE_LOCKED:
+        case SQLITE_PROTOCOL:
+            return error(Errc::busy, "the database is locked by another connection");
+        case SQLITE_READONLY:
+            return error(Errc::read_only, "the database is read-only");
+        case SQLITE_FULL:
+            return error(Errc::storage_full, "the disk or the database is full");
+        case SQLITE_NOTADB:
+            return error(Errc::corrupt, "the file is not a SQLite database");
+        case SQLITE_CORRUPT:
+            return error(Errc::corrupt, "the database file is damaged");
+        case SQLITE_CANTOPEN:
+            return error(Errc::unavailable, "the database file cannot be opened: check its folder and its permissions");
+        case SQLITE_PERM:
+        case SQLITE_AUTH:
+            return error(Errc::permission_denied, "access to the database was refused");
+        case SQLITE_CONSTRAINT:
+            return error(Errc::storage, "a constraint refused the write");
+        default:
+            return error(Errc::storage, sqlite3_errstr(code));
+    }
+}
+
+/// A failed COMMIT is proved absent only when it failed before the log could hold it whole.
+inline Error commit_failure(const Error& error, int code) {
+    const int primary = code & 0xFF;
+    const bool absent = primary == SQLITE_BUSY || primary == SQLITE_FULL || primary == SQLITE_CONSTRAINT;
+    return error.with(absent ? Disposition::not_committed : Disposition::unknown);
+}
+
+}  // namespace weir::detail::sqlite

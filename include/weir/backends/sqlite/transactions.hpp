@@ -1,0 +1,142 @@
+#pragma once
+
+#include <soci/transaction.h>
+
+#include <optional>
+#include <string_view>
+
+#include <weir/backends/sqlite/executor.hpp>
+
+namespace weir::detail::sqlite {
+
+/// The version that a lent transaction is writing in one namespace.
+struct OpenVersion {
+    std::int64_t version = 0;
+    std::int64_t stamp = 0;
+    std::int64_t runs = 0;
+    std::int64_t bytes = 0;
+};
+
+/// Starts and ends transactions of our own, and savepoints in lent ones.
+class Transactions : public Executor {
+public:
+    using Executor::Executor;
+
+    void begin(Duration lock_wait) final {
+        static constexpr sql::Statement begin_own{"BEGIN IMMEDIATE"};
+        static constexpr sql::Statement savepoint{"SAVEPOINT weir_call"};
+        if (lent()) {
+            prepare_lent(deadline_after(lock_wait));
+            run(savepoint);
+        } else {
+            wait_for_locks_until(deadline_after(lock_wait));
+            run(begin_own);
+            wait_for_locks_until(SteadyClock::time_point::max());
+        }
+        open_ = true;
+    }
+
+    void commit() final {
+        static constexpr sql::Statement commit_own{"COMMIT"};
+        close_guards();
+        require_transaction();
+        try {
+            run_to_end(lent() ? release : commit_own);
+        } catch (const Error& error) {
+            throw lent() ? Error{error} : commit_failure(error, failure_code());
+        }
+        open_ = false;
+    }
+
+    void rollback() noexcept final {
+        static constexpr sql::Statement rollback_own{"ROLLBACK"};
+        static constexpr sql::Statement rollback_lent{"ROLLBACK TO weir_call"};
+        close_guards();
+        wait_for_locks_until(SteadyClock::time_point::max());
+        // A full disk may have ended the transaction already.
+        if (!std::exchange(open_, false) || !in_transaction()) return;
+        try {
+            run_to_end(lent() ? rollback_lent : rollback_own);
+            if (lent()) run_to_end(release);
+        } catch (...) {
+            // Half a call must never be committed, so the whole transaction goes.
+            sqlite3_exec(native(), "ROLLBACK", nullptr, nullptr, nullptr);
+        }
+    }
+
+    void commit_loan(soci::transaction& transaction, std::string_view /*ns*/) final {
+        try {
+            transaction.commit();
+        } catch (const soci::sqlite3_soci_error& error) {
+            throw commit_failure(translate(error.result()), error.result());
+        } catch (const soci::soci_error&) {
+            throw Error{Errc::no_transaction, "the transaction was already committed or rolled back"};
+        }
+        if (in_transaction())
+            throw Error{Errc::no_transaction, "the transaction is not the one on the handle's session"};
+    }
+
+    [[nodiscard]] bool reusable() final { return !in_transaction(); }
+
+    void require_transaction() const {
+        if (!in_transaction()) throw Error{Errc::no_transaction, "no transaction is open on the session"};
+    }
+
+protected:
+    /// The record lives in a temporary table, so savepoints roll it back and it dies with the session.
+    /// The data version tells this transaction from an earlier one that committed.
+    std::optional<OpenVersion> open_version(std::string_view ns) {
+        static constexpr sql::Statement exists{"SELECT count(*) FROM sqlite_temp_master WHERE name = '@open_versions'"};
+        static constexpr sql::Statement read{
+            "SELECT version, stamp, runs, bytes FROM temp.@open_versions WHERE ns = $1 AND data_version = $2"};
+        std::optional<OpenVersion> found;
+        if (!lent() || (!open_ && integer(exists) == 0)) return found;
+        run(read, {ns, data_version()}, [&](const sql::Row& row) {
+            found = {row.integer(0), row.integer(1), row.integer(2), row.integer(3)};
+            return false;
+        });
+        return found;
+    }
+
+    void note_open_version(std::string_view ns, const OpenVersion& open) {
+        static constexpr sql::Statement forget{"DELETE FROM temp.@open_versions WHERE data_version <> $1"};
+        static constexpr sql::Statement note{
+            "INSERT OR REPLACE INTO temp.@open_versions VALUES ($1, $2, $3, $4, $5, $6)"};
+        run(forget, {data_version()});
+        run(note, {data_version(), ns, open.version, open.stamp, open.runs, open.bytes});
+    }
+
+private:
+    static constexpr sql::Statement release{"RELEASE weir_call"};
+
+    [[nodiscard]] bool in_transaction() const { return sqlite3_get_autocommit(native()) == 0; }
+
+    [[nodiscard]] std::int64_t data_version() const {
+        unsigned version = 0;
+        sqlite3_file_control(native(), "main", SQLITE_FCNTL_DATA_VERSION, &version);
+        return version;
+    }
+
+    /// Takes the write lock before anything is read, since the application's BEGIN did not.
+    void prepare_lent(SteadyClock::time_point until) {
+        static constexpr sql::Statement take_write_lock{"DELETE FROM @meta WHERE 0"};
+        static constexpr sql::Statement create{
+            "CREATE TEMP TABLE IF NOT EXISTS @open_versions (data_version, ns, version, stamp, runs, bytes, PRIMARY "
+            "KEY (ns))"};
+        for (int attempt = 0;; ++attempt) {
+            try {
+                run(take_write_lock);
+                break;
+            } catch (const Error& error) {
+                if (error.code() != Errc::busy) throw;
+                if (sqlite3_txn_state(native(), "main") != SQLITE_TXN_NONE) throw translate(SQLITE_BUSY_SNAPSHOT);
+                if (!back_off(attempt, until)) throw;
+            }
+        }
+        run(create);
+    }
+
+    bool open_ = false;
+};
+
+}  // namespace weir::detail::sqlite
