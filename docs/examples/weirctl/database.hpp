@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#ifdef WEIR_WITH_SQLITE
+#include <weir/sqlite.hpp>
+#endif
+#ifdef WEIR_WITH_POSTGRES
+#include <weir/postgres.hpp>
+#endif
+
+namespace weirctl {
+
+/// What a verb may do to its database.
+enum class Access : std::uint8_t {
+    read,    ///< The database must exist, and the scope refuses writes.
+    write,   ///< The database must exist.
+    create,  ///< It is created if it is missing.
+};
+
+/// Where a database is.
+struct Location {
+    std::string db{};                     ///< A PostgreSQL URI, or else the path of a SQLite file.
+    std::optional<std::string> schema{};  ///< The PostgreSQL schema, or the prefix of SQLite's tables.
+    Access access = Access::read;
+};
+
+/// SQLite or PostgreSQL, chosen at run time, so that the engine is compiled once for both.
+class AnyBackend {
+public:
+    using Options = Location;
+    using Allocator = weir::DenseAllocator;
+    using Pager = weir::BoundedPager;
+    using Ownership = weir::ExactOwnership;
+
+    explicit AnyBackend(const Location& location);
+
+    /// The statements that create weir's tables there. It opens nothing.
+    static std::string schema_script(const Location& location);
+
+    [[nodiscard]] weir::BackendTraits traits() const { return traits_; }
+
+    template <class Operation>
+    typename Operation::Result perform(const Operation& operation, const weir::Call& call) {
+#if defined(WEIR_WITH_SQLITE) && defined(WEIR_WITH_POSTGRES)
+        return sqlite_ ? sqlite_->perform(operation, call) : postgres_->perform(operation, call);
+#elif defined(WEIR_WITH_SQLITE)
+        return sqlite_->perform(operation, call);
+#else
+        return postgres_->perform(operation, call);
+#endif
+    }
+
+private:
+#ifdef WEIR_WITH_SQLITE
+    std::unique_ptr<weir::Sqlite> sqlite_;
+#endif
+#ifdef WEIR_WITH_POSTGRES
+    std::unique_ptr<weir::Postgres> postgres_;
+#endif
+    weir::BackendTraits traits_;
+};
+
+using Engine = weir::StreamEngine<AnyBackend>;
+using Scope = weir::Scope<AnyBackend>;
+
+}  // namespace weirctl

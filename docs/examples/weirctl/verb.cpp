@@ -1,0 +1,91 @@
+#include "verb.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+
+namespace weirctl {
+namespace {
+
+std::array<int, 2> signal_pipe{};
+
+/// A handler may do next to nothing, so it wakes a thread that requests the stop.
+void note_signal(int /*number*/) {
+    const int saved = errno;
+    [[maybe_unused]] const auto written = ::write(signal_pipe[1], "", 1);
+    errno = saved;
+}
+
+std::stop_token watch_signals() {
+    if (::pipe(signal_pipe.data()) != 0) throw std::system_error{errno, std::generic_category(), "cannot make a pipe"};
+    const std::stop_source source;
+    std::thread{[stop = source]() mutable {
+        char byte = 0;
+        while (::read(signal_pipe[0], &byte, 1) < 0 && errno == EINTR) {
+        }
+        stop.request_stop();
+    }}.detach();
+    struct sigaction action{};
+    action.sa_handler = note_signal;
+    action.sa_flags = static_cast<int>(SA_RESTART | SA_RESETHAND);
+    for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
+    return source.get_token();
+}
+
+}  // namespace
+
+const std::vector<std::string>& Invocation::texts(const std::string& name) const {
+    const auto found = values_.find(name);
+    if (found == values_.end()) throw std::logic_error{"the verb has no parameter " + name};
+    return found->second;
+}
+
+std::optional<std::int64_t> Invocation::integer(const std::string& name) const {
+    if (!has(name)) return std::nullopt;
+    const std::string digits = text(name);
+    std::int64_t value = 0;
+    const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (failure != std::errc{} || end != digits.data() + digits.size()) {
+        throw std::invalid_argument{fmt::format("{} takes a whole number below 2^63, not '{}'", name, digits)};
+    }
+    return value;
+}
+
+Location Invocation::location() const {
+    return {text("--db"), has("--schema") ? std::optional{text("--schema")} : std::nullopt, access_};
+}
+
+weir::EngineOptions Invocation::timed(weir::EngineOptions options) const {
+    constexpr std::int64_t seconds_max = 1'000'000'000;
+    if (const auto seconds = integer("--timeout"))
+        options.timeout = std::chrono::seconds{std::min(*seconds, seconds_max)};
+    return options;
+}
+
+Engine Invocation::engine(weir::EngineOptions options) const { return Engine{location(), timed(std::move(options))}; }
+
+Scope Invocation::open(weir::EngineOptions options) const { return open(location(), std::move(options)); }
+
+Scope Invocation::open(const Location& other, weir::EngineOptions options) const {
+    const Scope scope = Engine{other, timed(std::move(options))}.scope(ns());
+    return other.access == Access::read ? scope.read_only() : scope;
+}
+
+std::map<std::string, Verb>& registered_verbs() {
+    static std::map<std::string, Verb> verbs;
+    return verbs;
+}
+
+std::stop_token stop_on_signal() {
+    static const std::stop_token token = watch_signals();
+    return token;
+}
+
+}  // namespace weirctl
