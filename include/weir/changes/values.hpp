@@ -1,0 +1,135 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weir/ledger/values.hpp>
+
+namespace weir {
+
+/// What a key attribute holds.
+enum class KeyType : std::uint8_t { string, number, binary };
+
+/// One attribute of a table's key.
+struct KeyAttribute {
+    std::string name{};
+    KeyType type = KeyType::string;
+
+    bool operator==(const KeyAttribute&) const = default;
+};
+
+/// The attributes that identify an item. The partition key alone chooses its shard.
+struct KeySchema {
+    KeyAttribute partition{};
+    std::optional<KeyAttribute> sort{};
+
+    bool operator==(const KeySchema&) const = default;
+};
+
+/// Which images of an item a stream's records carry beside its key. The values are stored.
+enum class StreamView : std::uint8_t { keys_only = 0, new_image = 1, old_image = 2, new_and_old_images = 3 };
+
+/// Names one change stream. A table gets a new label each time its stream is enabled.
+struct StreamId {
+    std::string account{};  ///< The namespace.
+    std::string table{};
+    std::string label{};  ///< When it was enabled, in UTC: `2026-10-23T14:03:56.871`.
+
+    bool operator==(const StreamId&) const = default;
+};
+
+/// A table as one read found it.
+struct TableDescription {
+    std::string name{};
+    Uuid id{};  ///< A table that is deleted and created again has another.
+    KeySchema keys{};
+    Timestamp created_at{};
+    Json metadata = Json();
+    std::optional<StreamId> latest_stream{};  ///< It stays after a disable.
+    std::optional<StreamView> view{};         ///< Set while that stream is enabled.
+};
+
+/// What one write did to an item.
+struct ItemReceipt {
+    bool changed = false;      ///< False when the item was already as asked: nothing was stored or recorded.
+    std::int64_t version = 0;  ///< Counts the item's changes from 1, anew after a deletion. 0 unless `changed`.
+    bool replayed = false;     ///< An earlier call with the same idempotency key wrote it; there are no items.
+    Json old_item = Json();    ///< With `return_items`: the item before, or null.
+    Json new_item = Json();    ///< With `return_items`: the item after, or null.
+};
+
+/// Part of a table, in no promised order. Deleted keys count against the limit, so it may be short or empty.
+struct ItemPage {
+    std::vector<Json> items{};
+    std::optional<std::string> next_after{};  ///< Opaque. Set while more may follow.
+};
+
+/// One shard of a stream. Its records are numbered 1, 2, 3 in commit order.
+struct ShardInfo {
+    std::string id{};
+    std::string parent{};                    ///< To be read first. Empty for none; it may no longer be listed.
+    std::optional<std::int64_t> last_seq{};  ///< Set once the shard is closed; 0 if it never held a record.
+    std::uint32_t first_hash = 0;            ///< With `last_hash`, the partition keys that it serves.
+    std::uint32_t last_hash = 0;
+
+    bool operator==(const ShardInfo&) const = default;
+};
+
+/// A change stream as one read found it.
+struct StreamDescription {
+    StreamId id{};
+    Uuid table_id{};
+    KeySchema keys{};
+    StreamView view = StreamView::keys_only;
+    bool enabled = false;
+    Timestamp created_at{};
+    Duration retention{};
+    std::vector<ShardInfo> shards{};  ///< By rising id, which puts each parent before its children.
+};
+
+/// Streams by falling table name, and the newest first within a table.
+struct ChangeStreamList {
+    std::vector<StreamId> streams{};
+    std::optional<StreamId> next_after{};  ///< Set when the page was full.
+};
+
+/// What became of an item. The values are stored.
+enum class ItemEvent : std::uint8_t { insert = 0, modify = 1, remove = 2 };
+
+/// One captured change.
+struct ChangeRecord {
+    std::string shard{};
+    std::int64_t seq = 0;
+    Uuid id{};
+    Timestamp created_at{};  ///< Never falls within a shard, or from a parent to its child.
+    StreamView view = StreamView::keys_only;
+    bool erased = false;  ///< The item was erased since, and the members below say nothing.
+    ItemEvent event = ItemEvent::insert;
+    Json keys = Json();
+    Json old_image = Json();     ///< Null when there was no item, or the view leaves it out.
+    Json new_image = Json();     ///< Likewise.
+    std::size_t size_bytes = 0;  ///< Of the key and the images, as DynamoDB counts.
+};
+
+/// A place in a shard. It grants nothing: each read proves anew that the shard is the stream's.
+struct ShardIterator {
+    StreamId stream{};
+    std::string shard{};
+    std::optional<std::int64_t> after{};  ///< The last number read. Without it, from the oldest record that is kept.
+    Timestamp issued_at{};
+
+    bool operator==(const ShardIterator&) const = default;
+};
+
+/// Consecutive records of one shard.
+struct RecordPage {
+    std::vector<ChangeRecord> records{};  ///< Empty only when the reader has caught up.
+    std::optional<ShardIterator> next{};  ///< None once a closed shard has been read to its end.
+    std::int64_t head_seq = 0;            ///< The shard's newest number.
+    std::optional<Loss> loss{};           ///< What `accept_loss` passed over before the first record.
+};
+
+}  // namespace weir
