@@ -1,0 +1,53 @@
+"""Units that include every header, each with SOCI's and SQLite's in another order, make one working program."""
+
+import os
+import shlex
+import unittest
+
+from harness import HEADERS, INCLUDE, ScratchTest, compiler, own_flags, run
+
+WEIR = "".join(f"#include <{header.relative_to(INCLUDE)}>\n" for header in HEADERS)
+SOCI = "#include <soci/soci.h>\n#include <soci/sqlite3/soci-sqlite3.h>\n#include <soci/postgresql/soci-postgresql.h>\n"
+NATIVE = "#include <sqlite3.h>\n#include <libpq-fe.h>\n"
+INSTANCES = """
+{0} template class weir::StreamEngine<weir::Sqlite>;
+{0} template class weir::Scope<weir::Sqlite>;
+"""
+
+UNITS = {
+    "soci_first": SOCI + NATIVE + WEIR + INSTANCES.format(""),
+    "native_first": NATIVE + WEIR + SOCI + "int version_seen_first() { return ::sqlite3_libversion_number(); }\n",
+    "weir_first": WEIR + NATIVE + SOCI + INSTANCES.format("extern") + """
+#include <iostream>
+int version_seen_first();
+int main() {
+    weir::StreamEngine<weir::Sqlite> engine{{.path = ":memory:"}};
+    auto shop = engine.scope("shop");
+    shop.append("order-7", 42);
+    std::cout << shop.read("order-7").entries.at(0).record;
+    return version_seen_first() == ::sqlite3_libversion_number() ? 0 : 1;
+}
+""",
+}
+
+
+class Linking(ScratchTest):
+    def test_units_link_and_one_instantiation_spares_the_others(self):
+        for name, text in UNITS.items():
+            run(*compiler(), *own_flags(), "-c", "-x", "c++", "-", "-o", self.scratch / f"{name}.o", input=text)
+
+        libraries = shlex.split(os.environ.get("LDFLAGS", ""))
+        libraries += shlex.split(run("pkg-config", "--libs", "fmt", "sqlite3", "libpq", "libxxhash", "libzstd"))
+        run(*compiler(), *self.scratch.glob("*.o"), "-o", self.scratch / "program", "-pthread", "-lsoci_sqlite3",
+            "-lsoci_postgresql", "-lsoci_core", *libraries)
+        self.assertEqual(run(self.scratch / "program"), "42")
+
+        def defines_commit_path(name):
+            return "weir::detail::commit_atomic<" in run("nm", "-C", "--defined-only", self.scratch / f"{name}.o")
+
+        self.assertTrue(defines_commit_path("soci_first"))
+        self.assertFalse(defines_commit_path("weir_first"))
+
+
+if __name__ == "__main__":
+    unittest.main()
