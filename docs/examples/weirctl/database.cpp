@@ -21,7 +21,7 @@ bool is_postgres(const std::string& db) {
 
 #ifdef WEIR_WITH_SQLITE
 weir::Sqlite::Options sqlite_options(const Location& location) {
-    weir::Sqlite::Options options{.path = location.db};
+    weir::Sqlite::Options options{.path = location.db, .open_timeout = location.open_timeout};
     if (location.schema) options.prefix = *location.schema;
     options.create = location.access == Access::create;
     return options;
@@ -30,7 +30,7 @@ weir::Sqlite::Options sqlite_options(const Location& location) {
 
 #ifdef WEIR_WITH_POSTGRES
 weir::Postgres::Options postgres_options(const Location& location) {
-    weir::Postgres::Options options{.uri = location.db};
+    weir::Postgres::Options options{.uri = location.db, .open_timeout = location.open_timeout};
     if (location.schema) options.schema = *location.schema;
     options.create = location.access == Access::create;
     return options;

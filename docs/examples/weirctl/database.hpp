@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -26,6 +27,7 @@ struct Location {
     std::string db{};                     ///< A PostgreSQL URI, or else the path of a SQLite file.
     std::optional<std::string> schema{};  ///< The PostgreSQL schema, or the prefix of SQLite's tables.
     Access access = Access::read;
+    weir::Duration open_timeout = std::chrono::seconds{30};
 };
 
 /// SQLite or PostgreSQL, chosen at run time, so that the engine is compiled once for both.

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <utility>
 
-#include <weir/policies/json_codec.hpp>
+#include <weir/ledger.hpp>
 
 namespace weirctl {
 namespace {
@@ -115,6 +115,7 @@ void LineReader::fill() {
 }
 
 std::string hint_for(std::string_view line) {
+    if (weir::Json::accept(line.data(), line.data() + line.size())) return "";
     if (!is_valid_utf8(line)) return " (the line is not valid UTF-8: convert the file with iconv)";
     line.remove_prefix(std::min(line.find_first_not_of(white_space), line.size()));
     line = line.substr(0, line.find_last_not_of(white_space) + 1);

@@ -62,6 +62,12 @@ void print_error(std::string_view message) {
     std::fprintf(stderr, "weirctl: %s\n", line.c_str());
 }
 
+void print_loss(const weir::Loss& loss) {
+    print_error(loss.forgotten ? fmt::format("passed over removed entries under '{}'", loss.stream)
+                               : fmt::format("passed over removed entries of '{}', within {} to {}", loss.stream,
+                                             loss.first_seq, loss.last_seq));
+}
+
 Line& Line::add(std::string_view name, const weir::Json& value) { return add_text(name, json_text(value)); }
 
 Line& Line::add_text(std::string_view name, std::string_view json) {
@@ -86,6 +92,11 @@ Line& Line::add_stored(std::string_view name, std::string_view encoding, std::st
         hex += digits[static_cast<unsigned char>(c) % 16U];
     }
     return add("encoding", encoding).add_text(std::string{name} + "_hex", hex + '"');
+}
+
+Line& Line::add_attributes(const weir::Tags& tags, const weir::Headers& headers) {
+    if (!tags.empty()) add("tags", tags);
+    return headers.empty() ? *this : add("headers", headers);
 }
 
 Progress::Progress(std::string unit) : unit_{std::move(unit)} {}

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/policies/json_codec.hpp>
+#include <weir/ledger.hpp>
 
 namespace weirctl {
 
@@ -21,6 +21,9 @@ void flush();
 /// Writes "weirctl: " and the message as one line on standard error, less any password in a URI.
 void print_error(std::string_view message);
 
+/// Says on standard error which removed entries a reader passed over.
+void print_loss(const weir::Loss& loss);
+
 /// A JSON object whose members keep their order.
 class Line {
 public:
@@ -31,6 +34,9 @@ public:
 
     /// Adds stored bytes: JSON as `name`, and anything else as `encoding` and `name`_hex.
     Line& add_stored(std::string_view name, std::string_view encoding, std::string_view bytes);
+
+    /// Adds `tags` and `headers`, each unless it is empty.
+    Line& add_attributes(const weir::Tags& tags, const weir::Headers& headers);
 
     void print() const { print_line("{" + members_ + "}"); }
 

@@ -62,19 +62,20 @@ Location Invocation::location() const {
     return {text("--db"), has("--schema") ? std::optional{text("--schema")} : std::nullopt, access_};
 }
 
-weir::EngineOptions Invocation::timed(weir::EngineOptions options) const {
+Engine Invocation::engine_at(Location where, weir::EngineOptions options) const {
     constexpr std::int64_t seconds_max = 1'000'000'000;
-    if (const auto seconds = integer("--timeout"))
-        options.timeout = std::chrono::seconds{std::min(*seconds, seconds_max)};
-    return options;
+    if (const auto seconds = integer("--timeout")) {
+        where.open_timeout = options.timeout = std::chrono::seconds{std::min(*seconds, seconds_max)};
+    }
+    return Engine{where, std::move(options)};
 }
 
-Engine Invocation::engine(weir::EngineOptions options) const { return Engine{location(), timed(std::move(options))}; }
+Engine Invocation::engine(weir::EngineOptions options) const { return engine_at(location(), std::move(options)); }
 
 Scope Invocation::open(weir::EngineOptions options) const { return open(location(), std::move(options)); }
 
 Scope Invocation::open(const Location& other, weir::EngineOptions options) const {
-    const Scope scope = Engine{other, timed(std::move(options))}.scope(ns());
+    const Scope scope = engine_at(other, std::move(options)).scope(ns());
     return other.access == Access::read ? scope.read_only() : scope;
 }
 

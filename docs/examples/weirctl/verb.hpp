@@ -99,7 +99,7 @@ public:
     [[nodiscard]] Scope open(const Location& other, weir::EngineOptions options) const;
 
 private:
-    [[nodiscard]] weir::EngineOptions timed(weir::EngineOptions options) const;
+    [[nodiscard]] Engine engine_at(Location where, weir::EngineOptions options) const;
 
     Values values_;
     Access access_;

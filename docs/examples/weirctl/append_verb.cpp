@@ -1,0 +1,117 @@
+#include <cstddef>
+#include <span>
+#include <stdexcept>
+
+#include "input.hpp"
+#include "verb.hpp"
+
+namespace weirctl::appending {
+
+/// Gathers lines into transactions. Whatever stops it, the lines before that place are stored and none after.
+class Appender {
+public:
+    Appender(const Invocation& call, const weir::Limits& limits) : call_{call}, limits_{limits} {}
+
+    void add(std::string line, std::int64_t number) {
+        if (bytes_ + line.size() > limits_.batch_bytes) commit();
+        bytes_ += line.size();
+        lines_.push_back(std::move(line));
+        numbers_.push_back(number);
+    }
+
+    void commit() {
+        const std::vector<std::string> lines = std::exchange(lines_, {});
+        const std::vector<std::int64_t> numbers = std::exchange(numbers_, {});
+        bytes_ = 0;
+        try {
+            store(lines);
+        } catch (const weir::Error& error) {
+            // The engine has checked every line, so good input is parsed once. Now find the one that it refused.
+            if (error.code() == weir::Errc::invalid_argument) stop_at_bad_line(lines, numbers);
+            throw;
+        }
+    }
+
+    [[nodiscard]] std::size_t waiting() const { return lines_.size(); }
+    [[nodiscard]] bool has_opened() const { return scope_.has_value(); }
+
+    /// Ends a message.
+    [[nodiscard]] std::string tally() const {
+        return fmt::format("; {} {} stored", stored_, stored_ == 1 ? "record was" : "records were");
+    }
+
+private:
+    void store(std::span<const std::string> lines) {
+        if (lines.empty()) return;
+        if (!scope_) scope_ = call_.open({.limits = limits_}).with<weir::JsonTextCodec>();
+        const std::vector<weir::Receipt> receipts = scope_->append_many(call_.text("STREAM"), lines);
+        stored_ += std::ssize(receipts);
+        for (const weir::Receipt& receipt : receipts) {
+            print_line(fmt::format(R"({{"seq":{},"id":"{}","created_at":"{}"}})", receipt.seq,
+                                   weir::to_string(receipt.id), weir::format_time(receipt.created_at)));
+        }
+        flush();
+        progress_.set(stored_);
+    }
+
+    void stop_at_bad_line(std::span<const std::string> lines, const std::vector<std::int64_t>& numbers) {
+        for (std::size_t i = 0; i < lines.size(); ++i) {
+            try {
+                weir::JsonTextCodec::encode(lines[i], limits_);
+            } catch (const weir::Error& error) {
+                store(lines.first(i));
+                throw weir::Error{error.code(),
+                                  fmt::format("line {}: {}{}", numbers[i], error.what(), hint_for(lines[i]))};
+            }
+        }
+    }
+
+    const Invocation& call_;
+    weir::Limits limits_;
+    std::optional<weir::Scope<AnyBackend, weir::JsonTextCodec>> scope_;
+    std::vector<std::string> lines_;
+    std::vector<std::int64_t> numbers_;
+    std::size_t bytes_ = 0;
+    std::int64_t stored_ = 0;
+    Progress progress_{"records stored"};
+};
+
+void copy_lines(LineReader& reader, Appender& appender, std::size_t batch, bool fills_batches) {
+    try {
+        while (auto line = reader.next()) {
+            appender.add(std::move(*line), reader.number());
+            if (appender.waiting() == batch || (!fills_batches && !reader.ready())) appender.commit();
+        }
+    } catch (const std::runtime_error&) {
+        appender.commit();
+        throw;
+    }
+    appender.commit();
+}
+
+void append(const Invocation& call) {
+    weir::Limits limits;
+    if (const auto batch = call.integer("--batch")) limits.batch_members = static_cast<std::size_t>(*batch);
+    LineReader reader{call.text("FILE"), limits.record_bytes};
+    Appender appender{call, limits};
+    try {
+        copy_lines(reader, appender, limits.batch_members, call.has("--batch"));
+        // No input still leaves a database behind, and still reports a bad name.
+        if (!appender.has_opened()) static_cast<void>(call.open().stat(call.text("STREAM")));
+    } catch (const weir::Error& error) {
+        throw weir::Error{error.code(), error.what() + appender.tally(), error.details(), error.disposition()};
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error{error.what() + appender.tally()};
+    }
+}
+
+const Registration verbs{
+    {.name = "append",
+     .help = "Stores each JSON line as typed, and prints its receipt once it is committed",
+     .access = Access::create,
+     .parameters = {required(text("STREAM", "The stream")), text("FILE", "JSON Lines (default: standard input)"),
+                    integer("--batch", "Lines to a transaction (default: those that have arrived, up to 1000)", 1)},
+     .run = append},
+};
+
+}  // namespace weirctl::appending
