@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -58,10 +59,11 @@ public:
         bool ends_version = false;
     };
 
-    ScanPlanner(Scan& scan, const ScanOptions& options) : scan_{scan}, options_{options} {}
+    ScanPlanner(Scan& scan, const ScanOptions& options)
+        : scan_{scan}, options_{options}, runs_max_{std::max<std::size_t>(options.runs_max, 2)} {}
 
     [[nodiscard]] bool full() const {
-        return entries_ >= options_.page.limit.entries || scan_.runs.size() >= options_.runs_max;
+        return entries_ >= options_.page.limit.entries || scan_.runs.size() >= runs_max_;
     }
     [[nodiscard]] const std::vector<Stretch>& stretches() const { return stretches_; }
 
@@ -72,7 +74,7 @@ public:
         const std::size_t missing = options_.page.limit.entries - entries_;
         const std::size_t guess =
             seen == 0 ? std::min(first_guess, missing) : (missing * seen / std::max<std::size_t>(entries_, 1));
-        return std::clamp<std::size_t>(guess, 1, options_.runs_max - seen);
+        return std::clamp<std::size_t>(guess, 1, runs_max_ - seen);
     }
 
     void add(FeedRun row, bool ends_version) {
@@ -110,6 +112,7 @@ private:
 
     Scan& scan_;
     const ScanOptions& options_;
+    std::size_t runs_max_;  // at least two, because the row that a cursor resumes in may have nothing left
     std::vector<Stretch> stretches_;
     std::size_t entries_ = 0;
 };

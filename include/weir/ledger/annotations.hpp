@@ -53,7 +53,14 @@ std::int64_t write_annotation(const Access<Backend>& access, std::string_view st
     plan.decide = [&](Draft& draft) {
         const Head& head = draft.at(owner).head;
         const Slot& slot = draft.at(address);
-        if (seq < head.floor || seq > head.seq || (slot.last_content != nullptr && !slot.has_holder())) throw missing();
+        if (!found.head || head.id != found.head->id || seq < head.floor || seq > head.seq) throw missing();
+        if (slot.last_content != nullptr && !slot.has_holder()) throw missing();
+        if (!head.site.empty()) {
+            // The source's own annotation of this entry could never be applied after ours.
+            throw Error{Errc::foreign_writer,
+                        "another site writes this stream, and so its annotations",
+                        {{"name", owner.name}, {"site", head.site}}};
+        }
         const EntryHeader last = slot.has_holder() ? slot.last : EntryHeader{.id = found.entries[0].header.id};
         if (last.version != expected_version) throw version_mismatch(expected_version, last.version);
         draft.append(address, next_revision(last, draft.now()), content);

@@ -74,10 +74,10 @@ public:
     void add_locks(std::vector<Lock>& locks) const override { locks.push_back({address_}); }
 
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
-        std::optional<std::int64_t> expected = expected_seq_;
+        draft.require_numbers(address_, ids_.size(), expected_seq_);
         for (std::size_t i = 0; i < ids_.size(); ++i) {
             const EntryHeader header{.id = ids_[i], .created_at = draft.now()};
-            const std::int64_t seq = draft.append(address_, header, contents()[i], std::exchange(expected, {}));
+            const std::int64_t seq = draft.append(address_, header, contents()[i]);
             receipts.push_back({.seq = seq, .id = header.id, .written_at = header.created_at});
         }
     }

@@ -86,10 +86,7 @@ public:
         const EngineOptions& options = preparation.options;
         const std::optional<StoredEntry>& current = preparation.current;
         bound_.reset();
-        if (needs_current(options)) {
-            if (!current || current->header.state != EntryState::live) throw no_holder(address_);
-            bound_ = current->header;
-        }
+        if (current && current->header.state == EntryState::live) bound_ = current->header;
         write_ = {.target = PendingWrite::Target::document,
                   .ns = std::string{preparation.ns},
                   .kind = address_.kind,
@@ -102,6 +99,8 @@ public:
         run_hook(options, current);
         screen_write(options, write_);
         validate_tags(options.limits);
+        // Only now, because bad input fails the whole call and a missing target refuses this member alone.
+        if (needs_current(options) && !bound_) throw no_holder(address_);
         id_ = new_uuid();
         content_ = {.encoding = std::string{json_encoding}, .payload = write_.content};
         const bool by_default =
@@ -156,7 +155,7 @@ private:
         if (hooks == nullptr) return;
         if (!expected_version_ && hooks->prepare_create) {
             call_user("a prepare hook", [&] { hooks->prepare_create(write_); });
-        } else if (current && hooks->prepare_update) {
+        } else if (current && bound_ && hooks->prepare_update) {
             const Document document = to_document(address_, *current);
             call_user("a prepare hook", [&] { hooks->prepare_update(document, write_); });
         } else {

@@ -12,24 +12,34 @@ inline Address lease_address(std::string_view name) {
     return {Space::lease, {}, std::string{name}};
 }
 
+inline constexpr std::int64_t lease_format = 1;
+
 /// The lease as stored. Its row is never removed, so no token is reused. A released one has no holder.
 inline Lease stored_lease(const Draft& draft, const Address& address) {
     const std::string& state = draft.at(address).head.state;
     if (state.empty()) return {.name = address.name};
     ByteReader in{state, "a stored lease"};
+    if (in.number() != lease_format) in.fail();
     return {address.name, std::string{in.text()}, in.number(), from_micros(in.number())};
 }
 
 inline void store_lease(Draft& draft, const Address& address, const Lease& lease) {
-    draft.set_state(address,
-                    ByteWriter{}.text(lease.holder).number(lease.token).number(to_micros(lease.expires_at)).take());
+    ByteWriter out;
+    out.number(lease_format).text(lease.holder).number(lease.token).number(to_micros(lease.expires_at));
+    draft.set_state(address, out.take());
+}
+
+/// The holder counts too: an acquisition that was rolled back leaves its token to the next one.
+inline bool is_same_tenure(const Lease& current, const Lease& claim) {
+    return !current.holder.empty() && current.token == claim.token &&
+           (claim.holder.empty() || claim.holder == current.holder);
 }
 
 /// The token and the stored expiry decide, so a renewal never outdates a copy of the lease.
 inline Lease require_live_lease(const Draft& draft, const Lease& claim) {
     Lease current = stored_lease(draft, lease_address(claim.name));
     Details details{{"lease", claim.name}, {"token", std::to_string(claim.token)}};
-    if (current.token != claim.token || current.holder.empty()) {
+    if (!is_same_tenure(current, claim)) {
         details["current_token"] = std::to_string(current.token);
         throw Error{Errc::lease_lost, "the lease was released or taken over", details};
     }
@@ -90,7 +100,7 @@ bool release_lease(const Access<Backend>& access, const Lease& held) {
     Plan plan{.name = "release_lease", .locks = {{address}}};
     plan.decide = [&](Draft& draft) {
         const Lease current = stored_lease(draft, address);
-        released = current.token == held.token && !current.holder.empty();
+        released = is_same_tenure(current, held);
         if (released) store_lease(draft, address, {.token = current.token});
     };
     access.commit(plan);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -81,15 +82,26 @@ struct Request {
 /// For each member, the refusal that preparing it found. It is reported at the member's turn.
 using EarlyRefusals = std::vector<std::optional<Error>>;
 
-/// Runs the hooks and the embedders. What needs current revisions gets them in one round trip.
+/// The current revisions that members need, in one round trip. However it fails, the write has not started.
+template <class Backend>
+ReadNewest::Result read_currents(const Access<Backend>& access, const Request& request, const Call& call) {
+    ReadNewest wanted{.ns = access.ns};
+    for (const auto& member : request.members) {
+        if (member->needs_current(access.options())) wanted.addresses.push_back(*member->target());
+    }
+    if (wanted.addresses.empty()) return {};
+    try {
+        return access.perform(wanted, call);
+    } catch (const Error& error) {
+        throw error.with(Disposition::not_committed);
+    }
+}
+
+/// Runs the hooks and the embedders.
 template <class Backend>
 EarlyRefusals prepare_members(const Access<Backend>& access, const Request& request, const Call& call) {
     const EngineOptions& options = access.options();
-    ReadNewest wanted{.ns = access.ns};
-    for (const auto& member : request.members) {
-        if (member->needs_current(options)) wanted.addresses.push_back(*member->target());
-    }
-    const auto currents = wanted.addresses.empty() ? ReadNewest::Result{} : access.perform(wanted, call);
+    const ReadNewest::Result currents = read_currents(access, request, call);
     auto current = currents.begin();
     const std::optional<StoredEntry> none;
     EmbeddingQueue embeddings;
@@ -110,8 +122,10 @@ EarlyRefusals prepare_members(const Access<Backend>& access, const Request& requ
     return refusals;
 }
 
-/// The stored outcome of a request with an idempotency key: its digest, then its receipts.
+/// The stored outcome of a request with an idempotency key: a format number, its digest, then its receipts.
 struct ReceiptKeeper {
+    static constexpr std::int64_t format = 1;
+
     Address address{};
     std::string request_digest{};
 
@@ -119,17 +133,19 @@ struct ReceiptKeeper {
     [[nodiscard]] std::optional<std::vector<MemberReceipt>> recall(const Draft& draft) const {
         const Slot& slot = draft.at(address);
         if (!slot.exists || slot.head.expires_at <= draft.now()) return std::nullopt;
-        if (ByteReader{slot.head.state, "a stored receipt"}.text() != request_digest) {
+        ByteReader in{slot.head.state, "a stored receipt"};
+        if (in.number() != format) in.fail();
+        if (in.text() != request_digest) {
             throw Error{Errc::idempotency_conflict,
                         "the idempotency key was used for another request",
                         {{"key", address.name}}};
         }
-        return receipts_in(slot.head.state);
+        return receipts_in(in);
     }
 
     void remember(Draft& draft, const std::vector<MemberReceipt>& receipts, Duration lifetime) const {
         ByteWriter out;
-        out.text(request_digest);
+        out.number(format).text(request_digest);
         for (const MemberReceipt& receipt : receipts) {
             out.number(receipt.seq)
                 .text(receipt.id.view())
@@ -139,9 +155,7 @@ struct ReceiptKeeper {
         draft.set_state(address, out.take(), draft.now() + std::min<Duration>(lifetime, std::chrono::years{100}));
     }
 
-    static std::vector<MemberReceipt> receipts_in(std::string_view state) {
-        ByteReader in{state, "a stored receipt"};
-        in.text();
+    static std::vector<MemberReceipt> receipts_in(ByteReader& in) {
         std::vector<MemberReceipt> receipts;
         while (!in.done())
             receipts.push_back({in.number(), uuid_from_bytes(in.text()), in.number(), from_micros(in.number())});
@@ -193,10 +207,12 @@ template <class Backend>
 BatchReceipt commit_prepared(const Access<Backend>& access, const Request& request, const EarlyRefusals& refusals,
                              const std::optional<ReceiptKeeper>& keeper, const Call& call) {
     BatchReceipt receipt;
+    std::optional<PlainAppend> plain = as_plain(request, refusals);
     Plan plan = plan_locks(request, refusals);
     if (keeper) plan.locks.push_back({keeper->address});
     plan.decide = [&](Draft& draft) {
         receipt = {};
+        if (plain) plain->first_seq = 0;  // from an attempt that was rolled back
         if (auto first = keeper ? keeper->recall(draft) : std::nullopt) {
             receipt = {std::move(*first), true};
             return;
@@ -204,7 +220,6 @@ BatchReceipt commit_prepared(const Access<Backend>& access, const Request& reque
         decide_request(request, refusals, draft, receipt);
         if (keeper) keeper->remember(draft, receipt.members, access.options().receipt_lifetime);
     };
-    std::optional<PlainAppend> plain = as_plain(request, refusals);
     if (plain && plan.bytes <= access.limits().version_bytes) plan.plain = &*plain;
     access.commit(plan, call);
 
