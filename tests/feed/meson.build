@@ -1,1 +1,1 @@
-# The feed tests.
+suites += {'feed': files('feed_test.cpp')}
