@@ -24,11 +24,16 @@ std::unique_ptr<detail::sql::Driver> driver_for(const AnyBackend::Options& optio
         return std::make_unique<detail::sqlite::Driver>(
             SqliteOptions{.path = options.location, .connections = options.connections});
     }
-    return std::make_unique<detail::postgres::Driver>(
-        PostgresOptions{.uri = options.location,
-                        .schema = options.schema,
-                        .connections = options.connections,
-                        .transaction_pooling = environment("WEIR_TEST_POOLED") == "1"});
+    PostgresOptions postgres{.uri = options.location,
+                             .schema = options.schema,
+                             .connections = options.connections,
+                             .transaction_pooling = environment("WEIR_TEST_POOLED") == "1"};
+    // With WEIR_TEST_GUEST, the owner creates the tables and the engine runs as that role, which has no DDL rights.
+    if (!environment("WEIR_TEST_GUEST").empty() && postgres.uri == environment("WEIR_TEST_POSTGRES")) {
+        const Postgres owner{postgres};
+        postgres.uri = environment("WEIR_TEST_GUEST");
+    }
+    return std::make_unique<detail::postgres::Driver>(postgres);
 }
 
 }  // namespace

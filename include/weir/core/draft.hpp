@@ -153,7 +153,10 @@ public:
     }
 
 private:
-    static constexpr bool counts_for_quota(Space space) { return is_published(space) || space == Space::shard; }
+    /// Notices are free, so that a full namespace can still be erased.
+    static constexpr bool counts_for_quota(Space space) {
+        return (is_published(space) && space != Space::notice) || space == Space::shard;
+    }
 
     [[nodiscard]] HeldLock& held(const Address& address) const {
         if (recent_ != nullptr && *recent_->address == address) return *recent_;

@@ -2,83 +2,34 @@
 
 #include <algorithm>
 #include <memory>
-#include <numeric>
-#include <tuple>
 #include <vector>
 
+#include <weir/backends/postgres/plain_append.hpp>
 #include <weir/backends/postgres/transactions.hpp>
 #include <weir/backends/sql/feed_reads.hpp>
 
 namespace weir::detail::postgres {
 
-/// The contents of many entries, one array for each column.
-struct ContentColumns {
-    ContentColumns(std::size_t count, std::size_t bytes) : ids{count * 20}, payloads{bytes + (count * 4)} {}
-
-    void add(const Uuid& id, const Content& content) {
-        ids.add(id.view());
-        kinds.add(content.kind);
-        encodings.add(content.encoding);
-        attributes.add(content.attributes);
-        vectors.add(content.vectors);
-        payloads.add(content.payload);
-    }
-
-    Blobs ids;
-    Texts kinds;
-    Texts encodings;
-    Blobs attributes;
-    Blobs vectors;
-    Blobs payloads;
-};
-
-/// The heads that a transaction changed, one array for each column, and the rows that only held an absence.
-struct HeadColumns {
-    explicit HeadColumns(const Workspace& workspace) {
-        for (const auto& [key, held] : workspace.locks) {
-            const Head& head = held.slot.head;
-            if (!held.slot.changed && !held.slot.exists && head.id != 0) unused.add(head.id);
-            if (!held.slot.changed || !held.slot.exists) continue;
-            if (head.id == 0) throw Error{Errc::storage, "a plan created a head whose absence it had not locked"};
-            ids.add(head.id);
-            seqs.add(head.seq);
-            floors.add(head.floor);
-            sizes.add(head.bytes);
-            trims.add(head.trim);
-            sites.add(head.site);
-            states.add(head.state);
-            expiries.add(sql::expiry_of(head));
-        }
-    }
-
-    Integers ids, seqs, floors, sizes, trims, expiries, unused;
-    Texts sites;
-    Blobs states;
-};
-
-/// A transaction's versions. `ends` says where each one's triples end in `runs`.
-struct VersionColumns {
-    explicit VersionColumns(const Workspace& workspace) {
-        for (const StagedVersion& version : workspace.versions) {
-            for (const auto& [held, first_seq, count] : version.runs) {
-                for (const std::int64_t part : {held->slot.head.id, first_seq, first_seq + (count - 1)}) runs.add(part);
-            }
-            namespaces.add(version.ns);
-            sites.add(version.origin.site);
-            origins.add(version.origin.version);
-            sizes.add(static_cast<std::int64_t>(version.bytes));
-            ends.add(runs.size());
-        }
-    }
-
-    Texts namespaces, sites;
-    Integers origins, sizes, ends, runs;
-};
-
 /// The operations that PostgreSQL does its own way, each through one of our functions and in one round trip.
 class Connection final : public Transactions {
 public:
     using Transactions::Transactions;
+
+    /// For a session that is ours alone. Prepared statements outlive the sizes of their tables, so they are planned
+    /// once, and by index. Stating the isolation level lets this run on a standby whose default is SERIALIZABLE.
+    void configure_session() {
+        static constexpr sql::Statement configure_planner{
+            "SELECT set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), "
+            "set_config('jit', 'off', false), "
+            "set_config('plan_cache_mode', 'force_generic_plan', false), set_config('default_transaction_isolation', "
+            "'read committed', false), "
+            "set_config('synchronous_commit', current_setting('synchronous_commit'), false)"};
+        sql::in_transaction(*this, call().remaining(), [&] {
+            queue(configure_planner, {});
+            queue(configure_writes, {wanted_commit(), std::int64_t{0}});
+            return true;
+        });
+    }
 
     void lock(Workspace& workspace) override {
         static constexpr sql::Statement take{
@@ -155,29 +106,24 @@ public:
     }
 
     Commit::Result append_plain(const Commit& commit) override {
-        std::vector<std::size_t> order(commit.plans.size());
-        std::iota(order.begin(), order.end(), 0);
-        const auto key = [&](std::size_t i) {
-            return std::tuple{commit.plans[i]->ns, commit.plans[i]->plain->stream, i};
-        };
-        std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return key(a) < key(b); });
-        std::vector<std::int64_t> firsts;
-        Timestamp created_at;
+        std::vector<PlainAppends> namespaces = sort_plain_appends(commit);
         sql::in_transaction(*this, commit.lock_wait, [&] {
-            queue_plain(commit, order, [&](const sql::Row& row) {
-                if (row.integer(2) != 0) notify_after_commit(commit.plans[order[firsts.size()]]->ns);
-                firsts.push_back(row.integer(0));
-                created_at = from_micros(row.integer(1));
-                return true;
-            });
+            if (settings().pooled) queue(configure_writes, {wanted_commit(), std::int64_t{1}});
+            for (PlainAppends& appends : namespaces) {
+                appends.send(std::to_string(lock_wait_ms()),
+                             [&](const sql::Statement& statement, std::initializer_list<sql::Param> params,
+                                 sql::OnRow on_row) { queue(statement, params, std::move(on_row)); });
+            }
             return true;
         });
-        Commit::Result refusals(order.size());
-        for (std::size_t i = 0; i < order.size(); ++i) {
-            PlainAppend& append = *commit.plans[order[i]]->plain;
-            append.first_seq = firsts.at(i);
-            append.created_at = created_at;
-            if (append.first_seq == 0) refusals[order[i]] = Commit::needs_plan();
+        for (const PlainAppends& appends : namespaces) {
+            appends.confirm();
+            if (appends.has_listeners()) notify_after_commit(appends.ns());
+        }
+        notify_followers();
+        Commit::Result refusals(commit.plans.size());
+        for (std::size_t i = 0; i < refusals.size(); ++i) {
+            if (commit.plans[i]->plain->first_seq == 0) refusals[i] = Commit::needs_plan();
         }
         return refusals;
     }
@@ -231,24 +177,24 @@ public:
             on_row);
     }
 
-    /// The head comes once, in a row of its own. The limit is inside the index scan.
+    /// The head comes once, in a row of its own. The limit is inside the index scan. Defaults travel as NULL, which is
+    /// cheaper.
     [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
         const auto text = [](std::string_view comparison, std::string_view order) {
             return fmt::format(
                 "WITH h AS MATERIALIZED (SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
                 "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) "
-                "SELECT *, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, NULL::bigint, NULL::bytea, "
+                "SELECT *, (date_part('epoch', clock_timestamp()) * 1000000)::bigint, NULL::bigint, NULL::bytea, "
                 "NULL::bigint, NULL::bigint, "
                 "NULL::smallint, NULL::text, NULL::text, NULL::bytea, NULL::bytea, NULL::bytea FROM h UNION ALL "
-                "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, seq, id, created_at, version, state, "
-                "kind, encoding, attributes, "
-                "payload, vectors FROM (SELECT *, sum(length(attributes) + length(payload) + length(vectors)) OVER "
-                "(ROWS UNBOUNDED PRECEDING) AS upto "
-                "FROM (SELECT seq, id, created_at, version, state, kind, encoding, attributes, payload, "
-                "CASE WHEN $7 = 1 THEN vectors ELSE '' END AS vectors FROM @entries WHERE head = (SELECT id FROM h) "
-                "AND seq {} $5 "
-                "ORDER BY seq {} LIMIT (SELECT $6)) page) sized WHERE upto - length(attributes) - length(payload) - "
-                "length(vectors) <= $8",
+                "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, seq, id, created_at, nullif(version, 0), "
+                "nullif(state, 0::smallint), kind, "
+                "encoding, nullif(attributes, ''), payload, CASE WHEN $7 = 1 THEN vectors END FROM ("
+                "SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM ("
+                "SELECT seq, id, created_at, version, state, kind, encoding, attributes, payload, vectors, "
+                "length(attributes) + length(payload) + length(vectors) * $7::integer AS size FROM @entries "
+                "WHERE head = (SELECT id FROM h) AND seq {} $5 ORDER BY seq {} LIMIT (SELECT $6)) page) sized WHERE "
+                "before <= $8",
                 comparison, order);
         };
         static const std::array texts{text(">=", "ASC"), text("<=", "DESC")};
@@ -262,9 +208,10 @@ public:
     }
 
     Loan begin_loan(Duration idle_timeout) override {
-        // The user's statements get the server's own planner settings back.
+        // The user's statements meet the guards, and get the server's own planner settings back.
         static constexpr sql::Statement set_up{
-            "SELECT set_config('idle_in_transaction_session_timeout', $1::text, true), set_config('enable_seqscan', "
+            "SELECT set_config('weir.pass', '', true), set_config('idle_in_transaction_session_timeout', $1::text, "
+            "true),  set_config('enable_seqscan', "
             "NULL, true), "
             "set_config('enable_bitmapscan', NULL, true), set_config('jit', NULL, true), set_config('plan_cache_mode', "
             "NULL, true), "
@@ -298,42 +245,11 @@ private:
         return std::string_view{settings().qualifier}.substr(1, settings().qualifier.size() - 3);
     }
 
-    void queue_plain(const Commit& commit, const std::vector<std::size_t>& order, sql::OnRow on_row) {
-        static constexpr sql::Statement append{
-            "SELECT unnest(firsts), created, heard FROM @append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, "
-            "$13, $14, $15)"};
-        std::size_t count = 0;
-        std::size_t bytes = 0;
-        for (const Plan* plan : commit.plans) {
-            count += plan->plain->contents.size();
-            bytes += plan->bytes;
-        }
-        Texts namespaces, names;
-        Integers counts, sizes, expected, calls, offsets;
-        ContentColumns c{count, bytes};
-        for (const std::size_t index : order) {
-            const Plan& plan = *commit.plans[index];
-            const PlainAppend& plain = *plan.plain;
-            namespaces.add(plan.ns);
-            names.add(plain.stream);
-            counts.add(static_cast<std::int64_t>(plain.contents.size()));
-            expected.add(plain.expected_seq ? std::optional{std::max<std::int64_t>(*plain.expected_seq, 0)}
-                                            : std::nullopt);
-            std::size_t size = 0;
-            for (std::size_t i = 0; i < plain.contents.size(); ++i) {
-                calls.add(names.size());
-                offsets.add(static_cast<std::int64_t>(i));
-                c.add(plain.ids[i], plain.contents[i]);
-                size += plain.contents[i].size();
-            }
-            sizes.add(static_cast<std::int64_t>(size));
-        }
-        queue(append,
-              {namespaces.param(), names.param(), counts.param(), sizes.param(), expected.param(), calls.param(),
-               offsets.param(), c.ids.param(), c.kinds.param(), c.encodings.param(), c.attributes.param(),
-               c.vectors.param(), c.payloads.param(), lock_wait_ms(), wanted_commit()},
-              std::move(on_row));
-    }
+    /// Takes the wanted `synchronous_commit`, and whether this is for one transaction only.
+    static constexpr sql::Statement configure_writes{
+        "SELECT set_config('weir.pass', 'write', $2 = 1), "
+        "CASE WHEN 'off' IN ($1, current_setting('synchronous_commit')) THEN set_config('synchronous_commit', $1, $2 = "
+        "1) END"};
 
     std::shared_ptr<Connection> borrower_;
 };

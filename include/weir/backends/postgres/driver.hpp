@@ -45,12 +45,6 @@ public:
     }
 
     std::unique_ptr<sql::Connection> open(const Call& call) override {
-        // Prepared statements outlive the sizes of their tables, so they are planned once, and by index.
-        static constexpr sql::Statement set_up{
-            "SELECT set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), "
-            "set_config('jit', 'off', false), "
-            "set_config('plan_cache_mode', 'force_generic_plan', false), set_config('default_transaction_isolation', "
-            "'read committed', false)"};
         std::unique_ptr<Connection> connection = connect(parameters_, settings_, call);
         const char* encoding = PQparameterStatus(connection->native(), "server_encoding");
         if (encoding != nullptr && std::string_view{encoding} != "UTF8" && std::string_view{encoding} != "SQL_ASCII") {
@@ -58,13 +52,7 @@ public:
                         fmt::format("the database's encoding is {}, and weir needs UTF8", encoding)};
         }
         try {
-            // Stating the isolation level lets this run on a standby whose default is SERIALIZABLE.
-            if (!settings_.pooled) {
-                sql::in_transaction(*connection, call.remaining(), [&] {
-                    connection->run(set_up);
-                    return true;
-                });
-            }
+            if (!settings_.pooled) connection->configure_session();
             sql::open_format(*connection, migrations(), {create_, settings_.read_only}, call);
         } catch (const Error& error) {
             throw error.with(Disposition::not_committed);

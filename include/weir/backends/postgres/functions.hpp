@@ -119,55 +119,6 @@ BEGIN
     RETURN cardinality(e_heads) > 0 AND @listened();
 END $$)";
 
-/// A group of plain appends, sorted by stream, in one call. It mirrors DenseAllocator, and leaves alone (with no first
-/// number) every append that is not plainly acceptable: its full plan then decides.
-inline constexpr std::string_view append_function = R"(CREATE FUNCTION @append(
-    nss text[], names text[], counts bigint[], sizes bigint[], expected bigint[], e_calls bigint[], e_offsets bigint[], e_ids bytea[],
-    e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[], wait_ms bigint, wanted_commit text,
-    OUT firsts bigint[], OUT created bigint, OUT heard boolean) AS $$
-DECLARE
-    ignored text := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
-    ids bigint[] := array_fill(NULL::bigint, ARRAY[cardinality(nss)]);
-    capped boolean;
-    head_id bigint;
-    last_seq bigint;
-BEGIN
-    IF 'off' IN (wanted_commit, current_setting('synchronous_commit')) THEN
-        ignored := set_config('synchronous_commit', wanted_commit, true);
-    END IF;
-    firsts := ids;
-    FOR i IN 1 .. cardinality(nss) LOOP
-        IF i = 1 OR nss[i] <> nss[i - 1] THEN
-            capped := EXISTS (SELECT FROM @heads WHERE ns = nss[i] AND space = 1 AND kind = '' AND name = '');
-        END IF;
-        CONTINUE WHEN capped;
-        UPDATE @heads SET seq = seq + counts[i], bytes = bytes + sizes[i]
-        WHERE ns = nss[i] AND space = 23 AND kind = '' AND name = names[i] AND site = ''
-          AND seq <= 9223372036854775807 - counts[i] AND seq = coalesce(expected[i] - 1, seq)
-        RETURNING id, seq INTO head_id, last_seq;
-        IF NOT FOUND AND coalesce(expected[i], 1) = 1 THEN
-            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, trimmed, site, state)
-            VALUES (nss[i], 23, '', names[i], counts[i], 1, sizes[i], 0, '', '')
-            ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING id, seq INTO head_id, last_seq;
-        END IF;
-        ids[i] := head_id;
-        firsts[i] := last_seq - counts[i] + 1;
-    END LOOP;
-    created := extract(epoch FROM clock_timestamp()) * 1000000;
-    WITH stored AS (
-        INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
-        SELECT ids[c], firsts[c] + n, created, 0, 0, id, kind, encoding, attributes, vectors, payload
-        FROM (SELECT unnest(e_calls) AS c, unnest(e_offsets) AS n, unnest(e_ids) AS id, unnest(e_kinds) AS kind,
-                     unnest(e_encodings) AS encoding, unnest(e_attributes) AS attributes, unnest(e_vectors) AS vectors,
-                     unnest(e_payloads) AS payload) given
-        WHERE ids[c] IS NOT NULL)
-    INSERT INTO @pending (ticket, origin_version, ns, origin_site, runs)
-    SELECT nextval('@tickets'), 0, ns, '', ARRAY[id, first_seq, first_seq + (n - 1)]
-    FROM (SELECT unnest(nss) AS ns, unnest(ids) AS id, unnest(firsts) AS first_seq, unnest(counts) AS n) calls
-    WHERE id IS NOT NULL;
-    heard := @listened();
-END $$)";
-
 /// Gives the visible pending commits of a namespace their versions, in ticket order, and says whether none is left.
 /// Each statement takes a new snapshot, so those after the lock see all that the last holder numbered.
 inline constexpr std::string_view number_function =

@@ -60,7 +60,7 @@ inline std::vector<sql::Migration> migrations() {
              std::string{listened_function},
              engine_function(lock_function),
              engine_function(write_function),
-             engine_function(append_function),
+
              engine_function(number_function),
              guard("entries", "insert", "INSERT", "stream_gap", "write"),
              guard("entries", "change", "UPDATE OR DELETE OR TRUNCATE", "stream_member", "remove"),

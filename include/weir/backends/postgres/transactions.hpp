@@ -160,6 +160,19 @@ protected:
 
     void notify_after_commit(std::string_view ns) { to_notify_->emplace(ns); }
 
+    /// After the commit, because NOTIFY holds a cluster-wide lock until its transaction ends.
+    void notify_followers() noexcept {
+        static constexpr sql::Statement notify{"SELECT CASE WHEN @listened() THEN pg_notify('weir', '@' || $1) END"};
+        try {
+            const std::set<std::string, std::less<>> namespaces = std::exchange(*to_notify_, {});
+            for (const std::string& ns : namespaces) queue(notify, {ns});
+            if (!namespaces.empty()) pipeline_.flush({.deadline = SteadyClock::now()});
+        } catch (...) {
+            // The write stands, and followers find it by polling.
+            if (pipeline_.has_queued()) pipeline_.abandon();
+        }
+    }
+
     /// Lets a connection that works inside our transaction ask for our notifications.
     void share_notifications(Transactions& borrower) { borrower.to_notify_ = to_notify_; }
 
@@ -173,19 +186,6 @@ private:
             pipeline_.flush(call());
         } catch (const Error&) {
             if (pipeline_.broken()) throw;
-        }
-    }
-
-    /// After the commit, because NOTIFY holds a cluster-wide lock until its transaction ends.
-    void notify_followers() noexcept {
-        static constexpr sql::Statement notify{"SELECT CASE WHEN @listened() THEN pg_notify('weir', '@' || $1) END"};
-        try {
-            const std::set<std::string, std::less<>> namespaces = std::exchange(*to_notify_, {});
-            for (const std::string& ns : namespaces) queue(notify, {ns});
-            if (!namespaces.empty()) pipeline_.flush({.deadline = SteadyClock::now()});
-        } catch (...) {
-            // The write stands, and followers find it by polling.
-            if (pipeline_.has_queued()) pipeline_.abandon();
         }
     }
 

@@ -34,6 +34,8 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
             result.entries.reserve(
                 std::min(page.limit.entries, static_cast<std::size_t>(std::max<std::int64_t>(ahead, 0))));
         }
+        // The head is known before any entry is looked for, so an idle poll ends here.
+        if (!read.backwards && result.head->seq < read.from_seq) return false;
         if (row.is_null(page_entry_column)) return true;
         StoredEntry entry = entry_at(row, page_entry_column, read.with_vectors);
         if (!page.take(entry.content.size())) return false;

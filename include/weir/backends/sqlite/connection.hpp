@@ -85,12 +85,16 @@ public:
     }
 
     [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
+        // The head comes once, in a row of its own. The index gives the order, and the reader stops at its limit.
         static constexpr sql::Statement forward{
-            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, NULL, e.seq, e.id, "
-            "e.created_at, e.version, "
-            "e.state, e.kind, e.encoding, e.attributes, e.payload, CASE WHEN $7 = 1 THEN e.vectors END "
-            "FROM @heads h LEFT JOIN @entries e ON e.head = h.id AND e.seq >= $5 "
-            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 ORDER BY e.seq LIMIT $6"};
+            "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at, NULL, NULL, NULL, NULL, NULL, NULL, NULL, "
+            "NULL, NULL, NULL, NULL "
+            "FROM @heads WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 UNION ALL "
+            "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, e.seq, e.id, e.created_at, e.version, "
+            "e.state, e.kind, e.encoding, "
+            "e.attributes, e.payload, CASE WHEN $7 THEN e.vectors END FROM @heads h CROSS JOIN @entries e INDEXED BY "
+            "@entries_place "
+            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 AND e.head = h.id AND e.seq >= $5"};
         static constexpr sql::Statement backward{
             "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, NULL, e.seq, e.id, "
             "e.created_at, e.version, "

@@ -1,0 +1,189 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <weir/backends/postgres/columns.hpp>
+
+namespace weir::detail::postgres {
+
+/// The statement that stores one namespace's plain appends, sorted by stream. Its upsert mirrors DenseAllocator and
+/// leaves alone every stream that is not plainly acceptable, for the full plan to decide. The server spends most of
+/// a small append on starting the statement, so a lone entry and appends with no `expected_seq` get shorter texts.
+///
+/// $1 is the namespace and $2 the lock timeout. For each stream: $3 name, $4 entries, $5 bytes, $6 expected head.
+/// For each entry, $7 to $12: its columns. In a group, for each stream: $13 and $14 its first and last entry, $15
+/// and $16 its first and last call; for each call: $17 and $18 its first and last number above the old head.
+inline std::string plain_append_text(bool is_group, bool has_expected) {
+    const auto of_stream = [&](int param) {
+        return fmt::format(fmt::runtime(is_group ? "unnest(${})" : "${}"), param);
+    };
+    const auto of_entry = [&](int param) {
+        return fmt::format(fmt::runtime(is_group ? "unnest(${}[$13[k] : $14[k]])" : "${}"), param);
+    };
+    const std::string_view expected_head =
+        " AND coalesce(w.head = (SELECT coalesce(max(seq), 0) FROM (SELECT seq FROM @heads WHERE ns = $1 AND space = "
+        "23 "
+        "AND kind = '' AND name = w.name FOR UPDATE) held), true)";
+    // A stream that was absent may have been created since.
+    const std::string_view expected_new =
+        is_group ? " AND $6[array_position($3, h.name)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
+    return fmt::format(
+        "WITH moved AS (INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, trimmed, site, state) "
+        "SELECT $1, 23, '', w.name, w.count, 1, w.size, 0, '', '' FROM (SELECT {} AS name, {} AS count, {} AS size, {} "
+        "AS head) w "
+        "WHERE (SELECT set_config('lock_timeout', $2, true) IS NOT NULL AND "
+        "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = 1 AND kind = '' AND name = '')){} "
+        "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, bytes = h.bytes + "
+        "excluded.bytes "
+        "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
+        "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now), "
+        "stored AS (INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, "
+        "vectors, payload) "
+        "SELECT id, {}, {}, 0, 0, {}, {}, {}, {}, {}, {} FROM moved), "
+        "queued AS (INSERT INTO @pending (ticket, origin_version, ns, origin_site, runs) "
+        "SELECT nextval('@tickets'), 0, $1, '', ARRAY[id, {}] FROM moved) "
+        "SELECT k, seq, now, (SELECT @listened()) FROM moved",
+        of_stream(3), of_stream(4), of_stream(5), of_stream(6), has_expected ? expected_head : "",
+        has_expected ? expected_new : "", is_group ? "array_position($3, name)" : "1",
+        is_group ? "seq - generate_series($4[k] - 1, 0, -1)" : "seq", is_group ? "(SELECT max(now) FROM moved)" : "now",
+        of_entry(7), of_entry(8), of_entry(9), of_entry(10), of_entry(11), of_entry(12),
+        is_group ? "seq - $4[k] + unnest($17[$15[k] : $16[k]]), seq - $4[k] + unnest($18[$15[k] : $16[k]])"
+                 : "seq, seq");
+}
+
+inline const sql::Statement& plain_append_statement(bool is_group, bool has_expected) {
+    static const std::array texts{plain_append_text(false, false), plain_append_text(false, true),
+                                  plain_append_text(true, false), plain_append_text(true, true)};
+    static const std::array statements{sql::Statement{texts[0]}, sql::Statement{texts[1]}, sql::Statement{texts[2]},
+                                       sql::Statement{texts[3]}};
+    return statements[(is_group ? 2U : 0U) + (has_expected ? 1U : 0U)];
+}
+
+/// The plain appends of one namespace within one commit.
+class PlainAppends {
+public:
+    explicit PlainAppends(std::string_view ns) : ns_{ns} {}
+
+    [[nodiscard]] std::string_view ns() const { return ns_; }
+    [[nodiscard]] bool has_listeners() const { return has_listeners_; }
+
+    /// Appends come sorted by stream. Those to one stream move its head together, unless one expects a number.
+    void add(PlainAppend& append) {
+        if (streams_.empty() || streams_.back().calls.front()->stream != append.stream) {
+            streams_.emplace_back();
+        } else if (append.expected_seq || streams_.back().calls.front()->expected_seq) {
+            return;
+        }
+        Stream& stream = streams_.back();
+        stream.calls.push_back(&append);
+        stream.count += static_cast<std::int64_t>(append.contents.size());
+        entries_ += append.contents.size();
+        has_expected_ = has_expected_ || append.expected_seq.has_value();
+        for (const Content& content : append.contents) stream.bytes += content.size();
+    }
+
+    /// Calls `queue(statement, parameters, on_row)`.
+    template <class Queue>
+    void send(const std::string& lock_timeout, Queue&& queue) {
+        const sql::Statement& statement = plain_append_statement(entries_ > 1, has_expected_);
+        const auto on_row = [this](const sql::Row& row) {
+            streams_.at(static_cast<std::size_t>(row.integer(0) - 1)).new_head = row.integer(1);
+            now_ = std::max(now_, from_micros(row.integer(2)));
+            has_listeners_ = row.integer(3) != 0;
+            return true;
+        };
+        if (entries_ > 1)
+            return send_group(lock_timeout,
+                              [&](std::initializer_list<sql::Param> params) { queue(statement, params, on_row); });
+        const PlainAppend& only = *streams_.front().calls.front();
+        const Content& content = only.contents.front();
+        queue(statement,
+              {ns_, lock_timeout, only.stream, entries_, content.size(), expected_head(only),
+               sql::Bytes{only.ids.front().view()}, content.kind, content.encoding, sql::Bytes{content.attributes},
+               sql::Bytes{content.vectors}, sql::Bytes{content.payload}},
+              on_row);
+    }
+
+    /// Gives each append that was stored its numbers. Called once the commit is confirmed.
+    void confirm() const {
+        for (const Stream& stream : streams_) {
+            if (stream.new_head == 0) continue;
+            std::int64_t head = stream.new_head - stream.count;
+            for (PlainAppend* call : stream.calls) {
+                call->first_seq = head + 1;
+                call->created_at = now_;
+                head += static_cast<std::int64_t>(call->contents.size());
+            }
+        }
+    }
+
+private:
+    struct Stream {
+        std::vector<PlainAppend*> calls{};
+        std::int64_t count = 0;
+        std::size_t bytes = 0;
+        std::int64_t new_head = 0;
+    };
+
+    static std::optional<std::int64_t> expected_head(const PlainAppend& append) {
+        if (!append.expected_seq) return std::nullopt;
+        return std::max<std::int64_t>(*append.expected_seq, 0) - 1;
+    }
+
+    template <class Queue>
+    void send_group(const std::string& lock_timeout, Queue&& queue) const {
+        std::size_t bytes = 0;
+        for (const Stream& stream : streams_) bytes += stream.bytes;
+        ContentColumns c{entries_, bytes};
+        Texts names;
+        Integers counts, sizes, heads, first_entries, last_entries, first_calls, last_calls, first_numbers,
+            last_numbers;
+        for (const Stream& stream : streams_) {
+            names.add(stream.calls.front()->stream);
+            counts.add(stream.count);
+            sizes.add(static_cast<std::int64_t>(stream.bytes));
+            heads.add(expected_head(*stream.calls.front()));
+            const std::int64_t entries_before = c.ids.size();
+            first_entries.add(entries_before + 1);
+            first_calls.add(first_numbers.size() + 1);
+            for (const PlainAppend* call : stream.calls) {
+                first_numbers.add(c.ids.size() - entries_before + 1);
+                for (std::size_t i = 0; i < call->contents.size(); ++i) c.add(call->ids[i], call->contents[i]);
+                last_numbers.add(c.ids.size() - entries_before);
+            }
+            last_entries.add(c.ids.size());
+            last_calls.add(first_numbers.size());
+        }
+        queue({ns_, lock_timeout, names.param(), counts.param(), sizes.param(), heads.param(), c.ids.param(),
+               c.kinds.param(), c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
+               first_entries.param(), last_entries.param(), first_calls.param(), last_calls.param(),
+               first_numbers.param(), last_numbers.param()});
+    }
+
+    std::string_view ns_;
+    std::vector<Stream> streams_;
+    std::size_t entries_ = 0;
+    bool has_expected_ = false;
+    bool has_listeners_ = false;
+    Timestamp now_;
+};
+
+/// A commit's appends by namespace, in the canonical lock order.
+inline std::vector<PlainAppends> sort_plain_appends(const Commit& commit) {
+    std::vector<const Plan*> plans{commit.plans.begin(), commit.plans.end()};
+    std::stable_sort(plans.begin(), plans.end(), [](const Plan* a, const Plan* b) {
+        return std::tie(a->ns, a->plain->stream) < std::tie(b->ns, b->plain->stream);
+    });
+    std::vector<PlainAppends> sorted;
+    for (const Plan* plan : plans) {
+        if (sorted.empty() || sorted.back().ns() != plan->ns) sorted.emplace_back(plan->ns);
+        sorted.back().add(*plan->plain);
+    }
+    return sorted;
+}
+
+}  // namespace weir::detail::postgres
