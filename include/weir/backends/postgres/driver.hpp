@@ -95,9 +95,11 @@ public:
     explicit Postgres(const Options& options)
         : Store{std::make_unique<detail::postgres::Driver>(options), options.open_timeout} {}
 
-    /// The statements that create our tables and functions, for reading. An engine runs them itself.
+    /// The statements that create our tables and functions, for an engine whose role may not.
     static std::string schema_script(std::string_view schema = "weir") {
-        return detail::sql::script_of(detail::postgres::migrations(), detail::postgres::qualifier_of(schema));
+        const std::string qualifier = detail::postgres::qualifier_of(schema);
+        return fmt::format("CREATE SCHEMA IF NOT EXISTS \"{}\";\n", schema) +
+               detail::sql::script_of(detail::postgres::migrations(), qualifier, "gen_random_uuid()::text");
     }
 };
 

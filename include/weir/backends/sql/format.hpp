@@ -90,14 +90,19 @@ inline void open_format(Migratable& connection, std::span<const Migration> migra
     }
 }
 
-/// The migrations as one script.
-inline std::string script_of(std::span<const Migration> migrations, std::string_view qualifier) {
-    std::string script;
+/// The migrations as one transaction. `new_site` is SQL for a random UUID, so that one script can make many sites.
+inline std::string script_of(std::span<const Migration> migrations, std::string_view qualifier,
+                             std::string_view new_site) {
+    std::string script = "BEGIN;\n";
     for (const Migration& step : migrations) {
         for (const std::string& statement : step.statements)
             script += expand_names(statement, qualifier, false) + ";\n";
     }
-    return script;
+    const Format& format = migrations.back().format;
+    return script +
+           fmt::format(
+               "INSERT INTO {}meta (format, oldest_reader, oldest_writer, site) VALUES ({}, {}, {}, {});\nCOMMIT;\n",
+               qualifier, format.version, format.oldest_reader, format.oldest_writer, new_site);
 }
 
 /// A schema's name or a table prefix goes into SQL text, so only plain lower-case names are taken.

@@ -180,10 +180,14 @@ public:
     explicit Sqlite(const Options& options)
         : Store{std::make_unique<detail::sqlite::Driver>(options), options.open_timeout} {}
 
-    /// The statements that create our tables, for reading. An engine runs them itself.
+    /// The statements that create our tables. An engine runs them itself when they are missing.
     static std::string schema_script(std::string_view prefix = "weir_") {
         detail::sql::validate_identifier(prefix, "table prefix");
-        return detail::sql::script_of(detail::sqlite::migrations(), prefix);
+        constexpr std::string_view new_site =
+            "lower(printf('%s-%s-%s-%s-%s', hex(randomblob(4)), hex(randomblob(2)), hex(randomblob(2)), "
+            "hex(randomblob(2)), hex(randomblob(6))))";
+        return "PRAGMA auto_vacuum = INCREMENTAL;\n" +
+               detail::sql::script_of(detail::sqlite::migrations(), prefix, new_site);
     }
 };
 
