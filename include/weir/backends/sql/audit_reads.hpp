@@ -92,7 +92,11 @@ inline LocateHead::Result execute(Connection& connection, const LocateHead& loca
 }
 
 inline ListUnnumbered::Result execute(Connection& connection, const ListUnnumbered& list) {
-    static constexpr Statement waiting{"PENDING"};
+    static constexpr Statement waiting{
+        "SELECT runs[i], min(runs[i + 1]) FROM (SELECT runs, generate_series(1, cardinality(runs), 3) AS i FROM "
+        "(SELECT runs FROM @pending WHERE ns = $1 UNION ALL "
+        "SELECT p.runs FROM @pending c JOIN @pending_parts p USING (first_ticket) WHERE c.ns = $1) calls) spread "
+        "WHERE runs[i] > $2 GROUP BY 1 ORDER BY 1 LIMIT $3"};
     ListUnnumbered::Result result;
     connection.run(waiting, {list.ns, list.after_head_id, list.limit}, [&](const Row& row) {
         result.push_back({row.integer(0), row.integer(1)});

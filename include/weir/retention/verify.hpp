@@ -1,0 +1,107 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weir/ledger/engine.hpp>
+#include <weir/retention/verify_feed.hpp>
+
+namespace weir {
+
+/// A store whose invariants can be checked.
+template <class Backend>
+concept VerifiableBackend =
+    FeedBackend<Backend> && Performs<Backend, detail::AuditHeads, detail::TallyEntries, detail::TallyQuota,
+                                     detail::AuditRuns, detail::LocateHead, detail::ListUnnumbered, detail::ListOwners>;
+
+namespace detail {
+
+/// Checks one page of heads with their entries, and notes those that the feed must list.
+template <class Backend>
+void check_heads(const Access<Backend>& access, const Findings& findings, const std::vector<ListedHead>& page,
+                 std::vector<Coverage>& published) {
+    // Read after the page, so that it counts every removal that the page shows.
+    const std::int64_t trims = access.head(trims_address(), access.call()).value_or(Head{}).trim;
+    for (const ListedHead& listed : page) {
+        const auto& [address, head, last] = listed;
+        ++findings.report.heads;
+        if (!check_head(findings, address, head)) continue;
+        if (head.trim > trims) findings.add(Damage::bad_head, address, 0, "it names a removal that never happened");
+        check_entries(access, findings, listed);
+        if (is_published(address.space)) published.push_back({head.id, head.seq});
+    }
+}
+
+template <class Backend>
+void check_namespace(const Access<Backend>& access, const VerifyOptions& options, VerifyReport& report) {
+    static_assert(VerifiableBackend<Backend>, "weir: verify needs a backend that performs its audit reads");
+    require(options.heads_per_pass >= 1, "heads_per_pass must be at least 1");
+    require(!access.lent, "verify takes no lent transaction");
+    const Findings findings{report, options, access.ns};
+    ++report.namespaces;
+    AuditHeads list{.ns = access.ns, .page = audit_page(access)};
+    list.page.limit.entries = std::min(list.page.limit.entries, options.heads_per_pass);
+    std::vector<Coverage> published;
+    for (bool more = true, first_pass = true; more;) {
+        const std::vector<ListedHead> page = access.perform(list);
+        more = !page.empty();
+        if (more) {
+            check_heads(access, findings, page, published);
+            list.after = page.back().address;
+        }
+        if (more ? published.size() < options.heads_per_pass : published.empty() && !first_pass) continue;
+        FeedAudit<Backend>{access, findings, published, std::exchange(first_pass, false)}.run();
+        published.clear();
+    }
+    if (const auto quota = access.perform(TallyQuota{access.ns}); quota.counted != quota.held) {
+        findings.add(Damage::wrong_quota, quota_address(), 0,
+                     fmt::format("the cap counts {} bytes, and the namespace holds {}", quota.counted, quota.held));
+    }
+}
+
+template <class Backend>
+void check_owners(const Access<Backend>& access, const Findings& findings) {
+    for (ListOwners list{std::numeric_limits<std::int64_t>::min(), audit_rows};;) {
+        const ListOwners::Result page = access.perform(list);
+        for (const auto& [head_id, exists] : page) {
+            if (exists) continue;
+            findings.add({.damage = Damage::orphan_entries,
+                          .type = "entries",
+                          .message = fmt::format("entries refer to the head {}, which does not exist", head_id)});
+        }
+        if (page.size() < list.limit) return;
+        list.after_head_id = page.back().head_id;
+    }
+}
+
+}  // namespace detail
+
+/// Checks every stored invariant of one namespace, in bounded memory. Writers and retention may run meanwhile.
+/// It repairs nothing; like any reader of the feed, it gives waiting commits their versions. The scope's timeout
+/// holds for each page. Damage is reported, not thrown, unless the database itself cannot be read.
+template <class Backend, class Codec>
+[[nodiscard]] VerifyReport verify(const Scope<Backend, Codec>& scope, const VerifyOptions& options = {}) {
+    VerifyReport report;
+    detail::check_namespace(detail::Gate::access(scope), options, report);
+    return report;
+}
+
+/// Checks every namespace, and that each entry belongs to one.
+template <class Backend, class Clock, class Codec>
+[[nodiscard]] VerifyReport verify(const StreamEngine<Backend, Clock, Codec>& engine,
+                                  const VerifyOptions& options = {}) {
+    VerifyReport report;
+    detail::Access<Backend> access = detail::Gate::access(engine.scope());
+    for (const std::string& name : engine.namespaces()) {
+        access.ns = name;
+        detail::check_namespace(access, options, report);
+    }
+    detail::check_owners(access, {report, options});
+    return report;
+}
+
+}  // namespace weir

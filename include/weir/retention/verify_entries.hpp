@@ -1,0 +1,183 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weir/core/audit_reads.hpp>
+#include <weir/ledger/stream_reads.hpp>
+#include <weir/retention/verify_report.hpp>
+#include <weir/retention/verify_state.hpp>
+
+namespace weir::detail {
+
+/// The rows that one statement of a check reads.
+inline constexpr std::size_t audit_rows = 1'000;
+
+template <class Backend>
+PageGauge audit_page(const Access<Backend>& access) {
+    return access.page(static_cast<std::int64_t>(std::min(audit_rows, access.limits().page_entries)));
+}
+
+/// Whether the head's entries are the revisions of one value.
+constexpr bool holds_revisions(Space space) {
+    return space == Space::document || space == Space::item || space == Space::table || space == Space::annotation;
+}
+
+/// Checks a head on its own. False if it is too damaged to judge its entries by.
+inline bool check_head(const Findings& findings, const Address& address, const Head& head) {
+    if (space_name(address.space).empty()) {
+        findings.add(Damage::bad_head, address, 0, fmt::format("its space, {}, is unknown", int(address.space)));
+        return false;
+    }
+    if (head.seq < 0 || head.floor < 1 || head.floor - 1 > head.seq || head.trim < 0) {
+        findings.add(Damage::bad_head, address, 0, fmt::format("its head is {}, its floor {}", head.seq, head.floor));
+        return false;
+    }
+    if (!head.site.empty() && !parse_uuid(head.site)) findings.add(Damage::bad_head, address, 0, "its site is no UUID");
+    try {
+        read_state(address, head);
+        return true;
+    } catch (const Error& error) {
+        findings.add(Damage::bad_state, address, 0, error.what());
+        return false;
+    }
+}
+
+/// Throws an Error if a reader could not use the entry.
+inline void read_content(Space space, const StoredEntry& entry) {
+    const auto& [header, content] = entry;
+    if (header.state == EntryState::erased) require(content == Content{}, "it is erased, and still has content");
+    if (header.state == EntryState::deleted) require(space != Space::stream, "a stream holds a delete marker");
+    if (header.state != EntryState::live) return;
+    Tags tags;
+    Headers headers;
+    unpack_attributes(content.attributes, tags, headers);
+    for (ByteReader in{content.vectors, "the list of an entry's vectors"}; !in.done();) {
+        in.text();
+        if (in.text().size() % sizeof(float) != 0) in.fail();
+    }
+    if (content.encoding == json_encoding || space == Space::document) {
+        require(Json::accept(content.payload), "its JSON is malformed");
+    }
+}
+
+/// Follows one head's entries page by page. Each page is judged by the head of its own snapshot, so that writers and
+/// retention may run meanwhile.
+class EntryWalk {
+public:
+    EntryWalk(const Findings& findings, const Address& address) : findings_{findings}, address_{address} {}
+
+    /// The last number that was dealt with.
+    [[nodiscard]] std::int64_t done() const { return done_; }
+    [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+    void take(const Head& head, const std::vector<StoredEntry>& entries) {
+        const std::vector<SeqRange> holes = holes_of(address_.space, head);
+        for (const StoredEntry& entry : entries) {
+            const std::int64_t seq = entry.header.seq;
+            if (seq > head.seq || first_kept(head, holes, seq) != seq) {
+                findings_.add(Damage::stray_entry, address_, seq,
+                              fmt::format("it is not among the kept numbers, {} to {}", head.floor, head.seq));
+            }
+            expect_none_up_to(head, std::min(seq - 1, head.seq));
+            check(entry);
+            done_ = seq;
+        }
+    }
+
+    /// Reports the kept numbers after `done()` and up to `last` as missing.
+    void expect_none_up_to(const Head& head, std::int64_t last) const {
+        if (last <= done_) return;
+        const std::int64_t first = first_kept(head, holes_of(address_.space, head), done_ + 1);
+        if (first > last) return;
+        findings_.add(Damage::missing_entry, address_, first, fmt::format("{} to {} are missing", first, last));
+    }
+
+    /// Goes on after an entry that could not be fetched.
+    void pass_unreadable(std::int64_t seq, const Error& error) {
+        findings_.add(Damage::bad_entry, address_, seq, error.what());
+        done_ = seq;
+    }
+
+private:
+    void check(const StoredEntry& entry) {
+        const EntryHeader& header = entry.header;
+        const auto size = static_cast<std::int64_t>(entry.content.size());
+        bytes_ += size;
+        findings_.report.bytes += size;
+        ++findings_.report.entries;
+        try {
+            read_content(address_.space, entry);
+        } catch (const Error& error) {
+            findings_.add(Damage::bad_entry, address_, header.seq, error.what());
+        }
+        if (address_.space == Space::document && !may_follow(header)) {
+            findings_.add(Damage::broken_revisions, address_, header.seq,
+                          fmt::format("version {} does not follow the revision before it", header.version));
+        }
+        before_ = header;
+    }
+
+    [[nodiscard]] bool may_follow(const EntryHeader& next) const {
+        if (next.version < 1) return false;
+        // What came before may have been compacted, here or at the source of a replica.
+        if (!before_ || before_->seq != next.seq - 1) return true;
+        if (next.id != before_->id) return before_->state != EntryState::live && next.version == 1;
+        return before_->state != EntryState::deleted && next.version - 1 == before_->version;
+    }
+
+    const Findings& findings_;
+    const Address& address_;
+    std::int64_t done_ = 0;
+    std::int64_t bytes_ = 0;
+    std::optional<EntryHeader> before_;
+};
+
+/// The pages came from several snapshots, so a sum that differs is only a suspicion. One statement settles it.
+template <class Backend>
+void check_size(const Access<Backend>& access, const Findings& findings, const ListedHead& listed) {
+    const auto tally = access.perform(TallyEntries{listed.head.id});
+    if (!tally.head || tally.head->bytes == tally.bytes) return;
+    findings.add(Damage::wrong_size, listed.address, 0,
+                 fmt::format("it counts {} bytes, and its entries have {}", tally.head->bytes, tally.bytes));
+}
+
+/// Checks a head's entries, up to where it stood when it was listed.
+template <class Backend>
+void check_entries(const Access<Backend>& access, const Findings& findings, const ListedHead& listed) {
+    EntryWalk walk{findings, listed.address};
+    ReadEntries read{.ns = access.ns, .address = listed.address, .page = audit_page(access), .with_vectors = true};
+    const std::size_t full_page = read.page.limit.entries;
+    std::size_t single_steps = 0;
+    while (walk.done() < seq_max) {
+        read.from_seq = walk.done() + 1;
+        read.page.limit.entries = single_steps > 0 ? 1 : full_page;
+        single_steps -= single_steps > 0 ? 1 : 0;
+        ReadEntries::Result page;
+        try {
+            page = access.perform(read);
+        } catch (const Error& error) {
+            if (error.code() != Errc::corrupt) throw;
+            if (read.page.limit.entries > 1) {
+                single_steps = full_page;  // one entry spoils its page: find it
+                continue;
+            }
+            walk.pass_unreadable(std::max(read.from_seq, listed.head.floor), error);
+            if (walk.done() > listed.head.seq) return;
+            continue;
+        }
+        if (!page.head || page.head->id != listed.head.id) return;
+        walk.take(*page.head, page.entries);
+        if (page.entries.empty()) walk.expect_none_up_to(*page.head, page.head->seq);
+        // A head that has not moved gets one more read, which shows any rows above it.
+        if (page.entries.empty() || (walk.done() >= listed.head.seq && page.head->seq > listed.head.seq)) break;
+        findings.show_progress();
+    }
+    if (walk.bytes() != listed.head.bytes && listed.address.space != Space::quota) check_size(access, findings, listed);
+}
+
+}  // namespace weir::detail
