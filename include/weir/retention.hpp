@@ -1,0 +1,3 @@
+#pragma once
+
+#include <weir/retention/retention.hpp>  // IWYU pragma: export
