@@ -1,1 +1,1 @@
-# The policies tests.
+suites += {'policies': files('json_codec_test.cpp', 'typed_codec_test.cpp')}

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <boost/hana/adapt_struct.hpp>
+#include <boost/hana/define_struct.hpp>
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include <weir/policies/typed_mapping.hpp>
+
+namespace weir {
+
+/// The name under which an event is stored: its static member `type_name`. Specialise this for a struct that you
+/// cannot edit. It is never taken from the C++ name, so that a struct can be renamed.
+template <class Event>
+inline constexpr std::string_view event_type_name = [] {
+    if constexpr (requires { std::string_view{Event::type_name}; }) {
+        return std::string_view{Event::type_name};
+    } else {
+        return std::string_view{};
+    }
+}();
+
+namespace detail::typed {
+
+template <class... Events>
+constexpr bool have_own_names() {
+    const std::array<std::string_view, sizeof...(Events)> names{event_type_name<Events>...};
+    return std::all_of(names.begin(), names.end(), [&](std::string_view name) {
+        return !name.empty() && std::count(names.begin(), names.end(), name) == 1;
+    });
+}
+
+}  // namespace detail::typed
+
+/// Stores Boost.Hana structs as JSON objects, with the event's declared type name as the entry's kind. Reading ignores
+/// unknown members and leaves missing optional ones empty. JsonCodec reads what this writes.
+template <class... Events>
+struct TypedCodec {
+private:
+    static constexpr bool are_structs = sizeof...(Events) > 0 && (detail::typed::Struct<Events> && ...);
+    static constexpr bool are_mapped = are_structs && (detail::typed::is_mapped<Events>() && ...);
+
+    static_assert(are_structs, "weir: TypedCodec needs one or more default-constructible Boost.Hana structs");
+    static_assert(!are_structs || are_mapped,
+                  "weir: a member of a typed event must be a bool, number, scoped enum, string, Timestamp, Uuid, Json "
+                  "or Hana struct, or an optional, vector or string-keyed map of those");
+    static_assert(!are_structs || detail::typed::have_own_names<Events...>(),
+                  "weir: each typed event needs a static constexpr type_name that no other event of the codec has");
+
+public:
+    using Record = std::variant<Events...>;
+
+    static Encoded encode(const Record& record, const Limits& limits) {
+        detail::require(!record.valueless_by_exception(), "the record holds no event");
+        return std::visit([&](const auto& event) { return encode_event(event, limits); }, record);
+    }
+
+    static Record decode(const Encoded& stored) {
+        detail::require_encoding(stored, detail::json_encoding);
+        Record record;
+        if ((decode_as<Events>(stored, record) || ...)) return record;
+        throw Error{Errc::codec_mismatch,
+                    fmt::format("its kind '{}' is none of this codec's events", stored.kind),
+                    {{"kind", stored.kind}}};
+    }
+
+private:
+    template <class Event>
+    static Encoded encode_event([[maybe_unused]] const Event& event, const Limits& limits) {
+        Json object;
+        // An unfit type has had its sentence, and gets no further errors.
+        if constexpr (are_mapped) object = detail::typed::write(event, {});
+        Encoded encoded = JsonCodec::encode(object, limits);
+        encoded.kind = event_type_name<Event>;
+        return encoded;
+    }
+
+    template <class Event>
+    static bool decode_as(const Encoded& stored, [[maybe_unused]] Record& record) {
+        if (stored.kind != event_type_name<Event>) return false;
+        if constexpr (are_mapped) {
+            Json object = JsonCodec::decode(stored);
+            record.template emplace<Event>(detail::typed::read<Event>(object, {}));
+        }
+        return true;
+    }
+};
+
+}  // namespace weir
