@@ -1,1 +1,1 @@
-# The wire tests.
+suites += {'wire': files('json_forms_test.cpp', 'secret_gate_test.cpp')}

@@ -1,0 +1,6 @@
+#pragma once
+
+/// \file
+/// Refuses writes that hold a credential: `EngineOptions{.screen = weir::secret_gate}`.
+
+#include <weir/ledger/secret_gate.hpp>
