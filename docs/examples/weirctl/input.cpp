@@ -127,7 +127,12 @@ std::string hint_for(std::string_view line) {
     if (goes_on && line.starts_with('{') && !line.ends_with("},")) {
         return " (this looks like pretty-printed JSON; jq -c . gives one value a line)";
     }
-    return line.ends_with(',') ? " (the line ends with a comma)" : "";
+    if (line.starts_with("```")) return " (this looks like a Markdown fence)";
+    if (line.starts_with('#') || line.starts_with("//") || line.starts_with("/*")) return " (JSON has no comments)";
+    const auto holds = [&](std::string_view word) { return line.find(word) != std::string_view::npos; };
+    if (holds("NaN") || holds("Infinity")) return " (JSON has no NaN or Infinity: write null)";
+    if (line.ends_with(',') || holds(",}") || holds(",]") || holds(", }")) return " (JSON allows no trailing comma)";
+    return "";
 }
 
 }  // namespace weirctl
