@@ -1,0 +1,109 @@
+// Each line with a "refused" comment must give exactly one error, which holds the comment's words.
+// The lines without one show that the same forms compile when the policy is right.
+
+#include <set>
+
+#include <weir/codecs.hpp>
+#include <weir/ledger.hpp>
+
+#include "core/wrong_rules.hpp"
+
+namespace weir::test::wrong {
+
+template <class Type>
+constexpr bool use = sizeof(Type) > 0;
+
+struct NoOperations {
+    struct Options {};
+    using Allocator = DenseAllocator;
+    using Pager = BoundedPager;
+    using Ownership = ExactOwnership;
+
+    explicit NoOperations(const Options& options);
+    [[nodiscard]] BackendTraits traits() const;
+};
+
+struct Right : NoOperations {
+    using NoOperations::NoOperations;
+
+    template <class Operation>
+    typename Operation::Result perform(const Operation& operation, const Call& call);
+};
+
+struct NoFeed : Right {
+    using Right::perform;
+    using Right::Right;
+
+    void perform(const detail::ReadRuns& operation, const Call& call);
+};
+
+template <class Rule>
+struct Allocates : Right {
+    using Right::Right;
+    using Allocator = Rule;
+};
+
+template <class Rule>
+struct Pages : Right {
+    using Right::Right;
+    using Pager = Rule;
+};
+
+template <class Rule>
+struct Owns : Right {
+    using Right::Right;
+    using Ownership = Rule;
+};
+
+struct CountsSeconds {
+    static int now();
+};
+
+struct OnlyEncodes {
+    using Record = std::string;
+    static Encoded encode(const Record& record, const Limits& limits);
+};
+
+template <class Member>
+struct Holds {
+    static constexpr std::string_view type_name = "holds";
+    BOOST_HANA_DEFINE_STRUCT(Holds, (Member, member));
+};
+
+struct Nameless {
+    BOOST_HANA_DEFINE_STRUCT(Nameless, (int, member));
+};
+
+static_assert(use<StreamEngine<Allocates<DenseAllocator>, SystemClock, TypedCodec<Holds<std::vector<Nameless>>>>>);
+static_assert(use<StreamEngine<Pages<BoundedPager>>>);
+static_assert(use<StreamEngine<Owns<ExactOwnership>>>);
+static_assert(use<StreamEngine<NoFeed>>);
+static_assert(use<Feed<Right>>);
+
+#ifdef WEIR_MUST_NOT_COMPILE
+// clang-format off
+static_assert(use<StreamEngine<Allocates<WrapsAround>>>);         // refused: Allocator must number densely
+static_assert(use<StreamEngine<Allocates<Overflows>>>);           // refused: and never wrap
+static_assert(use<StreamEngine<Allocates<MovesHeadOnRefusal>>>);  // refused: keep the head on refusal
+static_assert(use<StreamEngine<Pages<SkipsAtEdge>>>);             // refused: neither skip nor repeat at an edge
+static_assert(use<StreamEngine<Pages<RepeatsAtEdge>>>);           // refused: neither skip nor repeat at an edge
+static_assert(use<StreamEngine<Pages<StallsOnLargeEntry>>>);      // refused: Pager must fill pages to their limits
+static_assert(use<StreamEngine<Owns<IgnoresAccount>>>);           // refused: Ownership must compare the account
+static_assert(use<StreamEngine<Owns<IgnoresTable>>>);             // refused: compare the account, the table
+static_assert(use<StreamEngine<Owns<IgnoresLabel>>>);             // refused: the table and the label exactly
+static_assert(use<StreamEngine<NoOperations>>);                   // refused: a Backend needs Options, traits()
+static_assert(use<Feed<NoFeed>>);                                 // refused: the feed needs a backend
+static_assert(use<StreamEngine<Right, CountsSeconds>>);           // refused: a Clock needs now()
+static_assert(use<StreamEngine<Right, std::chrono::steady_clock>>);  // refused: a system_clock time point
+static_assert(use<StreamEngine<Right, DatabaseClock, OnlyEncodes>>); // refused: a Codec needs a Record type
+static_assert(use<Scope<Right, OnlyEncodes>>);                    // refused: a Codec needs a Record type
+static_assert(use<TypedCodec<CountsSeconds>>);                    // refused: Boost.Hana structs
+static_assert(use<TypedCodec<Holds<const char*>>>);               // refused: a member of a typed event must be
+static_assert(use<TypedCodec<Holds<std::vector<Holds<std::set<int>>>>>>);    // refused: a member of a typed event
+static_assert(use<TypedCodec<Holds<std::optional<std::optional<int>>>>>);    // refused: a member of a typed event
+static_assert(use<TypedCodec<Nameless>>);                         // refused: needs a static constexpr type_name
+static_assert(use<TypedCodec<Holds<int>, Holds<bool>>>);          // refused: that no other event of the codec has
+// clang-format on
+#endif
+
+}  // namespace weir::test::wrong
