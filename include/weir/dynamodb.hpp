@@ -1,0 +1,7 @@
+#pragma once
+
+/// \file
+/// The DynamoDB Streams protocol over tables and change streams, without a transport.
+
+#include <weir/changes.hpp>
+#include <weir/wire/dynamodb/handler.hpp>
