@@ -135,7 +135,9 @@ public:
         Head& head = touch(quota).head;
         head.bytes += charged_bytes_;
         // A plan that also removes entries is how a full namespace gets its room back.
-        if (head.state.empty() || workspace_.removals.size() > removals_before_) return;
+        const auto refunds = [](const StagedRemoval& removal) { return removal.quota != nullptr; };
+        const auto removals = workspace_.removals.begin() + static_cast<std::ptrdiff_t>(removals_before_);
+        if (head.state.empty() || std::any_of(removals, workspace_.removals.end(), refunds)) return;
         const std::int64_t cap = ByteReader{head.state, "a namespace's cap"}.number();
         if (head.bytes <= cap) return;
         throw Error{Errc::quota_exceeded,

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ostream>
+#include <streambuf>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,34 +23,60 @@ namespace detail {
 
 inline constexpr std::string_view json_encoding = "json";
 
-/// Refuses what JSON text cannot hold. It walks without recursion, because the writer that follows does recurse.
-inline void validate_json(const Json& root, std::size_t depth_max, bool allow_binary = false) {
-    std::vector<std::pair<const Json*, std::size_t>> pending{{&root, 1}};
-    while (!pending.empty()) {
-        const auto [value, depth] = pending.back();
-        pending.pop_back();
+/// Refuses what JSON text cannot hold, and gives a lower bound on the size of that text. It walks without recursion,
+/// because the writer that follows does recurse.
+inline std::size_t validate_json(const Json& root, std::size_t depth_max, bool allow_binary = false) {
+    std::vector<std::pair<Json::const_iterator, const Json*>> open;
+    std::size_t size = 0;
+    for (const Json* value = &root;;) {
+        ++size;
         if (value->is_structured()) {
-            require_within(depth, depth_max, "levels of nesting in the JSON value");
-            for (auto member = value->begin(); member != value->end(); ++member) {
-                require(value->is_array() || is_utf8(member.key()),
-                        "a member name in the JSON value is not valid UTF-8");
-                pending.emplace_back(&*member, depth + 1);
-            }
-        } else if (value->is_string()) {
-            require(is_utf8(*value->get_ptr<const std::string*>()), "a string in the JSON value is not valid UTF-8");
+            require_within(open.size() + 1, depth_max, "levels of nesting in the JSON value");
+            open.emplace_back(value->begin(), value);
+        } else if (const auto* text = value->get_ptr<const std::string*>()) {
+            require(is_utf8(*text), "a string in the JSON value is not valid UTF-8");
+            size += text->size();
         } else if (value->is_number_float()) {
             require(std::isfinite(*value->get_ptr<const double*>()), "the JSON value holds NaN or an infinity");
         } else {
             require(!value->is_discarded(), "the JSON value is the result of a failed parse");
             require(allow_binary || !value->is_binary(), "the JSON value holds binary data");
         }
+        while (!open.empty() && open.back().first == open.back().second->end()) open.pop_back();
+        if (open.empty()) return size;
+        auto& [member, parent] = open.back();
+        if (parent->is_object()) {
+            require(is_utf8(member.key()), "a member name in the JSON value is not valid UTF-8");
+            size += member.key().size();
+        }
+        value = &*member;
+        ++member;
     }
 }
 
+/// The size of a value's text, without keeping it.
+inline std::size_t json_text_size(const Json& value) {
+    struct Counter : std::streambuf {
+        std::size_t size = 0;
+        int_type overflow(int_type c) override {
+            ++size;
+            return c;
+        }
+        std::streamsize xsputn(const char* /*text*/, std::streamsize count) override {
+            size += static_cast<std::size_t>(count);
+            return count;
+        }
+    } counter;
+    std::ostream out{&counter};
+    out << value;
+    return counter.size;
+}
+
 inline std::string write_json(const Json& value, const Limits& limits) {
-    validate_json(value, limits.json_depth);
-    std::string text = value.dump();
-    require_within(text.size(), limits.record_bytes, "bytes in the record");
+    // What is plainly too large is measured, not written.
+    const bool may_fit = validate_json(value, limits.json_depth) <= limits.record_bytes;
+    std::string text = may_fit ? value.dump() : std::string{};
+    require_within(may_fit ? text.size() : json_text_size(value), limits.record_bytes, "bytes in the record");
     return text;
 }
 

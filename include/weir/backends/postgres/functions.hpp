@@ -8,8 +8,8 @@
 namespace weir::detail::postgres {
 
 static_assert(static_cast<int>(Space::quota) == 1 && static_cast<int>(Space::table) == 20 &&
-                  static_cast<int>(Space::stream) == 23,
-              "the functions below spell these out");
+                  static_cast<int>(Space::stream) == 23 && static_cast<int>(Space::lease) == 10,
+              "the SQL of this backend spells these out");
 
 /// A plan made while a table was small would scan it for as long as the session lives, so these plan only by index.
 /// The clause for `lock_timeout` gives the session its own value back when the function returns.
@@ -33,8 +33,8 @@ inline constexpr std::string_view listened_function = R"(CREATE FUNCTION @listen
 $$)";
 
 /// Locks heads in the order given. An absent one is held by inserting a row, which a stale snapshot cannot get past;
-/// `write` deletes it again unless it is used. A table also queues on an advisory lock, because shared row locks
-/// would overtake an exclusive one for as long as writers overlap.
+/// `write` deletes it again unless it is used. A lease or a table also queues on an advisory lock, because shared row
+/// locks would overtake an exclusive one for as long as writers overlap.
 inline constexpr std::string_view lock_function = R"(CREATE FUNCTION @lock_heads(
     nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint)
 RETURNS TABLE (place integer, present boolean, h @heads, e @entries) AS $$
@@ -44,10 +44,10 @@ DECLARE
 BEGIN
     IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
     FOR i IN 1 .. cardinality(nss) LOOP
-        IF spaces[i] = 20 AND modes[i] = 0 THEN
-            PERFORM pg_advisory_xact_lock_shared(hashtextextended('@table/' || nss[i] || '/' || names[i], 0));
-        ELSIF spaces[i] = 20 THEN
-            PERFORM pg_advisory_xact_lock(hashtextextended('@table/' || nss[i] || '/' || names[i], 0));
+        IF spaces[i] IN (10, 20) AND modes[i] = 0 THEN
+            PERFORM pg_advisory_xact_lock_shared(hashtextextended('@queue/' || nss[i] || '/' || names[i], spaces[i]));
+        ELSIF spaces[i] IN (10, 20) THEN
+            PERFORM pg_advisory_xact_lock(hashtextextended('@queue/' || nss[i] || '/' || names[i], spaces[i]));
         END IF;
         LOOP
             IF modes[i] = 0 THEN

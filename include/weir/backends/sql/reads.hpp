@@ -146,21 +146,30 @@ inline CountEntries::Result execute(Connection& connection, const CountEntries& 
 }
 
 inline ListVectors::Result execute(Connection& connection, const ListVectors& list) {
-    static constexpr Statement vectors{
+    // The rest of a stream has its own statement: in the join, a server would sort it again for each page.
+    static constexpr Statement rest_of_stream{
+        "SELECT $3, $4, seq, id, vectors FROM @entries WHERE head = (SELECT id FROM @heads WHERE ns = $1 AND space = "
+        "$2 "
+        "AND kind = $3 AND name = $4) AND seq > $5 AND length(vectors) > 0 ORDER BY seq LIMIT (SELECT $6)"};
+    static constexpr Statement later_heads{
         "SELECT h.kind, h.name, e.seq, e.id, e.vectors FROM @heads h JOIN @entries e ON e.head = h.id AND "
-        "length(e.vectors) > 0 "
-        "AND e.seq > CASE WHEN h.kind = $3 AND h.name = $4 THEN $5 ELSE 0 END "
-        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) AND (h.space = $7 OR e.seq = h.seq) "
-        "ORDER BY h.kind, h.name, e.seq LIMIT $6"};
+        "e.seq >= CASE WHEN h.space = $5 THEN 1 ELSE h.seq END AND length(e.vectors) > 0 "
+        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) > ($3, $4) ORDER BY h.kind, h.name, e.seq LIMIT $6"};
     const Address& after = list.after;
     ListVectors::Result result;
-    connection.run(
-        vectors, {list.ns, after.space, after.kind, after.name, list.after_seq, list.limit, Space::stream},
-        [&](const Row& row) {
-            result.push_back(
-                {{after.space, row.text(0), row.text(1)}, row.integer(2), uuid_from_bytes(row.bytes(3)), row.text(4)});
-            return true;
-        });
+    const OnRow keep = [&](const Row& row) {
+        result.push_back(
+            {{after.space, row.text(0), row.text(1)}, row.integer(2), uuid_from_bytes(row.bytes(3)), row.text(4)});
+        return true;
+    };
+    if (after.space == Space::stream) {
+        connection.run(rest_of_stream, {list.ns, after.space, after.kind, after.name, list.after_seq, list.limit},
+                       keep);
+    }
+    if (result.size() < list.limit) {
+        connection.run(later_heads,
+                       {list.ns, after.space, after.kind, after.name, Space::stream, list.limit - result.size()}, keep);
+    }
     return result;
 }
 
