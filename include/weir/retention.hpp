@@ -1,3 +1,8 @@
 #pragma once
 
-#include <weir/retention/retention.hpp>  // IWYU pragma: export
+/// \file
+/// Retention and erasure.
+
+#include <weir/backends/sql/audit_reads.hpp>
+#include <weir/backends/sql/housekeeping.hpp>
+#include <weir/retention/retention.hpp>

@@ -45,6 +45,8 @@ bool run_erasure_phase(const ErasureSearch<Backend>& search) {
             return erase_images(search);
         case ErasurePhase::receipts:
             return erase_receipts(search);
+        case ErasurePhase::failures:
+            return erase_failures(search);
         case ErasurePhase::staging:
             return erase_staging(search);
         case ErasurePhase::notices:

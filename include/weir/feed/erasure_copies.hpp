@@ -112,6 +112,32 @@ bool erase_receipts(const ErasureSearch<Backend>& search) {
     });
 }
 
+/// Takes a forgotten name out of the consumers' failures, whose states start with four numbers, a kind and a name.
+template <class Backend>
+bool erase_failures(const ErasureSearch<Backend>& search) {
+    const ErasureNotice& notice = search.job.notice;
+    if (!notice.forget_names && !search.takes_everything()) return true;
+    const ListHeads::Result page = search.list(Space::failure, std::nullopt);
+    for (const ListedHead& failure : page.heads) {
+        if (search.step.room.spent()) return false;
+        search.pass(failure.address);
+        if (failure.address.name.find("/f/") == std::string::npos) continue;
+        ByteReader in{failure.head.state, "a failure of a consumer group"};
+        ByteWriter out;
+        for (int field = 0; field < 3; ++field) out.number(in.number());
+        const Address at{static_cast<Space>(in.number()), std::string{in.text()}, std::string{in.text()}};
+        const bool is_annotation = at.space == Space::annotation;
+        const Address owner = is_annotation ? stream_address(at.kind) : at;
+        const bool forgotten = search.takes_everything() ? (notice.forget_names || at.space == Space::item) &&
+                                                               !search.access.head(owner, search.call)
+                                                         : search.has_target() && owner == search.target();
+        if (!forgotten || owner.name.empty()) continue;
+        out.number(static_cast<std::int64_t>(at.space)).text(is_annotation ? "" : at.kind).text("");
+        search.step.restate(failure.address, failure.head, out.raw(in.rest()).take());
+    }
+    return !page.more;
+}
+
 /// Staged parts are opaque, so all go that may hold a copy. Their source sends them again.
 template <class Backend>
 bool erase_staging(const ErasureSearch<Backend>& search) {

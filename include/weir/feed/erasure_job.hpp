@@ -153,7 +153,7 @@ class ErasureStep {
 public:
     StepRoom room{};
 
-    [[nodiscard]] bool empty() const { return blanks_.empty() && drops_.empty(); }
+    [[nodiscard]] bool empty() const { return blanks_.empty() && drops_.empty() && states_.empty(); }
 
     void blank(const Address& address, const Head& head, SeqRange range) {
         if (range.last < range.first) return;
@@ -179,13 +179,19 @@ public:
         drops_[address] = {head, head.seq, true};
     }
 
+    void restate(const Address& address, const Head& head, std::string state) {
+        --room.rows;
+        states_[address] = {head.state, std::move(state)};
+    }
+
     void add_locks(std::vector<Lock>& locks) const {
         for (const auto& [address, blanks] : blanks_) locks.push_back({address});
         for (const auto& [address, drop] : drops_) locks.push_back({address});
+        for (const auto& [address, states] : states_) locks.push_back({address});
         if (!drops_.empty()) locks.push_back({trims_address()});
     }
 
-    /// Stages the removals. False, with nothing staged, when a head to drop was written since it was read.
+    /// Stages the removals. False, with nothing staged, when a head to drop or restate was written since it was read.
     bool apply(Draft& draft) const {
         for (const auto& [address, drop] : drops_) {
             const Slot& now = draft.at(address);
@@ -194,6 +200,10 @@ public:
                 return false;
             }
         }
+        for (const auto& [address, states] : states_) {
+            if (draft.at(address).head.state != states.first) return false;
+        }
+        for (const auto& [address, states] : states_) draft.edit(address).state = states.second;
         for (const auto& [address, blanks] : blanks_) {
             if (!draft.at(address).exists || draft.at(address).head.id != blanks.head_id) continue;
             for (const SeqRange& range : blanks.ranges) draft.erase(address, range);
@@ -223,6 +233,7 @@ private:
 
     std::map<Address, Blanks> blanks_;
     std::map<Address, Drop> drops_;
+    std::map<Address, std::pair<std::string, std::string>> states_;  // as read, and as wanted
 };
 
 }  // namespace weir::detail
