@@ -15,8 +15,8 @@ class WrongPolicies(unittest.TestCase):
     def test_each_gets_its_sentence_and_no_other_error(self):
         cases = re.findall(r"^(static_assert.*;) +// refused: (.*)$", SOURCE.read_text(), re.MULTILINE)
         no_limit = ["-ferror-limit=0"] if "clang" in run(*compiler(), "--version") else []
-        done = subprocess.run([*compiler(), *own_flags(), *no_limit, "-DWEIR_MUST_NOT_COMPILE", "-fsyntax-only", SOURCE],
-                              capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"})
+        command = [*compiler(), *own_flags(), *no_limit, "-DWEIR_MUST_NOT_COMPILE", "-fsyntax-only", SOURCE]
+        done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"})
         errors = re.findall(r"^\S+ error: (.*)$", done.stderr, re.MULTILINE)
         self.assertNotEqual(done.returncode, 0)
         self.assertEqual(len(errors), len(cases), "\n".join(errors))

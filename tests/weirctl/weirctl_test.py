@@ -234,7 +234,8 @@ class CommandLine(WeirctlTest):
             unlistening.bind(("127.0.0.1", 0))
             uri = f"postgresql://me:hunter2@127.0.0.1:{unlistening.getsockname()[1]}/db"
             for words, cause in ((["streams", "--db", uri, "--timeout", 1], "unavailable"),
-                                 (["streams", "--db", "x", uri], "me:***@"), ([f"{uri}?password=hunter2"], "not a verb")):
+                                 (["streams", "--db", "x", uri], "me:***@"),
+                                 ([f"{uri}?password=hunter2"], "not a verb")):
                 self.assertIn(cause, error_line(run(*words)))
                 self.assertNotIn("hunter2", error_line(run(*words)))
 
