@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <weir/core/head.hpp>
+#include <weir/replication/watermark.hpp>
+
+// What a replica stores about its sources, each in the state of a head of its own.
+
+namespace weir::detail {
+
+inline constexpr std::int64_t replica_state_format = 1;
+
+inline ByteReader replica_state_reader(std::string_view state, const char* subject) {
+    ByteReader in{state, subject};
+    if (in.number() == replica_state_format) return in;
+    throw Error{Errc::unsupported_format, std::string{subject} + " was stored by a later release"};
+}
+
+/// How far a replica has applied one source's feed, and which feed that is.
+struct SourceCheckpoint {
+    Mark mark{};
+    std::string ns{};
+    SiteFilter sites{};
+
+    static Address address(const std::string& source) { return {Space::source, source, "checkpoint"}; }
+
+    [[nodiscard]] std::string pack() const {
+        ByteWriter out;
+        mark.write(out.number(replica_state_format));
+        write_filter(out.text(ns), sites);
+        return out.take();
+    }
+
+    static SourceCheckpoint unpack(std::string_view state) {
+        ByteReader in = replica_state_reader(state, "a replica's checkpoint");
+        return {Mark::read(in), std::string{in.text()}, read_filter(in)};
+    }
+};
+
+/// The newest that has arrived, by any route, of what one site wrote.
+struct OriginMark {
+    std::int64_t version = 0;
+    Timestamp written_by = Timestamp::min();  ///< No entry up to that version is later.
+
+    static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }
+
+    [[nodiscard]] std::string pack() const {
+        return ByteWriter{}.number(replica_state_format).number(version).number(to_micros(written_by)).take();
+    }
+
+    static OriginMark unpack(std::string_view state) {
+        if (state.empty()) return {};
+        ByteReader in = replica_state_reader(state, "a replica's note of an origin");
+        return {in.number(), from_micros(in.number())};
+    }
+};
+
+/// The source version of which only a part has arrived. The head's entries hold that part, as sections.
+struct StagedPart {
+    Spot to{};
+    std::int64_t content_bytes = 0;   ///< As the source's limit on a version counts them.
+    std::int64_t overhead_bytes = 0;  ///< All else.
+
+    static Address address(const std::string& source) { return {Space::staging, source, ""}; }
+
+    [[nodiscard]] std::string pack() const {
+        ByteWriter out;
+        to.write(out.number(replica_state_format));
+        return out.number(content_bytes).number(overhead_bytes).take();
+    }
+
+    static StagedPart unpack(std::string_view state) {
+        ByteReader in = replica_state_reader(state, "a staged version");
+        return {Spot::read(in), in.number(), in.number()};
+    }
+};
+
+}  // namespace weir::detail
