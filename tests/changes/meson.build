@@ -1,1 +1,5 @@
-# The changes tests.
+suites += {
+  'changes': files(
+    'concurrency_test.cpp', 'housekeeping_test.cpp', 'streams_test.cpp', 'tables_test.cpp', 'wire_test.cpp',
+  ),
+}
