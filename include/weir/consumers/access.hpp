@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <weir/consumers/loads.hpp>
+#include <weir/feed/follow.hpp>
+
+namespace weir::detail {
+
+/// A store that can keep consumer groups.
+template <class Backend>
+concept ConsumerBackend = FeedBackend<Backend> && Performs<Backend, AwaitCommit>;
+
+/// What groups need of an Access, without its backend's type, so that their logic is no template.
+struct GroupAccess {
+    template <class Backend>
+    explicit GroupAccess(const Access<Backend>& access)
+        : heads{access},
+          scan{[access](const Position& from, const ScanOptions& options, const Call& call) {
+              return scan_feed(access, from, options, call);
+          }},
+          feed_end{[access](const Call& call) { return number_all(access, call); }},
+          checked{[access](const Position& position, const Call& call) {
+              return checked_position(access, number_all(access, call), position, call);
+          }},
+          runs{[access](ReadRuns read, const Call& call) {
+              read.ns = access.ns;
+              return access.perform(read, call);
+          }},
+          waiter{[access] { return std::make_unique<CommitWaiter>(access); }},
+          client_clock{access.core->clock},
+          single_writer{access.core->traits.single_writer} {
+        static_assert(ConsumerBackend<Backend>,
+                      "weir: consumer groups need a backend that serves the feed and can await a commit");
+    }
+
+    TableAccess heads;
+    std::function<Scan(const Position&, const ScanOptions&, const Call&)> scan;
+    std::function<FeedState(const Call&)> feed_end;
+    std::function<Position(const Position&, const Call&)> checked;
+    std::function<std::vector<FeedRun>(ReadRuns, const Call&)> runs;
+    std::function<std::unique_ptr<CommitWaiter>()> waiter;
+    ClockReader client_clock;  ///< Empty when the database's clock is in use.
+    bool single_writer = false;
+};
+
+/// Visits the feed's rows from the one that `from` stands in up to version `until`, while `visit` returns true.
+inline void for_each_run(const GroupAccess& access, const Position& from, std::int64_t until, const Call& call,
+                         const std::function<bool(const FeedRun&)>& visit) {
+    ReadRuns read{.version = from.version + (from.complete ? 1 : 0), .run = from.run, .until = until, .limit = 1'000};
+    while (read.version <= until) {
+        const std::vector<FeedRun> rows = access.runs(read, call);
+        for (const FeedRun& run : rows) {
+            if (run.has_head && !visit(run)) return;
+        }
+        if (rows.size() < read.limit) return;
+        read.version = rows.back().version;
+        read.run = rows.back().run + 1;
+    }
+}
+
+/// The heads of a stream's shards, by id, as a rule in one statement. It may also hold some of other streams.
+inline std::map<std::string, Head> load_shard_heads(const TableAccess& heads, const StreamDescription& stream,
+                                                    const Call& call) {
+    constexpr std::size_t ordinal_and_suffix = 16;
+    std::map<std::string, Head> found;
+    if (stream.shards.empty()) return found;
+    const std::string& any = stream.shards.front().id;
+    const Address prefix = shard_address(any.substr(0, any.size() - std::min(any.size(), ordinal_and_suffix)));
+    for_each_head(heads, prefix, call, [&](const ListedHead& at) { found.emplace(at.address.name, at.head); });
+    return found;
+}
+
+}  // namespace weir::detail

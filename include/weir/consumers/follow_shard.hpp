@@ -1,0 +1,23 @@
+#pragma once
+
+#include <weir/changes/streams.hpp>
+#include <weir/feed/follow.hpp>
+
+namespace weir {
+
+/// Like `ChangeStreams::read`, but waits while the shard is open and has nothing after the iterator. The page has no
+/// records only when the wait is over, a loss was accepted, or the shard is closed and `next` is empty.
+template <class Backend, class Codec>
+[[nodiscard]] RecordPage follow(const Scope<Backend, Codec>& scope, const ShardIterator& at,
+                                const RecordOptions& options = {}, const WaitOptions& wait = {}) {
+    const ChangeStreams streams{scope};
+    RecordPage page{.next = at};
+    detail::CommitWaiter waiter{detail::Gate::access(scope)};
+    detail::wait_until_found(waiter, wait, [&] {
+        page = streams.read(*page.next, options);
+        return page.records.empty() && page.next && !page.loss ? detail::Look::nothing : detail::Look::found;
+    });
+    return page;
+}
+
+}  // namespace weir
