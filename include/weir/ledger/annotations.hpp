@@ -63,6 +63,7 @@ std::int64_t write_annotation(const Access<Backend>& access, std::string_view st
         }
         const EntryHeader last = slot.has_holder() ? slot.last : EntryHeader{.id = found.entries[0].header.id};
         if (last.version != expected_version) throw version_mismatch(expected_version, last.version);
+        draft.edit(address).site.clear();  // an annotation follows its stream through a handover
         draft.append(address, next_revision(last, draft.now()), content);
     };
     access.commit(plan, call);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weir/ledger/member.hpp>
+#include <weir/ledger/stream_reads.hpp>
 
 namespace weir::detail {
 
@@ -14,13 +15,12 @@ namespace weir::detail {
 class AppendMember final : public Member {
 public:
     AppendMember(std::string_view stream, const AppendOptions& options, const Limits& limits)
-        : address_{stream_address(stream)},
+        : address_{checked_stream(stream)},
           expected_seq_{options.expected_seq},
           kind_{options.kind},
           embed_{options.embed},
           model_{options.embedding_model} {
         require(embed_ || !model_, "embedding_model needs embed");
-        validate_name(stream, "stream name");
         guards = Guards::of(options);
         attributes_ = checked_attributes(options.tags, options.headers, limits);
     }

@@ -126,6 +126,7 @@ struct Guards {
     template <class Options>
     static Guards of(const Options& options) {
         require(!options.fence || !options.fences, "give either fence or fences");
+        if (options.fences) require_within(options.fences->size(), fences_max, "fences in a list");
         if (options.fences) return {{*options.fences, FenceForm::list}, options.lease};
         Guards guards{.lease = options.lease};
         if (options.fence) guards.fences.list.push_back(*options.fence);

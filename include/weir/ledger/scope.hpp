@@ -212,6 +212,7 @@ private:
                                 const AppendOptions& options) const {
         access_.require_writable();
         detail::require_within(records.size(), access_.limits().batch_members, "records in one call");
+        if (options.idempotency_key) detail::validate_name(*options.idempotency_key, "idempotency key");
         auto member = std::make_shared<detail::AppendMember>(stream, options, access_.limits());
         member->reserve(records.size());
         for (const Record& record : records) member->template add<Codec>(record, access_.limits());
