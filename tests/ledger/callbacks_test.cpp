@@ -260,6 +260,17 @@ TEST_CASE("an embedder that fails, or gives unusable vectors, writes nothing") {
     CHECK(whole_feed(fixture.shop).empty());
 }
 
+TEST_CASE("similar finds each document once, by its newest revision, across pages of vectors") {
+    std::vector<Names> calls;
+    const Shop fixture{embedding(literal(calls))};
+    auto batch = fixture.shop.batch();
+    for (int key = 0; key < 300; ++key) batch.create("order", std::to_string(key), point(1, key));
+    batch.commit();
+    fixture.shop.batch().update("order", "0", point(0, 1), 1).update("order", "99", point(1, 0), 1).commit();
+    CHECK(nearest(fixture.shop, "m", 2) == Names{"99", "1"});
+    CHECK(nearest(fixture.shop, "m", 1'000).size() == 300);
+}
+
 TEST_CASE("similar is exact across pages of vectors, and stays in its namespace") {
     std::vector<Names> calls;
     const Database database;
@@ -269,10 +280,11 @@ TEST_CASE("similar is exact across pages of vectors, and stays in its namespace"
     for (int seq = 1; seq <= 300; ++seq) points.push_back(point(1, std::abs((2 * seq) - 513) + (seq > 256 ? 1 : 0)));
     shop.append_many("s", points, {.embed = true});
     shop.append("t", point(5, 0), {.embed = true});
+    shop.append("", point(0, 1), {.embed = true});
     engine.scope("other").append("s", point(1, 0), {.embed = true});
 
     CHECK(nearest(shop, "m", 5) == Names{"t#1", "s#256", "s#257", "s#255", "s#258"});
-    CHECK(nearest(shop, "m", 1'000).size() == 301);
+    CHECK(nearest(shop, "m", 1'000).size() == 302);
     CHECK(shop.similar(std::vector<float>{1, 0}, 2).at(1).similarity == Approx(std::sqrt(0.5)));
     CHECK_INVALID("dimensions", shop.similar(std::vector<float>{1, 0, 0}, 1));
     CHECK_INVALID("finite", shop.similar(std::vector<float>{1, std::nanf("")}, 1));

@@ -1,8 +1,11 @@
 suites += {
   'ledger': files(
+    'bad_input_test.cpp',
     'callbacks_test.cpp',
     'concurrency_test.cpp',
     'documents_test.cpp',
+    'groups_test.cpp',
+    'leases_and_keys_test.cpp',
     'lent_test.cpp',
     'policies_test.cpp',
     'streams_test.cpp',
