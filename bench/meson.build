@@ -1,1 +1,15 @@
-# The benchmark: executable('weir-bench', ..., dependencies: weir_backends_dep, override_options: optimized_options + unity_options, build_by_default: false).
+hiredis_dep = dependency('hiredis', required: false, include_type: 'system')
+
+if hiredis_dep.found()
+  executable(
+    'weir-bench',
+    files('consumer_rows.cpp', 'feature_rows.cpp', 'ledger_rows.cpp', 'main.cpp', 'peers.cpp', 'scale_rows.cpp', 'subject.cpp'),
+    cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+    dependencies: [weir_backends_dep, hiredis_dep],
+    override_options: optimized_options + unity_options,
+    build_by_default: false,
+  )
+endif
+
+static_library('compile-time', files('compile/by_hand.cpp', 'compile/with_weir.cpp'), dependencies: weir_sqlite_dep,
+               build_by_default: false)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "harness.hpp"
+
+namespace weir::bench {
+
+/// Where the benchmark may put its data, and the peers that `bench/run` has started. An empty one is absent.
+struct Places {
+    std::filesystem::path folder{};
+    std::string postgres{};
+    std::string message_db{};  ///< The URI of a database on the same server.
+    std::string redis_port{};
+};
+
+/// Message DB through prepared statements, a connection for each thread. A batch is one statement.
+Load message_db_append(const Places& places, std::size_t threads, std::size_t categories);
+Load message_db_batch(const Places& places);
+Load message_db_read(const Places& places);
+
+/// XADD with `appendfsync always`, a connection for each thread.
+Load redis_append(const Places& places, std::size_t threads);
+
+/// The floor: a plain table with an index on (stream, seq), through the C API, at full durability.
+enum class FloorWork : unsigned char { append, batch, read, lookup };
+Load sqlite_floor(const Places& places, FloorWork work);
+Load postgres_floor(const Places& places, FloorWork work);
+
+/// Runs one statement on the server and gives its first value, if any.
+std::string postgres_value(const Places& places, const std::string& statement);
+
+}  // namespace weir::bench
