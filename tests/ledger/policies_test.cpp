@@ -76,7 +76,7 @@ TEST_CASE("the first steps work on SQLite", "[sqlite]") {
     take_first_steps(engine, *database.session());
 }
 
-TEST_CASE("the first steps work on PostgreSQL", "[postgres]") {
+TEST_CASE("the first steps work on PostgreSQL", "[postgres][direct]") {
     const Database database{Dbms::postgres};
     weir::StreamEngine<weir::Postgres> engine{
         {.uri = database.options().location, .schema = database.options().schema}};
@@ -87,7 +87,7 @@ TEST_CASE("SQLite works with each clock and each codec", "[sqlite]") {
     check_each_codec<Sqlite, DatabaseClock, SystemClock, ManualClock>({.path = ":memory:"});
 }
 
-TEST_CASE("PostgreSQL works with each clock and each codec", "[postgres]") {
+TEST_CASE("PostgreSQL works with each clock and each codec", "[postgres][direct]") {
     const Database database{Dbms::postgres};
     check_each_codec<Postgres, DatabaseClock, SystemClock, ManualClock>(
         {.uri = database.options().location, .schema = database.options().schema});
