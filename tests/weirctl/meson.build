@@ -17,7 +17,7 @@ foreach script : weirctl_scripts
         'WEIRCTL': weirctl.full_path(),
         'WEIR_TEST_BACKEND': backend,
       },
-      depends: weirctl,
+      depends: [weirctl, consumers_member],
       suite: 'weirctl',
       timeout: 600,
     )
