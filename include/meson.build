@@ -2,8 +2,8 @@
 
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 json_dep = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
-boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
-# range-v3 ships no pkg-config file, so without CMake only its header shows that it is there.
+# Boost and range-v3 ship no pkg-config file. Where meson cannot find them, a header on the compiler's path will do.
+boost_dep = dependency('boost', required: not cpp.has_header('boost/hana/version.hpp'), include_type: 'system')
 ranges_dep = dependency('range-v3', required: not cpp.has_header('range/v3/version.hpp'), include_type: 'system')
 # Only the chunk format of replication uses xxHash.
 xxhash_dep = dependency('libxxhash', method: 'pkg-config', required: false, include_type: 'system')

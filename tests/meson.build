@@ -5,6 +5,7 @@ subdir('support')
 suites = {}
 suite_dependencies = {}
 suite_programs = {}
+suite_targets = {}
 
 foreach area : [
   'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'wire',
@@ -16,6 +17,7 @@ endforeach
 foreach suite_name, suite_sources : suites
   suite = executable(suite_name + '_test', suite_sources, override_options: unity_options,
                      dependencies: [test_support_dep, suite_dependencies.get(suite_name, [])])
+  suite_targets += {suite_name: suite}
   common = {'suite': suite_name, 'timeout': 600, 'depends': suite_programs.get(suite_name, [])}
   if suite_name in ['core', 'policies']
     test(suite_name, suite, kwargs: common)
@@ -25,3 +27,6 @@ foreach suite_name, suite_sources : suites
          kwargs: common)
   endif
 endforeach
+
+# Some of these run the suites above again, in other deployments.
+subdir('faults/processes')

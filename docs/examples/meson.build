@@ -3,15 +3,34 @@
 list_sources = find_program('../../scripts/list-sources')
 in_empty_folder = find_program('../../scripts/in-empty-folder')
 
+if weir_sqlite_dep.found()
+  demo = executable('demo', 'demo.cpp', dependencies: weir_sqlite_dep, build_by_default: build_tests)
+endif
+if not build_tests
+  subdir_done()
+endif
+
+example_test = {'suite': 'examples', 'timeout': 120}
+test('demo', in_empty_folder, args: [demo, meson.project_source_root() / 'data/earthquakes.jsonl'],
+     kwargs: example_test)
+
+example_sources = []
 foreach source : run_command(list_sources, meson.current_source_dir(), check: true).stdout().split()
+  example_sources += source == 'demo.cpp' ? [] : [source]
+endforeach
+
+merge_examples = get_option('unity_programs')
+if merge_examples
+  all_examples = executable(
+    'examples',
+    custom_target(input: example_sources, output: 'examples.cpp',
+                  command: [python, files('../../scripts/merge-examples'), '@OUTPUT@', '@INPUT@']),
+    dependencies: weir_backends_dep,
+  )
+endif
+
+foreach source : example_sources
   name = source.split('.')[0]
-  is_demo = name == 'demo'
-  if build_tests or (is_demo and weir_sqlite_dep.found())
-    example = executable(name, source, dependencies: is_demo ? weir_sqlite_dep : weir_backends_dep,
-                         build_by_default: build_tests)
-    if build_tests
-      arguments = is_demo ? [meson.project_source_root() / 'data/earthquakes.jsonl'] : []
-      test(name, in_empty_folder, args: [example, arguments], suite: 'examples', timeout: 120)
-    endif
-  endif
+  example = executable(name, source, dependencies: weir_backends_dep, build_by_default: not merge_examples)
+  test(name, in_empty_folder, args: merge_examples ? [all_examples, name] : [example], kwargs: example_test)
 endforeach

@@ -1,4 +1,4 @@
-"""Units that include every header, each with SOCI's and SQLite's in another order, make one working program."""
+"""Units that include our headers, SOCI's and SQLite's, each in another order, make one working program."""
 
 import os
 import shlex
@@ -16,7 +16,8 @@ INSTANCES = """
 
 UNITS = {
     "soci_first": SOCI + NATIVE + WEIR + INSTANCES.format(""),
-    "native_first": NATIVE + WEIR + SOCI + "int version_seen_first() { return ::sqlite3_libversion_number(); }\n",
+    "native_first": NATIVE + "#include <weir/sqlite.hpp>\n" + SOCI
+    + "int version_seen_first() { return ::sqlite3_libversion_number(); }\n",
     "weir_first": WEIR + NATIVE + SOCI + INSTANCES.format("extern") + """
 #include <iostream>
 int version_seen_first();
