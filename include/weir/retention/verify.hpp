@@ -20,6 +20,20 @@ concept VerifiableBackend =
 
 namespace detail {
 
+/// Checks a change stream's shards against its description, unless that has changed since it was listed.
+template <class Backend>
+void check_shards(const Access<Backend>& access, const Findings& findings, const ListedHead& catalog) {
+    for (const ShardInfo& shard : decode_stream(catalog.head.state).shards) {
+        const std::optional<Head> head = access.head(shard_address(shard.id), access.call());
+        // Housekeeping removes a closed shard once it is empty.
+        if (shard.last_seq ? !head || head->seq == *shard.last_seq : head.has_value()) continue;
+        if (access.head(catalog.address, access.call()).value_or(Head{}).state != catalog.head.state) return;
+        findings.add(Damage::broken_shard, shard_address(shard.id), 0,
+                     head ? fmt::format("it was closed at {}, and its head is {}", *shard.last_seq, head->seq)
+                          : "it is open, and does not exist");
+    }
+}
+
 /// Checks one page of heads with their entries, and notes those that the feed must list.
 template <class Backend>
 void check_heads(const Access<Backend>& access, const Findings& findings, const std::vector<ListedHead>& page,
@@ -32,6 +46,7 @@ void check_heads(const Access<Backend>& access, const Findings& findings, const 
         if (!check_head(findings, address, head)) continue;
         if (head.trim > trims) findings.add(Damage::bad_head, address, 0, "it names a removal that never happened");
         check_entries(access, findings, listed);
+        if (address.space == Space::catalog) check_shards(access, findings, listed);
         if (is_published(address.space)) published.push_back({head.id, head.seq});
     }
 }

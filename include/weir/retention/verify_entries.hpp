@@ -22,11 +22,6 @@ PageGauge audit_page(const Access<Backend>& access) {
     return access.page(static_cast<std::int64_t>(std::min(audit_rows, access.limits().page_entries)));
 }
 
-/// Whether the head's entries are the revisions of one value.
-constexpr bool holds_revisions(Space space) {
-    return space == Space::document || space == Space::item || space == Space::table || space == Space::annotation;
-}
-
 /// Checks a head on its own. False if it is too damaged to judge its entries by.
 inline bool check_head(const Findings& findings, const Address& address, const Head& head) {
     if (space_name(address.space).empty()) {
@@ -44,24 +39,6 @@ inline bool check_head(const Findings& findings, const Address& address, const H
     } catch (const Error& error) {
         findings.add(Damage::bad_state, address, 0, error.what());
         return false;
-    }
-}
-
-/// Throws an Error if a reader could not use the entry.
-inline void read_content(Space space, const StoredEntry& entry) {
-    const auto& [header, content] = entry;
-    if (header.state == EntryState::erased) require(content == Content{}, "it is erased, and still has content");
-    if (header.state == EntryState::deleted) require(space != Space::stream, "a stream holds a delete marker");
-    if (header.state != EntryState::live) return;
-    Tags tags;
-    Headers headers;
-    unpack_attributes(content.attributes, tags, headers);
-    for (ByteReader in{content.vectors, "the list of an entry's vectors"}; !in.done();) {
-        in.text();
-        if (in.text().size() % sizeof(float) != 0) in.fail();
-    }
-    if (content.encoding == json_encoding || space == Space::document) {
-        require(Json::accept(content.payload), "its JSON is malformed");
     }
 }
 
@@ -84,7 +61,7 @@ public:
                               fmt::format("it is not among the kept numbers, {} to {}", head.floor, head.seq));
             }
             expect_none_up_to(head, std::min(seq - 1, head.seq));
-            check(entry);
+            check(head, entry);
             done_ = seq;
         }
     }
@@ -104,18 +81,18 @@ public:
     }
 
 private:
-    void check(const StoredEntry& entry) {
+    void check(const Head& head, const StoredEntry& entry) {
         const EntryHeader& header = entry.header;
         const auto size = static_cast<std::int64_t>(entry.content.size());
         bytes_ += size;
         findings_.report.bytes += size;
         ++findings_.report.entries;
         try {
-            read_content(address_.space, entry);
+            read_content(address_, head, entry);
         } catch (const Error& error) {
             findings_.add(Damage::bad_entry, address_, header.seq, error.what());
         }
-        if (address_.space == Space::document && !may_follow(header)) {
+        if ((address_.space == Space::document || address_.space == Space::item) && !may_follow(header)) {
             findings_.add(Damage::broken_revisions, address_, header.seq,
                           fmt::format("version {} does not follow the revision before it", header.version));
         }
@@ -123,11 +100,10 @@ private:
     }
 
     [[nodiscard]] bool may_follow(const EntryHeader& next) const {
-        if (next.version < 1) return false;
-        // What came before may have been compacted, here or at the source of a replica.
-        if (!before_ || before_->seq != next.seq - 1) return true;
-        if (next.id != before_->id) return before_->state != EntryState::live && next.version == 1;
-        return before_->state != EntryState::deleted && next.version - 1 == before_->version;
+        if (next.version < 1) return next.state == EntryState::erased;
+        // A replica numbers revisions itself, and never gets those that its source had compacted.
+        if (!before_ || next.id != before_->id) return true;
+        return before_->state != EntryState::deleted && next.version > before_->version;
     }
 
     const Findings& findings_;
@@ -146,6 +122,15 @@ void check_size(const Access<Backend>& access, const Findings& findings, const L
                  fmt::format("it counts {} bytes, and its entries have {}", tally.head->bytes, tally.bytes));
 }
 
+/// A page ends at the head, so a row above it takes a look from the other end.
+template <class Backend>
+void check_topmost(const Access<Backend>& access, const Findings& findings, const Address& address, std::int64_t done) {
+    const auto top = access.perform(ReadEntries{access.ns, address, seq_max, true, access.page(1)});
+    if (!top.head || top.entries.empty() || top.entries[0].header.seq <= std::max(top.head->seq, done)) return;
+    findings.add(Damage::stray_entry, address, top.entries[0].header.seq,
+                 fmt::format("it lies above the head, {}", top.head->seq));
+}
+
 /// Checks a head's entries, up to where it stood when it was listed.
 template <class Backend>
 void check_entries(const Access<Backend>& access, const Findings& findings, const ListedHead& listed) {
@@ -153,7 +138,8 @@ void check_entries(const Access<Backend>& access, const Findings& findings, cons
     ReadEntries read{.ns = access.ns, .address = listed.address, .page = audit_page(access), .with_vectors = true};
     const std::size_t full_page = read.page.limit.entries;
     std::size_t single_steps = 0;
-    while (walk.done() < seq_max) {
+    bool all_readable = true;
+    while (walk.done() < listed.head.seq) {
         read.from_seq = walk.done() + 1;
         read.page.limit.entries = single_steps > 0 ? 1 : full_page;
         single_steps -= single_steps > 0 ? 1 : 0;
@@ -162,21 +148,22 @@ void check_entries(const Access<Backend>& access, const Findings& findings, cons
             page = access.perform(read);
         } catch (const Error& error) {
             if (error.code() != Errc::corrupt) throw;
-            if (read.page.limit.entries > 1) {
+            all_readable = false;
+            if (read.page.limit.entries == 1) {
+                walk.pass_unreadable(std::max(read.from_seq, listed.head.floor), error);
+            } else {
                 single_steps = full_page;  // one entry spoils its page: find it
-                continue;
             }
-            walk.pass_unreadable(std::max(read.from_seq, listed.head.floor), error);
-            if (walk.done() > listed.head.seq) return;
             continue;
         }
         if (!page.head || page.head->id != listed.head.id) return;
         walk.take(*page.head, page.entries);
-        if (page.entries.empty()) walk.expect_none_up_to(*page.head, page.head->seq);
-        // A head that has not moved gets one more read, which shows any rows above it.
-        if (page.entries.empty() || (walk.done() >= listed.head.seq && page.head->seq > listed.head.seq)) break;
         findings.show_progress();
+        if (!page.entries.empty()) continue;
+        walk.expect_none_up_to(*page.head, page.head->seq);
+        break;
     }
+    if (all_readable) check_topmost(access, findings, listed.address, walk.done());
     if (walk.bytes() != listed.head.bytes && listed.address.space != Space::quota) check_size(access, findings, listed);
 }
 

@@ -77,7 +77,9 @@ private:
         }
         Coverage* head = find(row.head_id);
         if (head == nullptr || !row.has_head || row.range.first < 1 || row.range.last < row.range.first) return;
-        if (row.range.first <= head->listed) {
+        // Housekeeping merges the rows of removed entries, and those may overlap for a while.
+        if (row.range.last < row.head_floor) return;
+        if (std::max(row.range.first, row.head_floor) <= head->listed) {
             report_disorder(*head, row);
         } else if (row.range.first > row.head_floor) {
             expect_none_up_to(*head, row.range.first - 1);

@@ -20,21 +20,22 @@ enum class Damage : std::uint8_t {
     missing_entry,      ///< A number between the floor and the head has no entry, and no removal accounts for it.
     stray_entry,        ///< An entry lies below the floor, above the head or in a recorded hole.
     bad_entry,          ///< An entry's id, state, tags, vectors or JSON cannot be read, or erased content remains.
-    broken_revisions,   ///< A document's versions do not rise by one, or its current revision is gone.
+    broken_revisions,   ///< The versions of a document or an item do not rise.
     wrong_size,         ///< A head's byte count is not the sum of its entries.
     wrong_quota,        ///< What a namespace's cap counts is not what it holds.
     unpublished_entry,  ///< The feed has no row for an entry, so its readers would skip it.
     feed_order,         ///< The feed lists an entry twice, or out of its stream's order.
     bad_feed_row,       ///< A row of the feed names entries that never existed here, or has a foreign stamp.
     orphan_entries,     ///< Entries belong to no stream or document.
+    broken_shard,       ///< A change stream's shard is missing, or does not end where the stream says.
 };
 
 /// The enumerator's name, such as "missing_entry".
 constexpr std::string_view to_string(Damage damage) {
     constexpr auto names = std::to_array<std::string_view>(
         {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
-         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries"});
-    static_assert(names.size() == static_cast<std::size_t>(Damage::orphan_entries) + 1);
+         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard"});
+    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_shard) + 1);
     return names[static_cast<std::size_t>(damage)];
 }
 

@@ -50,10 +50,11 @@ inline TallyQuota::Result execute(Connection& connection, const TallyQuota& tall
         "SELECT q.bytes, (SELECT CAST(sum(h.bytes) AS bigint) FROM @heads h WHERE h.ns = $1 AND "
         "(h.space BETWEEN $3 AND $4 OR h.space = $5)) FROM @heads q WHERE q.ns = $1 AND q.space = $2"};
     TallyQuota::Result result;
-    connection.run(totals, {tally.ns, Space::quota, Space::table, Space::notice, Space::shard}, [&](const Row& row) {
-        result = {row.integer(0), row.integer(1)};
-        return false;
-    });
+    connection.run(totals, {tally.ns, Space::quota, Space::table, Space::annotation, Space::shard},
+                   [&](const Row& row) {
+                       result = {row.integer(0), row.integer(1)};
+                       return false;
+                   });
     return result;
 }
 
