@@ -1,1 +1,6 @@
-# The faults tests.
+suites += {
+  'faults': files(
+    'fixtures_test.cpp', 'limits_test.cpp', 'migration_test.cpp', 'model_test.cpp', 'steps_test.cpp',
+    'trouble_test.cpp', 'verify_test.cpp',
+  ),
+}

@@ -1,0 +1,36 @@
+// Random operations run on a database and on the model, and must agree.
+
+#include <soci/soci.h>
+
+#include <chrono>
+
+#include "faults/model_run.hpp"
+
+namespace weir::test::modelled {
+
+TEST_CASE("random operations agree with the model, errors included") {
+    // A client's clock can be moved; the database's lets appends take their shorter path.
+    const bool manual_clock = GENERATE(true, false);
+    std::map<std::string, int> outcomes;
+    const int runs = soaking() ? 20 : 1;
+    constexpr int steps = 1'000;
+    for (int run = 0; run < runs; ++run) {
+        const Database db;
+        model::Run modelled{db, seed() + static_cast<std::uint32_t>(run), manual_clock, outcomes};
+        for (int step = 0; step < steps; ++step) {
+            CAPTURE(seed(), run, step, manual_clock);
+            modelled.step();
+        }
+        modelled.finish();
+    }
+    fmt::print("{} random steps agreed with the model\n", runs * steps);
+    for (const char* refusal :
+         {"seq_conflict", "fence_conflict", "version_conflict", "key_conflict", "lease_held", "stream_write_not_found",
+          "idempotency_conflict", "lease_lost", "not_found", "trimmed", "condition_failed"}) {
+        CAPTURE(refusal);
+        CHECK(outcomes[refusal] > 0);
+    }
+    CHECK(outcomes["success"] > runs * steps / 2);
+}
+
+}  // namespace weir::test::modelled

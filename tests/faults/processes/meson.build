@@ -1,0 +1,15 @@
+# Tests that start, stop and kill real processes. They come last, because they rerun other suites.
+
+workload = executable('workload', files('workload.cpp'), include_directories: '../..', dependencies: weir_backends_dep)
+
+processes = {
+  'suite': 'faults',
+  'timeout': 900,
+  'env': {
+    'PYTHONDONTWRITEBYTECODE': '1',
+    'WEIR_BUILD_DIR': meson.project_build_root(),
+  },
+}
+test('crashes', python, args: files('crashes_test.py'), depends: workload, kwargs: processes)
+test('deployments', python, args: files('deployments_test.py'), kwargs: processes,
+     depends: [workload, suite_targets['ledger'], suite_targets['feed']])
