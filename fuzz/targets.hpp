@@ -1,0 +1,215 @@
+#pragma once
+
+// Each target takes any bytes, and says whether its parser accepted them. A weir::Error is a refusal. Any other
+// exception, a broken law and whatever a sanitizer sees are findings.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <weir/dynamodb.hpp>
+#include <weir/json_forms.hpp>
+#include <weir/policies/cbor_codec.hpp>
+#include <weir/replication.hpp>
+#include <weir/secret_gate.hpp>
+#include <weir/sqlite.hpp>
+#include <weir/verify.hpp>
+
+namespace weir::fuzz {
+
+namespace dynamo = detail::dynamo;
+
+inline void law(bool holds, const std::string& text) {
+    if (!holds) throw std::logic_error{"a law is broken: " + text};
+}
+
+template <class Work>
+bool accepts(Work&& work) {
+    try {
+        std::forward<Work>(work)();
+        return true;
+    } catch (const Error& error) {
+        law(error.code() != Errc::storage, std::string{"bad input never reaches the database: "} + error.what());
+        return false;
+    } catch (const dynamo::Fault&) {
+        return false;
+    }
+}
+
+/// An empty namespace for each input, in a database that is renewed now and then.
+struct Sandbox {
+    static inline std::optional<StreamEngine<Sqlite>> engine;
+    static inline int uses = 0;
+
+    static Scope<Sqlite> next() {
+        if (uses++ % 500 == 0) engine.emplace(Sqlite::Options{.path = ":memory:"});
+        return engine->scope(std::to_string(uses));
+    }
+};
+
+inline void require_sound(const Scope<Sqlite>& scope, std::optional<Damage> excused = {}) {
+    for (const Problem& problem : verify(scope).problems) {
+        law(problem.damage == excused, "what is stored is sound: " + problem.message);
+    }
+}
+
+/// Runs `work` on each part between separators. True if it accepted them all.
+inline bool each_part(std::string_view input, char separator, const std::function<bool(std::string_view)>& work) {
+    bool all = true;
+    for (const std::string_view part : dynamo::split_text(input, separator, 16)) all = work(part) && all;
+    return all;
+}
+
+/// The input as a chunk, and then with its header made right, so that mutations get past the checksum.
+inline bool chunk(std::string_view input) {
+    const bool as_given = accepts([&] { static_cast<void>(inspect_chunk(input)); });
+    if (input.size() < chunk_header_bytes) return false;
+    std::string mended{input};
+    const bool packed = mended[detail::chunk_compression_at] == 1;
+    const std::size_t stated = detail::little_endian_at(mended, detail::chunk_expanded_size_at, 4);
+    detail::write_chunk_header(mended, packed ? Compression::zstd : Compression::none,
+                               packed ? stated : mended.size() - chunk_header_bytes);
+    ChunkInfo info;
+    if (!accepts([&] { info = inspect_chunk(mended); })) return false;
+    const Scope<Sqlite> scope = Sandbox::next();
+    const auto apply = [&] { return Replica{scope, info.site, {.accept_loss = true}}.apply(mended); };
+    const bool applied = accepts(apply);
+    if (applied) law(apply().versions == 0, "a repeated chunk changes nothing");
+    // Records are moved without being parsed.
+    require_sound(scope, Damage::bad_entry);
+    return as_given && applied;
+}
+
+template <class Cursor>
+bool cursor_of_sort(std::string_view prefix, std::string_view input) {
+    const auto round_trip = [](std::string_view text) {
+        return accepts([&] {
+            const Cursor cursor = Cursor::parse(text);
+            law(Cursor::parse(cursor.to_string()) == cursor, "a cursor survives its text");
+        });
+    };
+    // Also with its check made right.
+    const auto bytes = input.starts_with(prefix) ? detail::from_hex(input.substr(prefix.size())) : std::nullopt;
+    round_trip(detail::seal_cursor(
+        prefix, bytes && bytes->size() > 4 ? bytes->substr(0, bytes->size() - 4) : std::string{input}));
+    return round_trip(input);
+}
+
+inline bool cursor(std::string_view input) {
+    return cursor_of_sort<FeedCursor>("f1-", input) || cursor_of_sort<Watermark>("w1-", input) ||
+           cursor_of_sort<ExportCursor>("x1-", input);
+}
+
+/// A shard iterator, as given and as the text inside one.
+inline bool token(std::string_view input) {
+    const auto round_trip = [](std::string_view text) {
+        const auto parsed = dynamo::parse_iterator_token(text);
+        if (parsed) law(dynamo::parse_iterator_token(parsed->text()) == parsed, "a token survives its text");
+        return parsed.has_value();
+    };
+    law(detail::from_base64(detail::to_base64(input)) == input, "base64 gives the bytes back");
+    return round_trip(input) || round_trip(detail::to_base64(input));
+}
+
+inline bool arn(std::string_view input) {
+    const auto parsed = dynamo::parse_stream_arn(input);
+    if (parsed) law(parsed->text() == input, "an ARN has one spelling");
+    return parsed.has_value();
+}
+
+inline bool time(std::string_view input) {
+    const std::optional<Timestamp> parsed = parse_time(input);
+    // An offset can carry a time out of the years that have four digits.
+    const std::string text = parsed ? format_time(*parsed) : "";
+    if (text.size() == 27 && text.front() != '-') law(parse_time(text) == parsed, "a time survives its text");
+    return parsed.has_value();
+}
+
+inline bool number(std::string_view input) {
+    return accepts([&] {
+        const detail::Decimal value = detail::Decimal::parse(input).checked();
+        law(detail::Decimal::parse(value.text()) == value, "a number survives its text");
+        law(value.plus({}) == value, "adding zero changes nothing");
+    });
+}
+
+inline bool expression(std::string_view input) {
+    static const Json request = Json::parse(R"({"ExpressionAttributeNames": {"#n": "name", "#m": "a.b"},
+        "ExpressionAttributeValues": {":n": {"N": "1.5"}, ":s": {"S": "x"}, ":t": {"SS": ["x", "y"]}}})");
+    dynamo::Placeholders placeholders{
+        dynamo::Members{request, {"ExpressionAttributeNames", "ExpressionAttributeValues"}}};
+    return accepts([&] { dynamo::parse_update_expression(input, placeholders); }) ||
+           accepts([&] { dynamo::parse_condition_expression(input, placeholders); });
+}
+
+/// Requests of the form `Operation {...}`, with tabs between, against an account that has the table `orders`.
+inline bool dynamodb(std::string_view input) {
+    const Scope<Sqlite> scope = Sandbox::next();
+    const Table table = Tables{scope}.create("orders", {.stream = StreamOptions{.shards = 1}});
+    const StreamId stream = *table.describe().latest_stream;
+    const dynamo::StreamArn name{"aws", "dynamodb", "us-east-1", stream};
+    const std::string shard = ChangeStreams{scope}.describe(stream).shards.at(0).id;
+    const std::map<std::string, std::string> known{
+        {"$ARN", name.text()},
+        {"$SHARD", shard},
+        {"$ITERATOR", dynamo::IteratorToken{name, shard, {}, detail::system_now()}.text()}};
+    const bool accepted = each_part(input, '\t', [&](std::string_view request) {
+        const auto words = dynamo::split_text(request, ' ', 2);
+        std::string body{words.back()};
+        for (const auto& [mark, value] : known) {
+            if (const std::size_t at = body.find(mark); at != std::string::npos) body.replace(at, mark.size(), value);
+        }
+        const bool of_streams =
+            request.starts_with("GetS") || request.starts_with("GetR") || words[0].find("Stream") != std::string::npos;
+        const std::string target =
+            (of_streams ? "DynamoDBStreams_20120810." : "DynamoDB_20120810.") + std::string{words[0]};
+        const DynamoDbResponse response = DynamoDbHandler{*Sandbox::engine}.handle(scope.name(), target, body);
+        law(response.status != 500 && Json::accept(response.body),
+            "a bad request is the client's fault: " + response.body);
+        return response.status == 200;
+    });
+    require_sound(scope);
+    return accepted;
+}
+
+/// The ledger's JSON requests, of the form `verb {...}`, with tabs between.
+inline bool request(std::string_view input) {
+    const Scope<Sqlite> scope = Sandbox::next();
+    const JsonForms forms{scope};
+    const bool accepted = each_part(input, '\t', [&](std::string_view line) {
+        const auto words = dynamo::split_text(line, ' ', 2);
+        return accepts([&] {
+            const Json json = parse_json_request(words.back());
+            const Json result = words[0] == "append"  ? forms.append(json)
+                                : words[0] == "batch" ? forms.batch(json)
+                                : words[0] == "read"  ? forms.read(json)
+                                : words[0] == "stat"  ? forms.stat(json)
+                                                      : forms.get(json);
+            law(Json::accept(result.dump()), "a result is JSON");
+        });
+    });
+    require_sound(scope);
+    return accepted;
+}
+
+/// What reads a stored record: the CBOR codec, the check of JSON text and the secret gate.
+inline bool record(std::string_view input) {
+    const std::string bytes{input};
+    for (const char* encoding : {"json", "cbor", "bytes"}) {
+        accepts([&] { secret_gate({.encoding = encoding, .content = bytes}); });
+    }
+    const bool is_json = accepts([&] { JsonTextCodec::encode(bytes, {}); });
+    if (is_json) law(accepts([&] { JsonCodec::decode({bytes, "json"}); }), "JSON that is stored can be read");
+    return accepts([&] { CborCodec::decode({bytes, "cbor"}); }) || is_json;
+}
+
+using Target = bool (*)(std::string_view);
+
+inline const std::map<std::string, Target> targets{
+    {"arn", arn},       {"chunk", chunk},   {"cursor", cursor},   {"dynamodb", dynamodb}, {"expression", expression},
+    {"number", number}, {"record", record}, {"request", request}, {"time", time},         {"token", token}};
+
+}  // namespace weir::fuzz
