@@ -1,1 +1,9 @@
-# The replication tests.
+suites += {
+  'replication': files(
+    'apply_test.cpp',
+    'format_test.cpp',
+    'removal_test.cpp',
+    'sites_test.cpp',
+    'windows_test.cpp',
+  ),
+}
