@@ -1,1 +1,9 @@
-# The consumers tests.
+consumers_member = executable('member', 'member.cpp', dependencies: weir_backends_dep)
+
+suites += {
+  'consumers': files('failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp', 'processes_test.cpp', 'shards_test.cpp'),
+}
+suite_programs += {'consumers': consumers_member}
+suite_dependencies += {
+  'consumers': declare_dependency(compile_args: '-DWEIR_MEMBER_PROGRAM="@0@"'.format(consumers_member.full_path())),
+}

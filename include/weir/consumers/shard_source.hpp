@@ -64,6 +64,7 @@ private:
                     page_.add(item(ordinal, ShardProgress::finished), gone);
                 }
             }
+            if (!page_.losses.empty()) page_.caught_up = false;  // their children come next
             if (progress.sealed || (stream && stream->enabled)) continue;
             // With the description went the count of its shards, so any partition may have missed one.
             if (!stream) page_.add({.partition = partition, .key = {-1, 0}}, gone);

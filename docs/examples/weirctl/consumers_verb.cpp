@@ -1,0 +1,101 @@
+#include <weir/consumers.hpp>
+
+#include "verb.hpp"
+
+namespace weirctl::consumers {
+
+weir::Json error_form(const weir::GroupError& error) {
+    weir::Json form = weir::Json::object();
+    form["reason"] = std::string{weir::to_string(error.code)};
+    form["message"] = error.message;
+    form["at"] = weir::format_time(error.at);
+    return form;
+}
+
+void print_status(const weir::GroupStatus& status) {
+    weir::Json partitions = weir::Json::array();
+    for (const weir::PartitionStatus& partition : status.partitions) {
+        weir::Json& form = partitions.emplace_back(weir::Json::object());
+        form["member"] = partition.member ? weir::Json(*partition.member) : weir::Json();
+        form["lag"] = partition.lag;
+        if (partition.attempts > 0) form["attempts"] = partition.attempts;
+    }
+    Line line;
+    line.add("group", status.name);
+    if (status.change_stream) line.add("table", status.change_stream->table);
+    if (!status.filter.prefix.empty()) line.add("prefix", status.filter.prefix);
+    if (!status.filter.kinds.empty()) line.add("kinds", status.filter.kinds);
+    line.add("lag", status.lag);
+    if (status.lag_capped) line.add("lag_capped", true);
+    if (status.oldest_unread) line.add("oldest_unread", weir::format_time(*status.oldest_unread));
+    line.add("stopped", status.stopped).add("parked", status.parked).add("dead_letters", status.dead_letters);
+    line.add("last_error", status.last_error ? error_form(*status.last_error) : weir::Json());
+    line.add("members", status.members).add("partitions", partitions).print();
+}
+
+void print_failure(const weir::Failure& failure) {
+    const char* set_aside = failure.outcome == weir::OnFailure::park ? "parked" : "dead_letter";
+    Line line;
+    line.add("id", failure.id).add("outcome", failure.outcome == weir::OnFailure::stop ? "stopped" : set_aside);
+    line.add("stream", failure.stream).add("seq", failure.seq).add("attempts", failure.attempts);
+    line.add("retrying", failure.retrying).add("error", error_form(failure.error)).print();
+}
+
+void show(const Invocation& call) {
+    const weir::ConsumerGroups groups{call.open()};
+    if (call.has("--failures")) {
+        if (!call.has("GROUP")) throw weir::Error{weir::Errc::invalid_argument, "--failures needs a GROUP"};
+        for (const weir::Failure& failure : groups.open(call.text("GROUP")).failures()) print_failure(failure);
+        return;
+    }
+    for (const std::string& name : call.has("GROUP") ? call.texts("GROUP") : groups.names()) {
+        print_status(groups.open(name).status());
+    }
+}
+
+weir::GroupStart start_at(const Scope& scope, const std::string& place) {
+    if (place == "beginning") return weir::From::beginning;
+    if (place == "now") return weir::From::now;
+    const bool is_version = !place.empty() && place.size() <= 18 && place.find_first_not_of("0123456789") == place.npos;
+    return is_version ? weir::Feed{scope}.after(std::stoll(place)) : weir::FeedCursor::parse(place);
+}
+
+void change(const Invocation& call) {
+    int acts = 0;
+    for (const char* act : {"--rewind", "--retry", "--discard", "--remove"}) acts += call.has(act) ? 1 : 0;
+    if (acts != 1) {
+        throw weir::Error{weir::Errc::invalid_argument, "give one of --rewind, --retry, --discard and --remove"};
+    }
+    const Scope scope = call.open();
+    const weir::ConsumerGroups groups{scope};
+    const weir::ConsumerGroup group = groups.open(call.text("GROUP"));
+    if (call.has("--remove")) {
+        if (!groups.remove(group.name())) throw weir::Error{weir::Errc::not_found, "the consumer group does not exist"};
+        return;
+    }
+    if (call.has("--rewind")) {
+        group.rewind(start_at(scope, call.text("--rewind")));
+    } else if (call.text("--retry") == "all") {
+        group.retry_all();
+    } else if (!(call.has("--retry") ? group.retry(call.text("--retry")) : group.discard(call.text("--discard")))) {
+        throw weir::Error{weir::Errc::not_found, "the group has no failure with that id"};
+    }
+    print_status(group.status());
+}
+
+const Registration verbs{
+    {.name = "consumers",
+     .help = "Prints each consumer group's lag, members and last error",
+     .parameters = {text("GROUP", "Only this group"), flag("--failures", "List its failed entries instead")},
+     .run = show},
+    {.name = "consumer-group",
+     .help = "Rewinds or removes a consumer group, or settles its failures",
+     .access = Access::write,
+     .parameters = {required(text("GROUP", "The group")),
+                    text("--rewind", "Move it to 'beginning', to 'now', or after a version or a cursor"),
+                    text("--retry", "Deliver the failure with this id again, or 'all'"),
+                    text("--discard", "Give up the failure with this id"), flag("--remove", "Remove the group")},
+     .run = change},
+};
+
+}  // namespace weirctl::consumers

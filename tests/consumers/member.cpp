@@ -1,0 +1,102 @@
+// The other process of the tests: `member ROLE LOCATION SCHEMA`, where an empty schema means SQLite.
+
+#include <soci/soci.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include <weir/consumers.hpp>
+#include <weir/postgres.hpp>
+#include <weir/sqlite.hpp>
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// SQLite or PostgreSQL, chosen at run time, so that the engine is compiled once for both.
+class EitherBackend : public weir::detail::sql::Store {
+public:
+    struct Options {
+        std::string location{};
+        std::string schema{};
+    };
+
+    explicit EitherBackend(const Options& options) : Store{driver_for(options), 60s} {}
+
+private:
+    static std::unique_ptr<weir::detail::sql::Driver> driver_for(const Options& options) {
+        if (options.schema.empty()) {
+            return std::make_unique<weir::detail::sqlite::Driver>(weir::SqliteOptions{.path = options.location});
+        }
+        const char* pooled = std::getenv("WEIR_TEST_POOLED");
+        return std::make_unique<weir::detail::postgres::Driver>(
+            weir::PostgresOptions{.uri = options.location,
+                                  .schema = options.schema,
+                                  .transaction_pooling = pooled != nullptr && pooled == std::string{"1"}});
+    }
+};
+
+using TestScope = weir::Scope<EitherBackend>;
+
+/// Folds each stream into a row. The digest changes if an entry is missed, repeated or out of order.
+void project(const TestScope& scope, const std::string& table) {
+    const std::string upsert =
+        "insert into " + table +
+        " as t (stream, entries, digest) values (:stream, 1, :value) on conflict (stream) do "
+        "update set entries = t.entries + 1, digest = (t.digest * 31 + excluded.digest) % 1000003";
+    const auto fold = [&](const weir::Delivery& entry, soci::session& sql) {
+        const auto value = entry.record().get<long long>();
+        sql << upsert, soci::use(entry.stream), soci::use(value);
+        std::this_thread::sleep_for(1ms);  // so that signals often find a transaction open
+    };
+    weir::Consumer{scope,
+                   "g",
+                   fold,
+                   {.batch_size = 10,
+                    .lease = 600ms,
+                    .poll_interval = 50ms,
+                    .retry = {.attempts = 1'000, .delay = 1ms, .delay_max = 10ms}}}
+        .run({});
+}
+
+/// Dies at the entry "poison". Otherwise it ends once the group has no lag.
+void die_of_poison(const TestScope& scope) {
+    const auto handle = [](const weir::Delivery& entry) {
+        if (entry.record() == "poison") std::raise(SIGKILL);
+    };
+    weir::Consumer member{
+        scope, "g", handle, {.lease = 100ms, .retry = {.attempts = 2, .then = weir::OnFailure::dead_letter}}};
+    while (weir::ConsumerGroups{scope}.open("g").status().lag > 0)
+        std::this_thread::sleep_for(member.step().next_step_in);
+}
+
+/// Makes the group "g", and dead-letters every entry "poison".
+void refuse_poison(const TestScope& scope) {
+    weir::ConsumerGroups{scope}.create("g", {.partitions = 2});
+    const auto handle = [](const weir::Delivery& entry) {
+        if (entry.record() == "poison") throw std::runtime_error{"refused"};
+    };
+    weir::Consumer member{scope, "g", handle, {.retry = {.attempts = 1, .then = weir::OnFailure::dead_letter}}};
+    for (bool more = true; more;) more = member.step().more;
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+    if (count != 4) return 2;
+    const std::string role = words[1];
+    const std::string schema = words[3];
+    const weir::StreamEngine<EitherBackend> engine{{.location = words[2], .schema = schema}};
+    if (role == "append") engine.scope().append("s", 1);
+    if (role == "project") project(engine.scope(), schema.empty() ? "weir_totals" : schema + ".totals");
+    if (role == "poison") die_of_poison(engine.scope());
+    if (role == "refuse") refuse_poison(engine.scope());
+    return 0;
+} catch (const std::exception& error) {
+    std::cerr << "member: " << error.what() << '\n';
+    return 1;
+}
