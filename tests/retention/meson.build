@@ -1,1 +1,2 @@
-# The retention tests.
+suites += {'retention': files('policy_test.cpp', 'readers_test.cpp', 'maintain_test.cpp', 'erasure_test.cpp',
+                              'replica_test.cpp')}

@@ -85,8 +85,14 @@ bool erasure_step(const Access<Backend>& access, std::int64_t rows, const Call& 
         if (done) draft.trim(queue, before.floor + 1);
         draft.set_state(queue, done ? std::string{} : progress.pack());
     };
-    access.commit(plan, call);
-    return true;
+    for (;;) {
+        try {
+            commit_or_yield(access, plan, call);
+            return true;
+        } catch (const Error& error) {
+            if (!is_lock_conflict(error.code()) || access.lent || call.over()) throw;
+        }
+    }
 }
 
 /// Carries out every pending erasure. One read when there is none. Each step has the scope's whole timeout.

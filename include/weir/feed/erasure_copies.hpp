@@ -105,6 +105,8 @@ bool erase_receipts(const ErasureSearch<Backend>& search) {
     const ListHeads::Result page = search.list(Space::receipt, std::nullopt);
     const std::set<Uuid> ids = everything ? std::set<Uuid>{} : erased_ids(search, page);
     return search.drop_listed(page, [&](const ListedHead& receipt) {
+        // Times alone would miss some: a revision's time runs ahead of a clock that stands still or goes back.
+        if (receipt.head.id <= search.job.receipts_end) return true;
         const std::vector<MemberReceipt> members = receipts_at(receipt.head);
         return std::any_of(members.begin(), members.end(), [&](const MemberReceipt& member) {
             return everything ? member.written_at <= search.job.notice.through : ids.contains(member.id);
@@ -153,16 +155,31 @@ bool erase_staging(const ErasureSearch<Backend>& search) {
     return !page.more;
 }
 
+/// What an earlier notice spells out, in the terms of an erasure. A handover's names a stream, or with a kind a
+/// document.
+inline ErasureNotice subject_of_notice(const StoredEntry& entry) {
+    const Json json = parse_json(entry.content.payload, Errc::corrupt);
+    if (!json.contains("to")) return ErasureNotice::parse(entry.content.payload);
+    const auto text = [&](const char* member) {
+        const auto found = json.find(member);
+        return found != json.end() && found->is_string() ? found->get<std::string>() : std::string{};
+    };
+    return {.target = text("kind").empty() ? ErasureTarget::stream : ErasureTarget::document,
+            .kind = text("kind"),
+            .name = text("name"),
+            .through = entry.header.created_at};
+}
+
 /// Blanks the earlier notices that spell out a name which is now forgotten. This erasure takes all that they took.
 template <class Backend>
 bool erase_notices(const ErasureSearch<Backend>& search) {
     const ErasureJob& job = search.job;
     if (!job.notice.forget_names) return true;
     const auto later = [&](const ListedHead& notices, const StoredEntry& entry) {
-        return notices.address.name == job.notices_name && entry.header.seq >= job.notice_seq;
+        return notices.address == erasure_notices_address(job.notices_name) && entry.header.seq >= job.notice_seq;
     };
     const auto names_it = [&](const StoredEntry& entry) {
-        const ErasureNotice earlier = ErasureNotice::parse(entry.content.payload);
+        const ErasureNotice earlier = subject_of_notice(entry);
         if (earlier.name.empty() || earlier.through > job.notice.through) return false;
         if (!earlier.name.starts_with(job.source.allowed_prefix)) return false;
         return search.takes_everything() || (erased_space(earlier.target) == erased_space(job.notice.target) &&
@@ -172,7 +189,7 @@ bool erase_notices(const ErasureSearch<Backend>& search) {
     const auto may_hold = [&](const ListedHead& notices) {
         return job.is_local() || !search.takes_everything() || notices.address.name == job.notices_name;
     };
-    return search.blank_listed(search.list(Space::notice, std::string{erasure_kind}), may_hold, later, names_it);
+    return search.blank_listed(search.list(Space::notice, std::nullopt), may_hold, later, names_it);
 }
 
 }  // namespace weir::detail

@@ -55,6 +55,7 @@ struct ErasureJob {
     std::string name{};  ///< The target's name, when the erasure is local.
     std::int64_t head_id = 0;
     std::int64_t last_seq = 0;
+    std::int64_t receipts_end = 0;  ///< The highest head id of a receipt from before the erasure of a namespace.
     std::map<std::int64_t, std::int64_t> shard_ends{};  ///< By head id: the last record from before the erasure.
     Timestamp noted_at{};                               ///< The time of the job's entry; not packed.
 
@@ -66,7 +67,7 @@ struct ErasureJob {
         ByteWriter out;
         out.number(format).text(notice.to_string());
         out.text(source.site).text(source.allowed_prefix).text(source.staged_under);
-        out.text(notices_name).number(notice_seq).text(name).number(head_id).number(last_seq);
+        out.text(notices_name).number(notice_seq).text(name).number(head_id).number(last_seq).number(receipts_end);
         for (const auto& [id, seq] : shard_ends) out.number(id).number(seq);
         return out.take();
     }
@@ -80,6 +81,7 @@ struct ErasureJob {
                        text(),
                        in.number(),
                        text(),
+                       in.number(),
                        in.number(),
                        in.number()};
         while (!in.done()) {
@@ -111,7 +113,7 @@ struct ErasureCursor {
     bool has_after = false;
     Address after{};  ///< The last head that was dealt with.
     std::int64_t version = 0;
-    std::int64_t run = 0;
+    std::int64_t run = 0;  ///< A place in that version, or the id of the head that `seq` belongs to.
     std::int64_t seq = 0;
 };
 

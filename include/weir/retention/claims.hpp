@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/changes/shard_reads.hpp>
 #include <weir/consumers/claims.hpp>
 #include <weir/core/housekeeping.hpp>
 #include <weir/feed/change.hpp>

@@ -32,6 +32,17 @@ std::map<std::string, std::int64_t> sites_in_feed(const Access<Backend>& access)
     return sites;
 }
 
+template <class Backend>
+std::int64_t newest_receipt_id(const Access<Backend>& access) {
+    std::int64_t id = 0;
+    for (ListHeads list{.ns = access.ns, .space = Space::receipt, .page = step_page(step_rows_max)};;) {
+        const ListHeads::Result page = access.perform(list);
+        for (const ListedHead& receipt : page.heads) id = std::max(id, receipt.head.id);
+        if (!page.more) return id;
+        list.after = page.heads.back().address;
+    }
+}
+
 inline ErasureJob job_for(ErasureTarget target, const Address& address, bool forget_name) {
     ErasureJob job{.notice = {.target = target, .kind = address.kind, .forget_names = forget_name},
                    .name = address.name};
@@ -67,7 +78,10 @@ Erased erase(const Access<Backend>& access, ErasureJob asked) {
     access.require_writable();
     const ErasureTarget target = asked.notice.target;
     const bool everything = target == ErasureTarget::everything;
-    if (everything) asked.notice.sites = sites_in_feed(access);
+    if (everything) {
+        asked.notice.sites = sites_in_feed(access);
+        asked.receipts_end = newest_receipt_id(access);
+    }
     const Call call = access.call();
     const FeedState feed = number_some(access, call);
     if (everything || target == ErasureTarget::item) {

@@ -13,7 +13,7 @@
 namespace weir::detail {
 
 template <class Backend>
-bool remove_expired(Round<Backend>& round) {
+bool remove_expired(MaintenanceRound<Backend>& round) {
     const auto limit = static_cast<std::size_t>(round.step_rows());
     const std::vector<ListedHead> due =
         round.access.perform(ListExpired{round.access.ns, round.now, limit}, round.call);
@@ -36,7 +36,7 @@ bool remove_expired(Round<Backend>& round) {
             ++removed;
         }
     };
-    round.access.commit(plan, round.call);
+    commit_or_yield(round.access, plan, round.call);
     round.report.expired += removed;
     round.rows_left -= removed;
     return false;
@@ -44,7 +44,7 @@ bool remove_expired(Round<Backend>& round) {
 
 /// The first record of a shard that some group still needs, within its time limit.
 template <class Backend>
-std::optional<std::int64_t> first_held_record(Round<Backend>& round, const StreamDescription& stream,
+std::optional<std::int64_t> first_held_record(MaintenanceRound<Backend>& round, const StreamDescription& stream,
                                               const ShardInfo& shard) {
     std::optional<std::int64_t> first;
     for (const Claim& claim : round.claims) {
@@ -64,14 +64,14 @@ std::optional<std::int64_t> first_held_record(Round<Backend>& round, const Strea
 }
 
 template <class Backend>
-bool note_round(Round<Backend>& round, const ChangesRound& done) {
+bool note_round(MaintenanceRound<Backend>& round, const ChangesRound& done) {
     round.note_removed(done.removed);
     round.progress.resume = done.resume;
     return !done.more;
 }
 
 template <class Backend>
-bool expire_change_records(Round<Backend>& round) {
+bool expire_change_records(MaintenanceRound<Backend>& round) {
     const auto first_needed = [&](const StreamDescription& stream, const ShardInfo& shard) {
         return first_held_record(round, stream, shard);
     };
@@ -81,7 +81,7 @@ bool expire_change_records(Round<Backend>& round) {
 
 /// The time up to which a reader of items has read, going by the first rows that it has not.
 template <class Backend>
-Timestamp items_read_through(const Round<Backend>& round, const Claim& claim) {
+Timestamp items_read_through(const MaintenanceRound<Backend>& round, const Claim& claim) {
     const std::vector<ChangeType> all{ChangeType::item};
     const std::vector<ChangeType>& types = claim.group ? claim.group->filter.types : all;
     const bool wants_items =
@@ -97,7 +97,7 @@ Timestamp items_read_through(const Round<Backend>& round, const Claim& claim) {
 }
 
 template <class Backend>
-bool purge_tables(Round<Backend>& round, Duration age) {
+bool purge_tables(MaintenanceRound<Backend>& round, Duration age) {
     Timestamp deleted_by = round.now - age;
     for (const Claim& claim : round.claims) deleted_by = std::min(deleted_by, items_read_through(round, claim));
     return note_round(
@@ -105,7 +105,7 @@ bool purge_tables(Round<Backend>& round, Duration age) {
 }
 
 template <class Backend>
-bool reclaim_space(Round<Backend>& round) {
+bool reclaim_space(MaintenanceRound<Backend>& round) {
     const std::int64_t pages = round.step_rows();
     const bool more = round.access.perform(ReclaimSpace{static_cast<std::size_t>(pages)}, round.call);
     if (more) round.rows_left -= pages;

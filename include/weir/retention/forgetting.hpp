@@ -72,7 +72,7 @@ inline std::int64_t stage_forgetting(Draft& draft, const std::vector<AgedRun>& r
 
 /// Forgets heads and hands their loss to the stand-in, in one transaction.
 template <class Backend>
-void forget_heads(Round<Backend>& round, const std::vector<AgedRun>& runs, const Address& stand_in) {
+void forget_heads(MaintenanceRound<Backend>& round, const std::vector<AgedRun>& runs, const Address& stand_in) {
     std::int64_t forgotten = 0;
     RewriteFeed rewrite{.ns = round.access.ns, .forgotten = stand_in, .lock_wait = round.call.remaining()};
     Plan plan{.name = "forget", .locks = {{trims_address()}, {stand_in}}, .solo = true};
@@ -81,7 +81,7 @@ void forget_heads(Round<Backend>& round, const std::vector<AgedRun>& runs, const
         forgotten = stage_forgetting(draft, runs, {.rows = round.step_rows()}, rewrite);
     };
     round.access.transact([&](const Access<Backend>& inner, soci::session&) {
-        inner.commit(plan);
+        commit_or_yield(inner, plan, inner.call());
         inner.perform(rewrite);
     });
     round.report.names_forgotten += forgotten;
@@ -91,7 +91,7 @@ void forget_heads(Round<Backend>& round, const std::vector<AgedRun>& runs, const
 
 /// Forgets the keys of one space that were deleted or erased long enough ago.
 template <class Backend>
-bool forget_markers(Round<Backend>& round, Space space, Duration age) {
+bool forget_markers(MaintenanceRound<Backend>& round, Space space, Duration age) {
     const Address stand_in = forgotten_address(space, "");
     const auto is_marker = [&](const AgedRun& run) {
         return run.address.space == space && is_newest_run(run) && run.last_state != EntryState::live;
@@ -105,7 +105,7 @@ bool forget_markers(Round<Backend>& round, Space space, Duration age) {
 /// Forgets a policy's empty streams. Their entries' times are gone, so idleness is proved by a mark: the version that
 /// the chore `emptier` had passed at a known time.
 template <class Backend>
-bool forget_streams(Round<Backend>& round, const RetentionPolicy& policy, std::size_t emptier) {
+bool forget_streams(MaintenanceRound<Backend>& round, const RetentionPolicy& policy, std::size_t emptier) {
     Frontier& frontier = round.frontier();
     if (frontier.version > frontier.mark) {
         const std::int64_t emptied = round.progress.frontiers[emptier].version - 1;

@@ -17,7 +17,7 @@ namespace weir::detail {
 using Chore = std::function<bool()>;
 
 template <class Backend>
-void add_policy_chores(std::vector<Chore>& chores, Round<Backend>& round, const RetentionPolicy& policy) {
+void add_policy_chores(std::vector<Chore>& chores, MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
     std::size_t emptier = chores.size();
     if (policy.max_age) chores.emplace_back([&] { return trim_by_age(round, policy); });
     if (policy.max_entries == 0) emptier = chores.size();
@@ -27,7 +27,7 @@ void add_policy_chores(std::vector<Chore>& chores, Round<Backend>& round, const 
 
 /// One cycle of housekeeping. The list depends on the settings alone, as frontiers are stored by their place in it.
 template <class Backend>
-std::vector<Chore> list_chores(Round<Backend>& round) {
+std::vector<Chore> list_chores(MaintenanceRound<Backend>& round) {
     const RetentionSettings& settings = round.settings;
     std::vector<Chore> chores;
     chores.emplace_back([&] { return remove_expired(round); });
@@ -52,7 +52,7 @@ std::vector<Chore> list_chores(Round<Backend>& round) {
 
 /// Numbering and erasures come first in every call. False when the budget ended before they did.
 template <class Backend>
-bool do_urgent_work(Round<Backend>& round, const std::function<bool()>& has_budget) {
+bool do_urgent_work(MaintenanceRound<Backend>& round, const std::function<bool()>& has_budget) {
     const Access<Backend>& access = round.access;
     while (!(round.feed = number_some(access, access.call())).drained) {
         round.rows_left -= static_cast<std::int64_t>(numbering_pass);
@@ -68,7 +68,7 @@ bool do_urgent_work(Round<Backend>& round, const std::function<bool()>& has_budg
 
 /// Goes on with the cycle where the last call left it. False when the budget ended first.
 template <class Backend>
-bool do_chores(Round<Backend>& round, const std::function<bool()>& has_budget) {
+bool do_chores(MaintenanceRound<Backend>& round, const std::function<bool()>& has_budget) {
     MaintenanceProgress& progress = round.progress;
     const std::vector<Chore> chores = list_chores(round);
     if (progress.generation != round.settings.generation || progress.frontiers.size() != chores.size()) {
@@ -79,7 +79,12 @@ bool do_chores(Round<Backend>& round, const std::function<bool()>& has_budget) {
     do {
         round.call = round.access.call();
         --round.rows_left;
-        if (progress.chore < chores.size() && !chores[progress.chore]()) continue;
+        try {
+            if (progress.chore < chores.size() && !chores[progress.chore]()) continue;
+        } catch (const Error& error) {
+            // What an open transaction has locked waits for the next cycle, and the other chores go on.
+            if (!is_lock_conflict(error.code()) || round.call.over()) throw;
+        }
         progress.resume.reset();
         progress.chore = (progress.chore + 1) % chores.size();
         if (progress.chore == 0) return true;
@@ -96,7 +101,7 @@ Maintenance maintain(const Access<Backend>& access, const Budget& budget) {
     const RetentionSettings settings = read_settings(access, access.call());
     MaintenanceProgress progress = MaintenanceProgress::unpack(settings.progress);
     Maintenance report{.more = true};
-    Round<Backend> round{access, settings, progress, report, budget.rows};
+    MaintenanceRound<Backend> round{access, settings, progress, report, budget.rows};
     const std::function<bool()> has_budget = [&] { return round.rows_left > 0 && SteadyClock::now() < deadline; };
     if (!do_urgent_work(round, has_budget)) return report;
 

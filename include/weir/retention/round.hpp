@@ -57,7 +57,7 @@ private:
 /// One call of `maintain`: what it read at its start, and what is left of its budget. A chore takes one bounded step
 /// on it and says whether it is done for now.
 template <class Backend>
-struct Round {
+struct MaintenanceRound {
     const Access<Backend>& access;
     const RetentionSettings& settings;
     MaintenanceProgress& progress;
@@ -142,7 +142,7 @@ struct Round {
                 if (is_stream) draft.announce(address);
             }
         };
-        access.commit(plan, call);
+        commit_or_yield(access, plan, call);
         note_removed(removed);
         return false;
     }

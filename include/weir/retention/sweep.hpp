@@ -45,7 +45,7 @@ inline std::vector<RewriteFeed::Edit> sweep_edits(const std::vector<AgedRun>& ru
 
 /// The annotations whose entries were removed, and which no reader waits for.
 template <class Backend>
-std::vector<AgedRun> orphaned_annotations(const Round<Backend>& round, const std::vector<AgedRun>& runs,
+std::vector<AgedRun> orphaned_annotations(MaintenanceRound<Backend>& round, const std::vector<AgedRun>& runs,
                                           const Address& stand_in) {
     std::vector<AgedRun> orphans;
     std::map<std::string, std::int64_t> floors;
@@ -55,14 +55,18 @@ std::vector<AgedRun> orphaned_annotations(const Round<Backend>& round, const std
         if (is_new) {
             floor->second = round.access.head(stream_address(run.address.kind), round.call).value_or(Head{}).floor;
         }
-        const bool is_orphan = std::strtoll(run.address.name.c_str(), nullptr, 10) < floor->second;
-        if (is_orphan && round.holder_of(run, stand_in) == nullptr) orphans.push_back(run);
+        if (std::strtoll(run.address.name.c_str(), nullptr, 10) >= floor->second) continue;
+        if (round.holder_of(run, stand_in) == nullptr) {
+            orphans.push_back(run);
+        } else {
+            ++round.progress.sweep.removed;  // so that another pass comes for it
+        }
     }
     return orphans;
 }
 
 template <class Backend>
-bool sweep_feed(Round<Backend>& round) {
+bool sweep_feed(MaintenanceRound<Backend>& round) {
     const Access<Backend>& access = round.access;
     SweepProgress& sweep = round.progress.sweep;
     if (sweep.version == 0) {

@@ -17,14 +17,14 @@ inline bool has_stream_entries(const FeedRun& run) {
 }
 
 template <class Backend>
-RunChoice entries_under(const Round<Backend>& round, const RetentionPolicy& policy) {
+RunChoice entries_under(const MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
     return {[&](const AgedRun& run) {
         return has_stream_entries(run) && round.settings.policy_for(run.address.name) == &policy;
     }};
 }
 
 template <class Backend>
-bool trim_by_age(Round<Backend>& round, const RetentionPolicy& policy) {
+bool trim_by_age(MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
     RunChoice choice = entries_under(round, policy);
     choice.min_age = policy.max_age;
     const RipeRuns ripe = round.ripe_runs(choice);
@@ -53,7 +53,7 @@ inline EntryRange oldest_of(const FeedRun& run, std::int64_t first, std::int64_t
 }
 
 template <class Backend>
-bool trim_by_size(Round<Backend>& round, const RetentionPolicy& policy) {
+bool trim_by_size(MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
     const std::int64_t entries_max = policy.max_entries.value_or(seq_max);
     const std::int64_t bytes_max = policy.max_bytes.value_or(seq_max);
     RipeRuns ripe = round.ripe_runs(entries_under(round, policy));
@@ -75,8 +75,11 @@ bool trim_by_size(Round<Backend>& round, const RetentionPolicy& policy) {
     const auto sizes = ranges.empty() ? ReadSizes::Result{} : round.access.perform(ReadSizes{ranges}, round.call);
     for (std::size_t i = 0; i < ranges.size(); ++i) {
         const AgedRun& run = *too_large[ranges[i].head_id];
-        // Sizes that start above the floor were read after someone else's trim, which the excess does not reflect.
-        if (!sizes[i].empty() && sizes[i].front().seq != ranges[i].range.first) return false;
+        // Sizes that start higher were read after someone else's trim, which the excess does not reflect.
+        if (!sizes[i].empty() && sizes[i].front().seq != ranges[i].range.first) {
+            if (round.access.head(run.address, round.call).value_or(Head{}).floor != run.head.floor) return false;
+            throw missing_entry(run.address.name, ranges[i].range.first);
+        }
         std::int64_t excess = run.head.bytes - bytes_max;
         for (auto entry = sizes[i].begin(); entry != sizes[i].end() && excess > 0; excess -= entry++->bytes) {
             cuts.add(run, entry->seq + 1);
@@ -87,7 +90,7 @@ bool trim_by_size(Round<Backend>& round, const RetentionPolicy& policy) {
 
 /// Removes the oldest entries of all streams, in commit order, while the namespace is over its cap.
 template <class Backend>
-bool trim_to_cap(Round<Backend>& round, std::int64_t bytes_max) {
+bool trim_to_cap(MaintenanceRound<Backend>& round, std::int64_t bytes_max) {
     const auto read_excess = [&] {
         return round.access.head(quota_address(), round.call).value_or(Head{}).bytes - bytes_max;
     };
@@ -117,7 +120,7 @@ constexpr bool has_revisions(Space space) {
 
 /// Removes the revisions whose successors are old enough.
 template <class Backend>
-bool compact_revisions(Round<Backend>& round, Duration age) {
+bool compact_revisions(MaintenanceRound<Backend>& round, Duration age) {
     const auto supersedes = [](const AgedRun& run) {
         return has_revisions(run.address.space) && run.range.last > run.head.floor;
     };
