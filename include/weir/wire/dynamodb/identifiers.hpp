@@ -126,6 +126,9 @@ inline Timestamp time_of_seconds(const Json& seconds) {
     return from_micros(parse_digits(split_text(rounded, '.', 2).front()).value_or(0) * 1'000);
 }
 
-inline double seconds_of(Timestamp time) { return static_cast<double>(to_micros(time) / 1'000) / 1e3; }
+inline double seconds_of(Timestamp time) {
+    const std::int64_t millis = to_micros(time) / 1'000;
+    return static_cast<double>(millis) / 1e3;
+}
 
 }  // namespace weir::detail::dynamo
