@@ -203,6 +203,7 @@ TEST_CASE("a source's erasure stays inside the prefix that it is allowed") {
     sync(device.shop, central.shop, options);
     device.clock.advance(1s);
     device.keep.erase_stream("b/own");
+    sync(device.shop, central.shop, options);
     device.keep.erase_stream("b/own", {.forget_name = true});
     device.keep.erase_namespace();
     sync(device.shop, central.shop, options);
