@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import stat
@@ -11,7 +12,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from weirctl_harness import BACKEND, EARTHQUAKES, WEIRCTL, WeirctlTest, error_line, json_lines, run
+from weirctl_harness import BACKEND, EARTHQUAKES, ROOT, WEIRCTL, WeirctlTest, error_line, json_lines, run
 
 MEBIBYTE = 1 << 20
 
@@ -225,8 +226,11 @@ class CommandLine(WeirctlTest):
             self.assertIn(cause, error_line(done))
             self.assertEqual(done.returncode, 2)
 
-    def test_help_lists_verbs_and_options(self):
-        self.assertIn(b"append", run("--help").stdout)
+    def test_help_lists_options_and_the_manual_has_every_verb(self):
+        verbs = re.findall(r"^  ([a-z-]+) ", run("--help").stdout.decode().split("Verbs:")[1], re.MULTILINE)
+        self.assertIn("append", verbs)
+        manual = (ROOT / "docs/weirctl.md").read_text()
+        self.assertEqual([verb for verb in verbs if not re.search(f"`{verb}[ `]", manual)], [])
         self.assertIn(b"--raw", run("read", "--help").stdout)
 
     def test_no_message_shows_a_password(self):
