@@ -4,7 +4,7 @@
 // each line: text, or "hex " and bytes. A seed must be accepted, unless its line starts with "!", and then it must not.
 // With CORPUS, each seed is also written to a file in CORPUS/TARGET, for libFuzzer.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

@@ -1,7 +1,7 @@
 // Streams a week of earthquakes into SQLite, one stream for each seismic network, and reads them back through the feed.
 // Usage: demo data/earthquakes.jsonl
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

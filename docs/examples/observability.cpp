@@ -1,6 +1,6 @@
 // Turns the observer's reports into Prometheus's text format.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chrono>

@@ -1,6 +1,6 @@
 // A codec, a clock and a backend of one's own, and the secret gate.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <charconv>

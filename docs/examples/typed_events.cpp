@@ -1,6 +1,6 @@
 // Events as C++ structs, with no hand-written serialiser.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <optional>

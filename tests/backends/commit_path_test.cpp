@@ -70,6 +70,16 @@ TEST_CASE("the plain append agrees with the allocator on every head and expected
     }
 }
 
+TEST_CASE("a first row that is larger than the page ends neither a listing nor the feed") {
+    const Database db;
+    const auto shop = db.open({.limits = {.page_bytes = 10}}).scope();
+    for (const char* key : {"a", "b", "c"}) shop.create("head", key, std::string(20, 'x'));
+    std::string keys;
+    for (const Document& document : shop.documents("head")) keys += document.key;
+    for (const Change& change : Feed{shop}.changes()) keys += change.key;
+    CHECK(keys == "abcabc");
+}
+
 TEST_CASE("removals give their bytes back, and a removed head leaves no row") {
     const Database db;
     const auto shop = db.open().scope();

@@ -1,5 +1,5 @@
 #include <chrono>
-#include <weir/changes/images.hpp>
+#include <weir/retention.hpp>
 
 #include "changes/helpers.hpp"
 
@@ -68,6 +68,19 @@ TEST_CASE_METHOD(Shop, "closed shards and disabled streams age out, but not past
     CHECK(orders.enable_stream().label > stream.label);
 }
 
+TEST_CASE_METHOD(Shop, "a stream's newest shard outlives the others, so that no reader can overlook it") {
+    const std::vector<std::string> children = orders.split_shard(shard);
+    orders.disable_stream();
+    clock.advance(25h);
+    const auto hold = [&](const StreamDescription&, const ShardInfo& held) {
+        return held.id == children.front() ? std::optional<std::int64_t>{0} : std::nullopt;
+    };
+    expire(*this, {.first_needed = hold});
+    CHECK(streams.describe(stream).shards.back().id == children.back());
+    expire(*this);
+    CHECK(streams.list().streams.empty());
+}
+
 TEST_CASE_METHOD(Shop, "the whole-stream view announces a shard that aged out under it") {
     fill(2);
     orders.roll_over(shard);
@@ -118,9 +131,7 @@ TEST_CASE_METHOD(Shop, "one item's images are erased in every stream, and reader
     orders.disable_stream();
     const StreamId later = orders.enable_stream();
     orders.remove(key("k2"));
-    const detail::Address address = detail::item_address(orders.describe().id, orders.keys(), key("k2"));
-    CHECK(detail::erase_item_images(access(), address) == 3);
-    CHECK(detail::erase_item_images(access(), address) == 0);
+    Retention{scope}.erase_item("orders", key("k2"));
 
     CHECK(all_of(streams.records(later)).at(0).erased);
     CHECK_FALSE(all_of(streams.records(other.describe().latest_stream.value())).at(0).erased);

@@ -1,6 +1,6 @@
 #include <chrono>
-#include <weir/changes/images.hpp>
 #include <weir/dynamodb.hpp>
+#include <weir/retention.hpp>
 
 #include "changes/helpers.hpp"
 
@@ -128,7 +128,7 @@ TEST_CASE_METHOD(Served, "erased records never make a page empty while others fo
     for (int value = 0; value < 3; ++value) orders.put(item("gone", value));
     fill(2);
     orders.disable_stream();
-    detail::erase_item_images(access(), detail::item_address(orders.describe().id, orders.keys(), key("gone")));
+    Retention{scope}.erase_item("orders", key("gone"));
     Json page = get_records(token(), 1);
     REQUIRE(page["Records"].size() == 1);
     CHECK(page["Records"][0]["dynamodb"]["Keys"]["id"]["S"] == "k1");

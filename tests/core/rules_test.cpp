@@ -50,7 +50,7 @@ TEST_CASE("a page takes its first entry whatever its size, and others up to its 
     CHECK(!page.take(7));
     CHECK(page.take(6));
     CHECK(page.take(0));
-    CHECK(page.has_all_rows());
+    CHECK(page.is_full());
     CHECK(!page.take(0));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libpq-fe.h>
 #include <netinet/tcp.h>
 #include <poll.h>

@@ -161,6 +161,25 @@ class Reads(WeirctlTest):
         self.assertEqual(self.db.lines("streams"), [])
         self.assertEqual(self.db.one("append", "s", stdin="1")["seq"], 1)
 
+    def test_removed_entries_are_announced_to_a_reader_that_asked_for_them(self):
+        self.db.lines("append", "s", stdin=numbers(5))
+        self.db.lines("truncate", "s", "--before", 4)
+        for words in (["read", "s"], ["feed"]):
+            self.assertEqual([line["seq"] for line in self.db.lines(*words)], [4, 5])
+            self.assertIn("trimmed", self.db.error(*words, "--after", 0))
+            done = self.db.run(*words, "--after", 0, "--accept-loss")
+            self.assertEqual((done.returncode, [line["seq"] for line in json_lines(done.stdout)]), (0, [4, 5]))
+            self.assertIn(b"'s', within 1 to 3", done.stderr)
+
+    def test_an_erased_entry_keeps_its_place_and_has_no_record(self):
+        self.db.lines("append", "s", stdin=numbers(3))
+        self.db.lines("erase", "s", "--seq", 2)
+        for words in (["read", "s"], ["feed"]):
+            self.assertEqual([(line.get("record"), line.get("erased")) for line in self.db.lines(*words)[:3]],
+                             [(1, None), (None, True), (3, None)])
+        self.assertEqual(self.db.output("read", "s", "--raw"), b"1\n3\n")
+        self.assertEqual(self.db.lines("feed")[3]["notice"], "erasure")
+
     def test_output_that_cannot_be_written_is_an_error(self):
         self.db.lines("append", "s", stdin="1")
         with open("/dev/full", "wb") as full:

@@ -55,6 +55,8 @@ inline bool drop_shard(const TableAccess& access, const StreamId& id, const Shar
         StreamDescription stream = decode_stream(draft.at(catalog).head.state);
         const auto is_parent = [&](const ShardInfo& other) { return other.id == shard.parent; };
         if (std::any_of(stream.shards.begin(), stream.shards.end(), is_parent)) return;
+        // The newest shard goes last: it is what tells a late reader how many there were.
+        if (stream.shards.size() > 1 && stream.shards.back().id == shard.id) return;
         dropped = std::erase(stream.shards, shard) > 0;
         draft.remove(address);
         if (stream.shards.empty()) {

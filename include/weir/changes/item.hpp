@@ -100,7 +100,9 @@ inline void canonicalize_value(Json& value) {
 /// A copy of named attributes, such as an item or a key, in canonical form. Throws for a bad shape.
 inline Json canonical_attributes(const Json& attributes, std::string_view subject, const Limits& limits) {
     if (!attributes.is_object()) require(false, fmt::format("{} must be a JSON object", subject));
-    validate_json(attributes, std::min(limits.json_depth, item_depth_max));
+    if (validate_json(attributes, std::min(limits.json_depth, item_depth_max)) > limits.record_bytes) {
+        require_within(json_text_size(attributes), limits.record_bytes, "bytes in the record");
+    }
     require(!attributes.contains(""), "an attribute's name is empty");
     Json canonical = attributes;
     for (Json& value : canonical) canonicalize_value(value);

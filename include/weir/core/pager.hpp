@@ -45,7 +45,8 @@ struct PageGauge {
         return true;
     }
 
-    [[nodiscard]] constexpr bool has_all_rows() const { return fill.entries >= limit.entries; }
+    /// Whether no further entry can fit, so that a backend need not send one to show that more follow.
+    [[nodiscard]] constexpr bool is_full() const { return fill.entries >= limit.entries || fill.bytes > limit.bytes; }
 };
 
 /// Drains a small stream, one of whose entries is larger than a page. Each page must be as full as its limits allow.

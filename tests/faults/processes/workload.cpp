@@ -8,7 +8,7 @@
 //
 // Each write has a token and three parts. Each line of output is one fact, written at once.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

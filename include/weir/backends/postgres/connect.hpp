@@ -81,6 +81,7 @@ inline std::unique_ptr<Connection> connect(Parameters parameters, const Settings
     PQsetNoticeProcessor(native, [](void*, const char*) {}, nullptr);
     auto connection = std::make_unique<Connection>(std::move(session), native, settings);
     connection->serve(call);
+    connection->detect_pooler();
     return connection;
 }
 

@@ -19,7 +19,7 @@ struct PostgresOptions {
     bool read_only = false;       ///< Writes nothing, so the feed shows only what others have numbered.
     std::size_t connections = 8;  ///< At most; followers share one more.
     Durability durability = Durability::full;
-    bool transaction_pooling = false;  ///< Behind PgBouncer in transaction mode: keeps no state on a session.
+    bool transaction_pooling = false;  ///< Keeps no state on a session. PgBouncer is detected without it.
     Duration open_timeout = std::chrono::seconds{30};
 };
 
@@ -52,7 +52,7 @@ public:
                         fmt::format("the database's encoding is {}, and weir needs UTF8", encoding)};
         }
         try {
-            if (!settings_.pooled) connection->configure_session();
+            if (!connection->pooled()) connection->configure_session();
             sql::open_format(*connection, migrations(), {create_, settings_.read_only}, call);
         } catch (const Error& error) {
             throw error.with(Disposition::not_committed);

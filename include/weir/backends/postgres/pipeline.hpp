@@ -45,7 +45,11 @@ public:
         });
     }
 
-    void queue_text(const std::string& text) { send_unnamed(sql::expand_names(text, qualifier_, true), 0, {}); }
+    void queue_text(const std::string& text, sql::OnRow on_row = {}) {
+        send_unnamed(sql::expand_names(text, qualifier_, true), 0, std::move(on_row));
+    }
+
+    void stop_preparing() { prepare_ = false; }
 
     /// What a failed `flush` knows of its last statement.
     enum class Last : std::uint8_t { not_run, unknown, succeeded };

@@ -113,6 +113,21 @@ public:
         notify_followers();
     }
 
+    /// A pooler makes up the process id that it gives its clients. What we set on a pooled session would stay behind
+    /// for other clients, our pass through the guards included, so this does not rely on the option.
+    void detect_pooler() {
+        if (settings_.pooled) return;
+        pipeline_.queue_text("BEGIN ISOLATION LEVEL READ COMMITTED");
+        pipeline_.queue_text("SELECT pg_backend_pid()", [&](const sql::Row& row) {
+            return settings_.pooled = row.integer(0) != PQbackendPID(native());
+        });
+        pipeline_.queue_text("COMMIT");
+        flush();
+        if (settings_.pooled) pipeline_.stop_preparing();
+    }
+
+    [[nodiscard]] bool pooled() const { return settings_.pooled; }
+
     /// An idle connection has nothing to read, unless the server has closed it.
     [[nodiscard]] bool reusable() final {
         if (pipeline_.broken() || PQtransactionStatus(native()) != PQTRANS_IDLE) return false;

@@ -24,7 +24,7 @@ public:
 
 private:
     void listen(const Call& call, bool wait) override {
-        if (settings_.pooled) return pause(call, wait ? call.remaining() : Duration{0});
+        if (pooled_) return pause(call, wait ? call.remaining() : Duration{0});
         if (connection_ == nullptr) return start(call);
         const std::stop_callback ring{call.stop, [this] { static_cast<void>(send(bell_[1], "", 1, MSG_DONTWAIT)); }};
         while (!collect() && wait && !call.over()) {
@@ -41,6 +41,8 @@ private:
         if (bell_[0] < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, bell_.data()) != 0)
             throw Error{Errc::unavailable, "no socket is left"};
         connection_ = connect(parameters_, settings_, call);
+        pooled_ = connection_->pooled();
+        if (pooled_) return reset();
         connection_->run(subscribe);
         connection_->run(announce);
         heard_of_all();  // of whatever was committed while nobody listened
@@ -63,6 +65,7 @@ private:
 
     const Parameters& parameters_;
     const Settings& settings_;
+    bool pooled_ = settings_.pooled;
     std::unique_ptr<Connection> connection_;
     std::array<int, 2> bell_{-1, -1};  // a stop request rings it, to end the sentry's poll
 };

@@ -52,6 +52,7 @@ inline ReadRanges::Result execute(Connection& connection, const ReadRanges& read
         if (!result.full) result.entries.push_back({static_cast<std::size_t>(row.integer(0)), std::move(entry)});
         return !result.full;
     });
+    result.full = result.full || (page.is_full() && result.entries.size() < expected);
     return result;
 }
 

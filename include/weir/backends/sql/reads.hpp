@@ -40,7 +40,7 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
         StoredEntry entry = entry_at(row, page_entry_column, read.with_vectors);
         if (!page.take(entry.content.size())) return false;
         result.entries.push_back(std::move(entry));
-        return !page.has_all_rows();
+        return !page.is_full();
     };
     connection.run(connection.read_entries_statement(read.backwards),
                    {read.ns, at.space, at.kind, at.name, read.from_seq, page.limit.entries,
@@ -109,7 +109,7 @@ inline ListHeads::Result execute(Connection& connection, const ListHeads& list) 
         if (result.more) return false;
         result.heads.push_back({{list.space, row.text(0), row.text(1)}, head_at(row, 2)});
         if (!row.is_null(last_at)) result.heads.back().last = entry_at(row, last_at, false);
-        result.more = page.has_all_rows();
+        result.more = page.is_full();
         return !result.more;
     });
     return result;

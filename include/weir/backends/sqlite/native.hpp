@@ -21,7 +21,7 @@ using ::sqlite3_stmt;
 #endif
 #endif
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <soci/session.h>
 #include <soci/sqlite3/soci-sqlite3.h>
 
