@@ -121,6 +121,43 @@ TEST_CASE("a transaction of the engine's commits the user's statements with ours
     CHECK(Feed{shop}.now().version() == 2);
 }
 
+TEST_CASE("a refusal leaves the application's open cursor running", "[sqlite]") {
+    const Database db;
+    const auto shop = db.open().scope();
+    const auto session = db.session();
+    *session << "CREATE TABLE orders AS SELECT 1 AS id UNION SELECT 2 UNION SELECT 3";
+    const soci::transaction transaction{*session};
+    long long id = 0;
+    soci::statement orders = (session->prepare << "SELECT id FROM orders", soci::into(id));
+    for (bool found = orders.execute(true); found; found = orders.fetch()) {
+        CHECK(ERROR_OF(shop.in(*session).append("s", id, {.expected_seq = 9})).code() == Errc::seq_conflict);
+    }
+    CHECK(id == 3);
+}
+
+TEST_CASE("a lent call that waits for one lock after another ends as busy, with its session whole", "[postgres]") {
+    const Database db;
+    const auto shop = db.open().scope();
+    shop.append("s", 1);
+    const auto holder = db.session();
+    const soci::transaction held{*holder};
+    shop.in(*holder).append("s", 2);
+    // The second waits for the first's place in the row's queue, and then for the row.
+    const auto wait = [&] {
+        const auto session = db.session();
+        soci::transaction transaction{*session};
+        const Errc code = ERROR_OF(shop.with_timeout(std::chrono::seconds{2}).in(*session).append("s", 3)).code();
+        std::string timeout;
+        *session << "SHOW statement_timeout", soci::into(timeout);
+        transaction.commit();
+        return std::pair{code, timeout};
+    };
+    auto first = std::async(std::launch::async, wait);
+    db.await_lock_waiters(1);
+    CHECK(wait() == std::pair<Errc, std::string>{Errc::busy, "0"});
+    CHECK(first.get().first == Errc::busy);
+}
+
 TEST_CASE("a commit through another engine ends the wait for one") {
     const Database db;
     const auto shop = db.open().scope();

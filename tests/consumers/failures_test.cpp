@@ -104,6 +104,42 @@ TEST_CASE_METHOD(World, "a partition that waits holds up no other, and then catc
     CHECK(seen == SeqsByStream{{slow, span_of(1, 12)}, {fast, span_of(1, 15)}});
 }
 
+TEST_CASE_METHOD(World, "a partition that stopped inside a run repeats nothing when another is further behind") {
+    groups.create("g", {.partitions = 2});
+    const std::string behind = name_in(0, 2);
+    const std::string ahead = name_in(1, 2);
+    bool is_broken = true;
+    const auto handle = [&](const Delivery& entry) {
+        if (is_broken && entry.seq == 3) throw std::runtime_error{"no"};
+        seen[entry.stream].push_back(entry.seq);
+    };
+    Consumer member{scope, "g", handle};
+    append(behind, 4);
+    append(ahead, 4);
+    drain(member);
+    is_broken = false;
+    tick();
+    drain(member);
+    CHECK(seen == SeqsByStream{{behind, span_of(1, 4)}, {ahead, span_of(1, 4)}});
+}
+
+TEST_CASE_METHOD(World, "a parked stream that is discarded behind a member's back goes on") {
+    const ConsumerGroup group = groups.create("g", {.partitions = 1});
+    const auto handle = [&](const Delivery& entry) {
+        if (entry.seq == 1) throw std::runtime_error{"no"};
+        seen[entry.stream].push_back(entry.seq);
+    };
+    Consumer member{scope, "g", handle, {.retry = {.attempts = 1, .then = OnFailure::park}}};
+    append("s", 1);
+    drain(member);
+    CHECK(group.discard(failures_of(group).at(0).id));
+    append("s", 1);
+    drain(member);
+    tick();
+    drain(member);
+    CHECK(seen["s"] == Seqs{2});
+}
+
 TEST_CASE_METHOD(Faulty, "a group stops for every member until its failure is retried or discarded") {
     append("bad", 3);
     Consumer consumer = member(any_form(), giving_up(OnFailure::stop));

@@ -87,7 +87,7 @@ TEST_CASE("a writer in another process wakes a follower without its poll") {
     CHECK(follower.reads == 2);
 }
 
-TEST_CASE("an idle follower whose connection is cut while one entry is appended still gets it") {
+TEST_CASE("an idle follower whose connection is cut while one entry is appended still gets it", "[direct]") {
     Follower follower;
     follower.before_sleep = [&] {
         if (dbms() == Dbms::postgres) {

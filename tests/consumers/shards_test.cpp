@@ -141,6 +141,17 @@ TEST_CASE_METHOD(Captured, "a group is told of records, shards and streams that 
     CHECK(seen["a"] == (gone < 2 ? Seqs{3} : Seqs{}));
 }
 
+TEST_CASE_METHOD(Captured, "a group is told of a shard that expired while it was partly read") {
+    groups.create("g", {.change_stream = id});
+    touch("a");
+    Consumer consumer = member();
+    drain(consumer);
+    touch("a");
+    table.roll_over(shard(0));
+    expire();
+    CHECK(ERROR_OF(drain(consumer)).code() == Errc::trimmed);
+}
+
 TEST_CASE_METHOD(Captured, "a stream that was read to its end expires without a loss") {
     groups.create("g", {.change_stream = id});
     touch("a");

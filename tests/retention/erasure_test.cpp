@@ -194,13 +194,15 @@ TEST_CASE_METHOD(Chain, "a replica that lags through an erasure and a new use of
     CHECK(relayed.shop.get("person", "key")->doc == object("again", true));
 }
 
-TEST_CASE("a source's erasure stays inside the prefix that it is allowed") {
+TEST_CASE("a source's erasure stays inside the prefix that it is allowed, also beyond a relay") {
     const Node device;
     const Node central;
     central.shop.append("b/own", bystander);
     device.shop.append("a/s", marker);
     const SyncOptions options{.allowed_prefix = "a/"};
     sync(device.shop, central.shop, options);
+    const Node backup;
+    sync(central.shop, backup.shop);
     device.clock.advance(1s);
     device.keep.erase_stream("b/own");
     sync(device.shop, central.shop, options);
@@ -209,6 +211,18 @@ TEST_CASE("a source's erasure stays inside the prefix that it is allowed") {
     sync(device.shop, central.shop, options);
     CHECK(central.copies_of(marker) == 0);
     CHECK(central.copies_of(bystander) == 1);
+    sync(central.shop, backup.shop);
+    CHECK(backup.copies_of(marker) == 0);
+    CHECK(backup.copies_of(bystander) == 1);
+}
+
+TEST_CASE_METHOD(Node, "an erased key is forgotten even if housekeeping had passed it while it was live") {
+    shop.create("person", marker, 1);
+    tidy();
+    keep.erase_document("person", marker);
+    clock.advance(31 * day);
+    CHECK(tidy().names_forgotten == 1);
+    CHECK(db.integer("SELECT count(*) FROM @heads WHERE kind = 'person'") == 0);
 }
 
 TEST_CASE("an erasure takes the staged part of a version, and the copy goes on") {

@@ -149,6 +149,16 @@ TEST_CASE_METHOD(Node, "a forgotten stream's loss is still told, from one row, t
     check_sound();
 }
 
+TEST_CASE_METHOD(Node, "a forgotten stream's loss is told to a reader that stopped inside its version") {
+    keep.set_policy({.prefix = "job-", .max_entries = 0, .forget_after = 0s});
+    shop.batch().append("job-1", 1).append("job-2", 1).append("job-2", 2).append("job-2", 3).commit();
+    const FeedCursor inside = feed.read({}, {.limit = GENERATE(1, 3)}).cursor;
+    drip("other", 1);
+    CHECK(tidy().names_forgotten == 2);
+    CHECK(ERROR_OF(drain(*this, inside)).code() == Errc::trimmed);
+    check_sound();
+}
+
 TEST_CASE_METHOD(Node, "a trim during a sweep does not narrow the loss that is told") {
     const FeedCursor start = feed.now();
     drip("s", 12);

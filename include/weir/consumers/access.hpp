@@ -33,7 +33,8 @@ struct GroupAccess {
           }},
           waiter{[access] { return std::make_unique<CommitWaiter>(access); }},
           client_clock{access.core->clock},
-          single_writer{access.core->traits.single_writer} {
+          single_writer{access.core->traits.single_writer},
+          read_only{access.core->traits.read_only} {
         static_assert(ConsumerBackend<Backend>,
                       "weir: consumer groups need a backend that serves the feed and can await a commit");
     }
@@ -46,6 +47,7 @@ struct GroupAccess {
     std::function<std::unique_ptr<CommitWaiter>()> waiter;
     ClockReader client_clock;  ///< Empty when the database's clock is in use.
     bool single_writer = false;
+    bool read_only = false;
 };
 
 /// Visits the feed's rows from the one that `from` stands in up to version `until`, while `visit` returns true.

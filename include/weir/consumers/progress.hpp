@@ -102,6 +102,9 @@ public:
             lane_ = shard_ordinal(stream);
             partition_ = group_.partition_of_shard(*lane_);
         } else {
+            // An entry that has no version yet would look like one that the group has passed.
+            require(access.single_writer || !access.read_only,
+                    "wait_for needs an engine that may number the feed: not a read-only one");
             require(passes(group_.filter, FeedRun{.address = address_}), "the group's filter leaves that stream out");
             partition_ = partition_of(stream, group_.partitions);
         }

@@ -110,7 +110,11 @@ private:
 
     void pass(const WorkItem& item, StoredPartition& at) const {
         item.move(at.checkpoint, member_.group());
-        if (item.kind == Kind::parked) at.parked.at(item.key.lane).last = item.key.seq;
+        if (item.kind == Kind::parked) {
+            const auto lane = at.parked.find(item.key.lane);
+            if (lane == at.parked.end()) throw lost_partition(member_.group().name);  // discarded meanwhile
+            lane->second.last = item.key.seq;
+        }
         if (item.kind == Kind::end && page_.caught_up) {
             at.careful = 0;
             at.trouble = {};

@@ -119,6 +119,9 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
         } catch (const Error& refusal) {
             draft.undo();
             refusals[i] = refusal;
+        } catch (const std::exception&) {
+            draft.undo();
+            refusals[i] = Error{Errc::storage, "the write failed while it was decided, perhaps for lack of memory"};
         }
     }
     return refusals;

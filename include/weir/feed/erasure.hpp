@@ -26,7 +26,9 @@ inline void queue_arrived_erasure(Draft& draft, const Address& notices, std::int
                                   const Content& content, ErasureSource source) {
     if (state != EntryState::live) return;
     require(!source.site.empty(), "an erasure from a source needs that source's site");
-    queue_erasure(draft, {ErasureNotice::parse(content.payload), std::move(source), notices.name, seq});
+    ErasureNotice notice = ErasureNotice::parse(content.payload);
+    if (notice.within.size() > source.allowed_prefix.size()) source.allowed_prefix = notice.within;
+    queue_erasure(draft, {std::move(notice), std::move(source), notices.name, seq});
 }
 
 /// Whether an erasure is still to be finished, for a plan that locked `erasure_queue_address()`.

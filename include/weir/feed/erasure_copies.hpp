@@ -187,6 +187,7 @@ bool erase_notices(const ErasureSearch<Backend>& search) {
     };
     // Another site's erasure of everything says nothing about what a third site erased.
     const auto may_hold = [&](const ListedHead& notices) {
+        if (notices.address.kind != erasure_kind && notices.address.kind != "handover") return false;
         return job.is_local() || !search.takes_everything() || notices.address.name == job.notices_name;
     };
     return search.blank_listed(search.list(Space::notice, std::nullopt), may_hold, later, names_it);

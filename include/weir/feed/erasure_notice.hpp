@@ -29,7 +29,8 @@ struct ErasureNotice {
     bool forget_names = false;
     /// For `everything`: each site whose data the erasing database held, and the newest version that it had from there.
     std::map<std::string, std::int64_t> sites{};
-    std::string table{};  ///< The name of an item's table.
+    std::string table{};   ///< The name of an item's table.
+    std::string within{};  ///< The prefix that a relay allowed its source. Nothing outside it is erased.
 
     bool operator==(const ErasureNotice&) const = default;
 
@@ -52,6 +53,7 @@ struct ErasureNotice {
         json["forget_names"] = forget_names;
         json["sites"] = sites;
         json["table"] = table;
+        if (!within.empty()) json["within"] = within;
         return json.dump();
     }
 
@@ -75,11 +77,13 @@ struct ErasureNotice {
                       detail::from_micros(json.at("through_micros").get<std::int64_t>()),
                       json.at("forget_names").get<bool>(),
                       json.at("sites").get<std::map<std::string, std::int64_t>>(),
-                      json.at("table").get<std::string>()};
+                      json.at("table").get<std::string>(),
+                      json.value("within", "")};
         } catch (const Json::exception&) {
             detail::require(false, malformed);
         }
         detail::validate_name(notice.kind + notice.name, "name in the erasure notice", detail::address_bytes_max);
+        detail::validate_name(notice.within, "prefix in the erasure notice");
         const bool is_entry = notice.target == ErasureTarget::entry;
         detail::require(notice.seq >= (is_entry ? 1 : 0) && !(is_entry && notice.forget_names), malformed);
         return notice;

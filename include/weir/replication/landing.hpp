@@ -173,14 +173,30 @@ private:
             throw diverged(at, fmt::format("its version {} is already taken", header.version));
         }
         // Sites compact and forget revisions on their own, so those are numbered here.
-        const std::int64_t seq = draft.append(at, header, entry.content);
         ++done_.rows;
-        if (is_erasure_notice(at)) {
-            queue_arrived_erasure(draft, at, seq, header.state, entry.content,
-                                  {origin_.site, options_.allowed_prefix, source_});
-        } else if (is_handover_notice(at) && is_live(entry)) {
+        if (is_erasure_notice(at)) return land_erasure(draft, at, entry);
+        draft.append(at, header, entry.content);
+        if (is_handover_notice(at) && is_live(entry))
             land_handover(draft, HandoverNotice::parse(entry.content.payload));
+    }
+
+    /// The notice is stored with the prefix that limits it here, so that it erases no more at the sites that follow.
+    void land_erasure(Draft& draft, const Address& at, const StoredEntry& entry) {
+        const std::string& allowed = options_.allowed_prefix;
+        EntryHeader header = entry.header;
+        Content content = entry.content;
+        if (is_live(entry) && !allowed.empty()) {
+            ErasureNotice notice = ErasureNotice::parse(content.payload);
+            if (allowed.starts_with(notice.within)) notice.within = allowed;
+            content.payload = notice.to_string();
+            if (!notice.within.starts_with(allowed)) {
+                header.state = EntryState::erased;
+                content = {};
+            }
         }
+        const Content& stored = draft.keep(std::move(content));
+        const std::int64_t seq = draft.append(at, header, stored);
+        queue_arrived_erasure(draft, at, seq, header.state, stored, {origin_.site, allowed, source_});
     }
 
     /// Deals with numbers up to `seq` that neither arrived nor were reported as removed.

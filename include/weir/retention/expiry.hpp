@@ -79,7 +79,7 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
         round, expire_shards(round.access, {round.progress.resume, round.step_rows(), first_needed}, round.call));
 }
 
-/// The time up to which a reader of items has read, going by the first rows that it has not.
+/// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
 template <class Backend>
 Timestamp items_read_through(const MaintenanceRound<Backend>& round, const Claim& claim) {
     const std::vector<ChangeType> all{ChangeType::item};
@@ -87,13 +87,17 @@ Timestamp items_read_through(const MaintenanceRound<Backend>& round, const Claim
     const bool wants_items =
         claim.reads_feed() && std::find(types.begin(), types.end(), ChangeType::item) != types.end();
     if (!wants_items || claim.hold.version >= round.feed.version) return Timestamp::max();
-    constexpr std::size_t rows = 64;
+    constexpr std::size_t rows = 500;
     const ReadAgedRuns unread{round.access.ns, claim.hold.version + 1, 0, round.feed.version, rows};
     const Timestamp lapsed = claim.hold.time_limit ? round.now - *claim.hold.time_limit : Timestamp::min();
-    for (const AgedRun& run : round.access.perform(unread, round.call)) {
-        if (run.written_at) return std::max(lapsed, *run.written_at - Duration{1});
+    const auto runs = round.access.perform(unread, round.call);
+    if (runs.size() == rows) return lapsed;
+    // Replicated rows keep their source's times, so a later row may be the older one.
+    Timestamp through = Timestamp::max();
+    for (const AgedRun& run : runs) {
+        if (run.written_at) through = std::min(through, *run.written_at - Duration{1});
     }
-    return lapsed;
+    return std::max(lapsed, through);
 }
 
 template <class Backend>

@@ -60,9 +60,12 @@ inline std::int64_t stage_forgetting(Draft& draft, const std::vector<AgedRun>& r
         draft.edit(stand_in).trim = std::max(draft.at(stand_in).head.trim, slot.head.trim);
         draft.remove(run.address);
         ++forgotten;
-        if (run.version <= kept[run.origin.site]) continue;
+        if (run.version < kept[run.origin.site]) continue;
         kept[run.origin.site] = run.version;
-        newest[run.origin.site] = {run.version, run.run, RewriteFeed::Action::forget};
+        // The version's last row, which a reader that stopped inside the version has yet to pass.
+        RewriteFeed::Edit& edit = newest[run.origin.site];
+        if (run.version > edit.version || run.run > edit.run)
+            edit = {run.version, run.run, RewriteFeed::Action::forget};
     }
     if (forgotten > 0) draft.set_state(stand_in, pack(kept));
     rewrite.edits.clear();
@@ -97,8 +100,14 @@ bool forget_markers(MaintenanceRound<Backend>& round, Space space, Duration age)
         return run.address.space == space && is_newest_run(run) && run.last_state != EntryState::live;
     };
     const RipeRuns ripe = round.ripe_runs({.wanted = is_marker, .min_age = age, .stand_in = stand_in});
-    if (ripe.runs.empty()) return round.advance(ripe);
-    forget_heads(round, ripe.runs, stand_in);
+    if (!ripe.runs.empty()) {
+        forget_heads(round, ripe.runs, stand_in);
+        return false;
+    }
+    if (!round.advance(ripe)) return false;
+    // An erasure makes markers of rows that the frontier has passed.
+    if (space != Space::document || round.frontier().mark == round.settings.erasures_done) return true;
+    round.frontier() = {.mark = round.settings.erasures_done};
     return false;
 }
 

@@ -82,6 +82,7 @@ struct RetentionSettings {
     std::string generation{};  ///< Changes with any of the above.
     std::string progress{};
     bool erasure_pending = false;
+    std::int64_t erasures_done = 0;
 
     [[nodiscard]] const RetentionPolicy* policy_for(std::string_view stream) const {
         // Of the prefixes of one name, the longest sorts last.
@@ -94,7 +95,10 @@ struct RetentionSettings {
     void add(const ListedHead& stored) {
         const Address& at = stored.address;
         if (at == progress_address()) progress = stored.head.state;
-        if (at == erasure_queue_address()) erasure_pending = entries_kept(stored.head) > 0;
+        if (at == erasure_queue_address()) {
+            erasure_pending = entries_kept(stored.head) > 0;
+            erasures_done = stored.head.floor - 1;
+        }
         if (at != cap_address() && at != history_address() && at.kind != policy_address("").kind) return;
         generation = digest(ByteWriter{}.text(generation).text(at.kind).text(at.name).text(stored.head.state).take());
         ByteReader in = retention_reader(stored.head.state);

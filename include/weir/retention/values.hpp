@@ -36,7 +36,7 @@ struct ByteCap {
 struct HistoryPolicy {
     /// A revision goes once its successor is this old, and a deleted table's items once the deletion is.
     std::optional<Duration> superseded = std::chrono::days{7};
-    /// A deleted or erased key is forgotten once it has been so for this long.
+    /// A deleted or erased key is forgotten this long after its last write.
     std::optional<Duration> delete_markers = std::chrono::days{30};
 
     bool operator==(const HistoryPolicy&) const = default;

@@ -115,11 +115,14 @@ inline std::shared_ptr<Member> parse_delete(const Json& json) {
     return member;
 }
 
+inline Error unknown_op(const std::string& op) {
+    return Error{Errc::unknown_op, "op must be append, write or delete", {{"op", op}}};
+}
+
 /// A member whose `op` is not known. It is a refusal and not a bad shape, so a per-member batch goes on past it.
 class UnknownMember final : public Member {
 public:
-    explicit UnknownMember(const std::string& op)
-        : error_{Errc::unknown_op, "op must be append, write or delete", {{"op", op}}} {
+    explicit UnknownMember(const std::string& op) : error_{unknown_op(op)} {
         validate_name(op, "op");
         refusal = error_;
     }

@@ -40,6 +40,13 @@ public:
         static constexpr sql::Statement after_locks{
             "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
             "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint"};
+        // `lock_timeout` starts anew at each lock. A wait that outlasted the call would cost the application its
+        // session.
+        static constexpr sql::Statement bound_statement{
+            "SELECT set_config('weir.outer_timeout', current_setting('statement_timeout'), true), "
+            "set_config('statement_timeout', $1::text, true)"};
+        static constexpr sql::Statement unbind_statement{
+            "SELECT set_config('statement_timeout', current_setting('weir.outer_timeout'), true)"};
         const std::vector<HeldLock*> wanted = workspace.wanted();
         Texts namespaces, kinds, names;
         Integers spaces, modes, loads;
@@ -53,6 +60,7 @@ public:
         }
         // Should this process stall or vanish with the locks held, the server frees them soon after the deadline.
         const std::int64_t idle_ms = lent() ? 0 : milliseconds_of(call().remaining() + std::chrono::seconds{1});
+        if (lent()) queue(bound_statement, {milliseconds_of(call().remaining() + std::chrono::milliseconds{20})});
         queue(take,
               {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
                lock_wait_ms(), idle_ms},
@@ -63,11 +71,19 @@ public:
                   held.slot.head.id = row.integer(2);
                   return held.taken = true;
               });
-        run(after_locks, {wanted.front()->ns}, [&](const sql::Row& row) {
+        if (lent()) queue(unbind_statement, {});
+        queue(after_locks, {wanted.front()->ns}, [&](const sql::Row& row) {
             workspace.now = from_micros(row.integer(0));
             workspace.lent_bytes = static_cast<std::size_t>(row.integer(1));
             return false;
         });
+        try {
+            flush();
+        } catch (const Error& error) {
+            const bool server_gave_up = error.code() == Errc::timeout && error.details().contains("sqlstate");
+            if (server_gave_up && call().over()) throw call().gave_up(Errc::busy, "a lock");
+            throw;
+        }
     }
 
     void write(Workspace& workspace) override {

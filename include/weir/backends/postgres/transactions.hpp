@@ -181,7 +181,7 @@ protected:
         try {
             const std::set<std::string, std::less<>> namespaces = std::exchange(*to_notify_, {});
             for (const std::string& ns : namespaces) queue(notify, {ns});
-            if (!namespaces.empty()) pipeline_.flush({.deadline = SteadyClock::now()});
+            if (!namespaces.empty()) pipeline_.flush({.deadline = lent() ? call().deadline : SteadyClock::now()});
         } catch (...) {
             // The write stands, and followers find it by polling.
             if (pipeline_.has_queued()) pipeline_.abandon();

@@ -23,13 +23,27 @@ public:
     }
 
 private:
+    static constexpr std::chrono::seconds ping_interval{3};
+
+    /// A listener that nobody reads would hold up the cluster's queue of notifications, and make writers notify for
+    /// nothing. So the server ends it after ten idle seconds, and a sentry shows that it is there.
+    void keep_alive(const Call& call) {
+        static constexpr sql::Statement ping{
+            "SELECT set_config('idle_session_timeout', '10s', false), set_config('tcp_user_timeout', '10s', false)"};
+        if (SteadyClock::now() < next_ping_) return;
+        connection_->serve(call);
+        connection_->run(ping);
+        next_ping_ = deadline_after(ping_interval);
+    }
+
     void listen(const Call& call, bool wait) override {
         if (pooled_) return pause(call, wait ? call.remaining() : Duration{0});
         if (connection_ == nullptr) return start(call);
         const std::stop_callback ring{call.stop, [this] { static_cast<void>(send(bell_[1], "", 1, MSG_DONTWAIT)); }};
-        while (!collect() && wait && !call.over()) {
+        for (keep_alive(call); !collect() && wait && !call.over(); keep_alive(call)) {
             std::array<pollfd, 2> sockets{{{PQsocket(connection_->native()), POLLIN, 0}, {bell_[0], POLLIN, 0}}};
-            poll(sockets.data(), sockets.size(), poll_milliseconds(call.remaining()));
+            poll(sockets.data(), sockets.size(),
+                 poll_milliseconds(std::min<Duration>(call.remaining(), ping_interval)));
             std::array<char, 64> rings{};
             if (sockets[1].revents != 0) static_cast<void>(recv(bell_[0], rings.data(), rings.size(), MSG_DONTWAIT));
         }
@@ -43,6 +57,8 @@ private:
         connection_ = connect(parameters_, settings_, call);
         pooled_ = connection_->pooled();
         if (pooled_) return reset();
+        next_ping_ = {};
+        keep_alive(call);
         connection_->run(subscribe);
         connection_->run(announce);
         heard_of_all();  // of whatever was committed while nobody listened
@@ -66,6 +82,7 @@ private:
     const Parameters& parameters_;
     const Settings& settings_;
     bool pooled_ = settings_.pooled;
+    SteadyClock::time_point next_ping_;
     std::unique_ptr<Connection> connection_;
     std::array<int, 2> bell_{-1, -1};  // a stop request rings it, to end the sentry's poll
 };

@@ -72,7 +72,7 @@ inline RewriteFeed::Result execute(Connection& connection, const RewriteFeed& re
     static constexpr Statement remove{"DELETE FROM @feed WHERE ns = $1 AND version = $2 AND run = $3"};
     static constexpr Statement widen{"UPDATE @feed SET first_seq = 1 WHERE ns = $1 AND version = $2 AND run = $3"};
     static constexpr Statement forget{
-        "UPDATE @feed SET first_seq = 1, last_seq = 1, "
+        "UPDATE @feed SET first_seq = 1, "
         "head = (SELECT id FROM @heads WHERE ns = $1 AND space = $4 AND kind = $5 AND name = $6) "
         "WHERE ns = $1 AND version = $2 AND run = $3"};
     using Action = RewriteFeed::Action;

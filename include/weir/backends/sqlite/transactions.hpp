@@ -28,6 +28,7 @@ public:
         if (lent()) {
             prepare_lent(deadline_after(lock_wait));
             run(savepoint);
+            changes_at_begin_ = sqlite3_total_changes(native());
         } else {
             wait_for_locks_until(deadline_after(lock_wait));
             run(begin_own);
@@ -56,7 +57,10 @@ public:
         // A full disk may have ended the transaction already.
         if (!std::exchange(open_, false) || !in_transaction()) return;
         try {
-            run_to_end(lent() ? rollback_lent : rollback_own);
+            // After a change of schema, even a rollback with nothing to undo would abort the application's open
+            // cursors.
+            const bool has_changes = sqlite3_total_changes(native()) != changes_at_begin_;
+            if (!lent() || has_changes) run_to_end(lent() ? rollback_lent : rollback_own);
             if (lent()) run_to_end(release);
         } catch (...) {
             // Half a call must never be committed, so the whole transaction goes.
@@ -137,6 +141,7 @@ private:
     }
 
     bool open_ = false;
+    int changes_at_begin_ = 0;
 };
 
 }  // namespace weir::detail::sqlite
