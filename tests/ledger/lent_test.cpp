@@ -262,7 +262,10 @@ TEST_CASE("a lent call that waits in vain leaves its transaction usable") {
 TEST_CASE("the application's last rowid and settings are left as they were, and the guards stay shut") {
     const Application app;
     Lent in{app.database, app.shop};
-    if (dbms() == Dbms::postgres) *in.session << "SET LOCAL lock_timeout = 4321; SET LOCAL synchronous_commit = off";
+    if (dbms() == Dbms::postgres) {
+        *in.session << "SET LOCAL lock_timeout = 4321; SET LOCAL statement_timeout = 54321";
+        *in.session << "SET LOCAL synchronous_commit = off";
+    }
     app.order(in, 77);
     const std::string query =
         dbms() == Dbms::sqlite
