@@ -1,7 +1,9 @@
 #pragma once
 
 /// \file
-/// The engine, its scopes and the feed, without a backend. `<weir/sqlite.hpp>` and `<weir/postgres.hpp>` include it.
+/// The engine, its scopes, the feed and `follow`, without a backend. `<weir/sqlite.hpp>` and `<weir/postgres.hpp>`
+/// include it.
 
 #include <weir/feed/feed.hpp>
+#include <weir/feed/follow.hpp>
 #include <weir/ledger/engine.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
-// Export in bounded windows, replicas, sites and `sync`. Needs xxHash, and zstd when WEIR_WITH_ZSTD is defined.
+/// \file
+/// Export in bounded windows, replicas, sites and `sync`. Needs xxHash, and zstd when WEIR_WITH_ZSTD is defined.
 
 #include <weir/backends/sql/site_reset.hpp>
 #include <weir/replication/exporter.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
-// weir::verify, which checks the stored invariants of a namespace or of a whole database.
+/// \file
+/// `weir::verify`, which checks the stored invariants of a namespace or of a whole database.
 
 #include <weir/backends/sql/audit_reads.hpp>
 #include <weir/retention/verify.hpp>

@@ -1,4 +1,4 @@
-#include <weir/feed/follow.hpp>
+#include <weir/ledger.hpp>
 
 #include "verb.hpp"
 
