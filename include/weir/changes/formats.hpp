@@ -8,37 +8,11 @@
 #include <vector>
 
 #include <weir/changes/keys.hpp>
+#include <weir/core/stored_format.hpp>
 
 // What is stored about tables, streams and shards. Each form starts with its format number.
 
 namespace weir::detail {
-
-inline constexpr std::int64_t changes_format = 1;
-
-inline ByteWriter changes_writer() {
-    ByteWriter out;
-    out.number(changes_format);
-    return out;
-}
-
-inline void require_changes_format(std::int64_t format, const char* subject) {
-    if (format == changes_format) return;
-    if (format < changes_format) throw Error{Errc::corrupt, fmt::format("{} is malformed", subject)};
-    throw Error{Errc::unsupported_format, fmt::format("{} has format {}, which is newer", subject, format)};
-}
-
-inline ByteReader changes_reader(std::string_view bytes, const char* subject) {
-    ByteReader in{bytes, subject};
-    require_changes_format(in.number(), subject);
-    return in;
-}
-
-template <class Enum>
-Enum read_enum(ByteReader& in, Enum last) {
-    const std::int64_t value = in.number();
-    if (value < 0 || value > static_cast<std::int64_t>(last)) in.fail();
-    return static_cast<Enum>(value);
-}
 
 inline void write_stream_id(ByteWriter& out, const StreamId& id) { out.text(id.account).text(id.table).text(id.label); }
 
@@ -58,7 +32,7 @@ struct TableDefinition {
 /// A revision of a table's head. It is JSON, because the feed shows it.
 inline Content table_revision(const TableDefinition& table, const Json& metadata, const Limits& limits) {
     Json doc = Json::object();
-    doc["format"] = changes_format;
+    doc["format"] = changes_format.number;
     for (const KeyAttribute& key : key_attributes(table.keys)) {
         doc["key_names"].push_back(key.name);
         doc["key_types"].push_back(static_cast<int>(key.type));
@@ -73,7 +47,7 @@ inline TableDefinition read_table_revision(std::string_view name, const StoredEn
     constexpr const char* subject = "a table's definition";
     Json doc = parse_json(revision.content.payload, Errc::corrupt);
     try {
-        require_changes_format(doc.at("format").get<std::int64_t>(), subject);
+        changes_format.require(doc.at("format").get<std::int64_t>(), subject);
         const auto key = [&](std::size_t at) {
             return KeyAttribute{doc.at("key_names").at(at).get<std::string>(),
                                 static_cast<KeyType>(doc.at("key_types").at(at).get<unsigned>() % 3)};
@@ -110,7 +84,7 @@ struct TableState {
     }
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = changes_writer();
+        ByteWriter out = changes_format.writer();
         out.text(streamed_table.view()).number(static_cast<int>(view)).count(open_shards.size());
         for (const OpenShard& shard : open_shards) out.number(shard.last_hash).text(shard.id);
         return out.number(label_millis).number(purged_seq).take();
@@ -118,7 +92,7 @@ struct TableState {
 
     static TableState decode(std::string_view bytes) {
         if (bytes.empty()) return {};
-        ByteReader in = changes_reader(bytes, "a table's state");
+        ByteReader in = changes_format.reader(bytes, "a table's state");
         TableState state{uuid_from_bytes(in.text()), read_enum(in, StreamView::new_and_old_images)};
         for (std::size_t left = in.count(); left > 0; --left) {
             state.open_shards.push_back({static_cast<std::uint32_t>(in.number()), std::string{in.text()}});
@@ -131,7 +105,7 @@ struct TableState {
     /// The open shard for a hash, if the table's changes are captured. Every write asks, so it copies nothing.
     static std::optional<std::string_view> route(std::string_view bytes, const Uuid& table_id, std::uint32_t hash) {
         if (bytes.empty()) return std::nullopt;
-        ByteReader in = changes_reader(bytes, "a table's state");
+        ByteReader in = changes_format.reader(bytes, "a table's state");
         if (in.text() != table_id.view()) return std::nullopt;
         in.number();
         std::size_t left = in.count();
@@ -154,13 +128,13 @@ struct ShardState {
     Timestamp changed_at{};  ///< Its newest record's time, or when it was opened or closed. It never falls.
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = changes_writer();
+        ByteWriter out = changes_format.writer();
         write_stream_id(out, owner);
         return out.text(parent).number(static_cast<int>(view)).number(closed).number(to_micros(changed_at)).take();
     }
 
     static ShardState decode(std::string_view bytes) {
-        ByteReader in = changes_reader(bytes, "a shard's state");
+        ByteReader in = changes_format.reader(bytes, "a shard's state");
         return {read_stream_id(in), std::string{in.text()}, read_enum(in, StreamView::new_and_old_images),
                 in.number() != 0, from_micros(in.number())};
     }
@@ -168,7 +142,7 @@ struct ShardState {
 
 /// The `state` of a stream's head in the catalog.
 inline std::string encode_stream(const StreamDescription& stream) {
-    ByteWriter out = changes_writer();
+    ByteWriter out = changes_format.writer();
     write_stream_id(out, stream.id);
     out.text(stream.table_id.view()).number(stream.keys.sort.has_value());
     for (const KeyAttribute& key : key_attributes(stream.keys)) out.text(key.name).number(static_cast<int>(key.type));
@@ -182,7 +156,7 @@ inline std::string encode_stream(const StreamDescription& stream) {
 }
 
 inline StreamDescription decode_stream(std::string_view bytes) {
-    ByteReader in = changes_reader(bytes, "a change stream's description");
+    ByteReader in = changes_format.reader(bytes, "a change stream's description");
     StreamDescription stream{read_stream_id(in), uuid_from_bytes(in.text())};
     const auto key = [&] { return KeyAttribute{std::string{in.text()}, read_enum(in, KeyType::binary)}; };
     const bool has_sort_key = in.number() != 0;

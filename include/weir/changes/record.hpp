@@ -31,7 +31,7 @@ struct ItemChange {
 
 /// The entry that a shard stores for a change.
 inline Content encode_record(const ItemChange& change, StreamView view, const std::string& fingerprint) {
-    ByteWriter out = changes_writer();
+    ByteWriter out = changes_format.writer();
     out.number(static_cast<int>(change.event())).text(change.key);
     out.text(shows_old(view) ? change.before : "").text(shows_new(view) ? change.after : "");
     return {.kind = fingerprint, .encoding = std::string{change_encoding}, .payload = out.take()};
@@ -44,7 +44,7 @@ inline ChangeRecord decode_record(const StoredEntry& entry, std::string_view sha
     record.erased = header.state == EntryState::erased;
     if (record.erased) return record;
     try {
-        ByteReader in = changes_reader(entry.content.payload, "its content");
+        ByteReader in = changes_format.reader(entry.content.payload, "its content");
         const auto image = [&](bool expected) {
             const std::string_view text = in.text();
             if (text.empty() == expected) in.fail();

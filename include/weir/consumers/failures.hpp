@@ -31,7 +31,7 @@ inline void store_failure(Draft& draft, const StoredGroup& group, StoredPartitio
     const bool retrying = after.retrying && !is_over;
     partition.replays += (retrying ? 1 : 0) - (before.retrying ? 1 : 0);
     if (retrying) {
-        draft.set_state(group.replay(id), consumers_writer().take());
+        draft.set_state(group.replay(id), consumers_format.writer().take());
     } else {
         draft.remove(group.replay(id));
     }

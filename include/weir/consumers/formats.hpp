@@ -14,22 +14,7 @@
 
 namespace weir::detail {
 
-inline constexpr std::int64_t consumers_format = 1;
 inline constexpr std::size_t partitions_max = 256;
-
-inline ByteWriter consumers_writer() {
-    ByteWriter out;
-    out.number(consumers_format);
-    return out;
-}
-
-inline ByteReader consumers_reader(std::string_view bytes, const char* subject) {
-    ByteReader in{bytes, subject};
-    const std::int64_t format = in.number();
-    if (format < consumers_format) in.fail();
-    if (format == consumers_format) return in;
-    throw Error{Errc::unsupported_format, fmt::format("{} has format {}, which is newer", subject, format)};
-}
 
 inline Address group_address(std::string_view name) {
     require(!name.empty(), "the group's name is empty");
@@ -60,7 +45,7 @@ struct StoredGroup {
     }
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_writer();
+        ByteWriter out = consumers_format.writer();
         out.text(generation).number(static_cast<std::int64_t>(partitions)).text(filter.prefix);
         out.count(filter.kinds.size());
         for (const std::string& kind : filter.kinds) out.text(kind);
@@ -72,7 +57,7 @@ struct StoredGroup {
     }
 
     static StoredGroup decode(std::string_view name, std::string_view bytes) {
-        ByteReader in = consumers_reader(bytes, "a consumer group");
+        ByteReader in = consumers_format.reader(bytes, "a consumer group");
         StoredGroup group{std::string{name}, std::string{in.text()}, static_cast<std::size_t>(in.number())};
         if (group.partitions < 1 || group.partitions > partitions_max) in.fail();
         group.filter = {std::string{in.text()}, {}, {}};
@@ -91,11 +76,11 @@ struct StoredMember {
     Timestamp expires_at{};
 
     [[nodiscard]] std::string encode() const {
-        return consumers_writer().text(name).number(to_micros(expires_at)).take();
+        return consumers_format.writer().text(name).number(to_micros(expires_at)).take();
     }
 
     static StoredMember decode(std::string_view bytes) {
-        ByteReader in = consumers_reader(bytes, "a member of a consumer group");
+        ByteReader in = consumers_format.reader(bytes, "a member of a consumer group");
         return {std::string{in.text()}, from_micros(in.number())};
     }
 };
@@ -147,7 +132,7 @@ struct StoredPartition {
     std::optional<GroupError> last_error{};
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_writer();
+        ByteWriter out = consumers_format.writer();
         out.text(owner).number(token).number(reach).number(careful);
         checkpoint.write(out);
         out.number(trouble.entry.lane).number(trouble.entry.seq).number(trouble.attempts);
@@ -160,7 +145,7 @@ struct StoredPartition {
     }
 
     static StoredPartition decode(std::string_view bytes) {
-        ByteReader in = consumers_reader(bytes, "a partition of a consumer group");
+        ByteReader in = consumers_format.reader(bytes, "a partition of a consumer group");
         StoredPartition stored{std::string{in.text()}, in.number(), in.number(), in.number(), Checkpoint::read(in)};
         stored.trouble = {
             {in.number(), in.number()}, in.number(), from_micros(in.number()), in.number() != 0, in.number() != 0};
@@ -192,7 +177,7 @@ struct StoredFailure {
     [[nodiscard]] std::string id() const { return failure_id(partition, entry, outcome); }
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_writer();
+        ByteWriter out = consumers_format.writer();
         out.number(static_cast<int>(outcome)).number(static_cast<std::int64_t>(partition));
         out.number(static_cast<int>(address.space)).text(address.kind).text(address.name);
         out.number(entry.lane).number(entry.seq).number(version).number(attempts);
@@ -201,7 +186,7 @@ struct StoredFailure {
     }
 
     static StoredFailure decode(std::string_view bytes) {
-        ByteReader in = consumers_reader(bytes, "a failure of a consumer group");
+        ByteReader in = consumers_format.reader(bytes, "a failure of a consumer group");
         return {read_enum(in, OnFailure::dead_letter),
                 static_cast<std::size_t>(in.number()),
                 {read_enum(in, Space::shard), std::string{in.text()}, std::string{in.text()}},

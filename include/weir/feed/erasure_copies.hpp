@@ -9,7 +9,7 @@
 
 #include <weir/feed/erasure_search.hpp>
 #include <weir/feed/position.hpp>
-#include <weir/ledger/request.hpp>
+#include <weir/ledger/receipts.hpp>
 
 namespace weir::detail {
 
@@ -62,13 +62,6 @@ bool erase_images(const ErasureSearch<Backend>& search) {
         });
 }
 
-inline std::vector<MemberReceipt> receipts_at(const Head& receipt) {
-    ByteReader in{receipt.state, "a stored receipt"};
-    if (in.number() != ReceiptKeeper::format) in.fail();
-    in.text();
-    return ReceiptKeeper::receipts_in(in);
-}
-
 /// The ids that the receipts of a page name and that erased entries of the target have.
 template <class Backend>
 std::set<Uuid> erased_ids(const ErasureSearch<Backend>& search, const ListHeads::Result& receipts) {
@@ -77,7 +70,7 @@ std::set<Uuid> erased_ids(const ErasureSearch<Backend>& search, const ListHeads:
     if (search.target().space == Space::stream) {
         std::set<std::int64_t> numbers;
         for (const ListedHead& receipt : receipts.heads) {
-            for (const MemberReceipt& member : receipts_at(receipt.head)) {
+            for (const MemberReceipt& member : StoredReceipt::unpack(receipt.head.state).members) {
                 if (member.seq >= range.first && member.seq <= range.last) numbers.insert(member.seq);
             }
         }
@@ -107,7 +100,7 @@ bool erase_receipts(const ErasureSearch<Backend>& search) {
     return search.drop_listed(page, [&](const ListedHead& receipt) {
         // Times alone would miss some: a revision's time runs ahead of a clock that stands still or goes back.
         if (receipt.head.id <= search.job.receipts_end) return true;
-        const std::vector<MemberReceipt> members = receipts_at(receipt.head);
+        const std::vector<MemberReceipt> members = StoredReceipt::unpack(receipt.head.state).members;
         return std::any_of(members.begin(), members.end(), [&](const MemberReceipt& member) {
             return everything ? member.written_at <= search.job.notice.through : ids.contains(member.id);
         });

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <weir/core/draft.hpp>
+#include <weir/core/stored_format.hpp>
 #include <weir/feed/erasure_notice.hpp>
 
 namespace weir::detail {
@@ -59,13 +60,11 @@ struct ErasureJob {
     std::map<std::int64_t, std::int64_t> shard_ends{};  ///< By head id: the last record from before the erasure.
     Timestamp noted_at{};                               ///< The time of the job's entry; not packed.
 
-    static constexpr std::int64_t format = 1;
-
     [[nodiscard]] bool is_local() const { return source.site.empty(); }
 
     [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        out.number(format).text(notice.to_string());
+        ByteWriter out = erasure_format.writer();
+        out.text(notice.to_string());
         out.text(source.site).text(source.allowed_prefix).text(source.staged_under);
         out.text(notices_name).number(notice_seq).text(name).number(head_id).number(last_seq).number(receipts_end);
         for (const auto& [id, seq] : shard_ends) out.number(id).number(seq);
@@ -73,8 +72,7 @@ struct ErasureJob {
     }
 
     static ErasureJob unpack(const StoredEntry& entry) {
-        ByteReader in{entry.content.payload, "a pending erasure"};
-        if (in.number() != format) throw Error{Errc::unsupported_format, "an erasure was begun by a later release"};
+        ByteReader in = erasure_format.reader(entry.content.payload, "a pending erasure");
         const auto text = [&] { return std::string{in.text()}; };
         ErasureJob job{ErasureNotice::parse(in.text()),
                        {text(), text(), text()},

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include <weir/core/stored_format.hpp>
 #include <weir/ledger/access.hpp>
 
 namespace weir {
@@ -20,17 +21,14 @@ struct StoredHold {
     Timestamp acknowledged_at{};
     std::optional<Duration> time_limit{};  ///< What is older than this is not held.
 
-    static constexpr std::int64_t format = 1;
-
     [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        out.number(format).number(version).number(to_micros(acknowledged_at));
+        ByteWriter out = hold_format.writer();
+        out.number(version).number(to_micros(acknowledged_at));
         return out.number(time_limit ? time_limit->count() : -1).take();
     }
 
     static StoredHold unpack(std::string_view state) {
-        ByteReader in{state, "a stored hold"};
-        if (in.number() != format) throw Error{Errc::unsupported_format, "a hold was stored by a later release"};
+        ByteReader in = hold_format.reader(state, "a stored hold");
         StoredHold hold{in.number(), from_micros(in.number())};
         if (const std::int64_t limit = in.number(); limit >= 0) hold.time_limit = Duration{limit};
         return hold;

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include <weir/core/stored_format.hpp>
 #include <weir/ledger/access.hpp>
 
 namespace weir::detail {
@@ -12,20 +13,20 @@ inline Address lease_address(std::string_view name) {
     return {Space::lease, {}, std::string{name}};
 }
 
-inline constexpr std::int64_t lease_format = 1;
+inline Lease unpack_lease(const std::string& name, std::string_view state) {
+    ByteReader in = lease_format.reader(state, "a stored lease");
+    return {name, std::string{in.text()}, in.number(), from_micros(in.number())};
+}
 
 /// The lease as stored. Its row is never removed, so no token is reused. A released one has no holder.
 inline Lease stored_lease(const Draft& draft, const Address& address) {
     const std::string& state = draft.at(address).head.state;
-    if (state.empty()) return {.name = address.name};
-    ByteReader in{state, "a stored lease"};
-    if (in.number() != lease_format) in.fail();
-    return {address.name, std::string{in.text()}, in.number(), from_micros(in.number())};
+    return state.empty() ? Lease{.name = address.name} : unpack_lease(address.name, state);
 }
 
 inline void store_lease(Draft& draft, const Address& address, const Lease& lease) {
-    ByteWriter out;
-    out.number(lease_format).text(lease.holder).number(lease.token).number(to_micros(lease.expires_at));
+    ByteWriter out = lease_format.writer();
+    out.text(lease.holder).number(lease.token).number(to_micros(lease.expires_at));
     draft.set_state(address, out.take());
 }
 

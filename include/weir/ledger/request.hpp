@@ -12,6 +12,7 @@
 
 #include <weir/core/digest.hpp>
 #include <weir/ledger/member.hpp>
+#include <weir/ledger/receipts.hpp>
 
 namespace weir::detail {
 
@@ -121,47 +122,6 @@ EarlyRefusals prepare_members(const Access<Backend>& access, const Request& requ
     require_within(request.bytes(), options.limits.batch_bytes, "bytes in one call");
     return refusals;
 }
-
-/// The stored outcome of a request with an idempotency key: a format number, its digest, then its receipts.
-struct ReceiptKeeper {
-    static constexpr std::int64_t format = 1;
-
-    Address address{};
-    std::string request_digest{};
-
-    /// The first outcome, if the key is still remembered.
-    [[nodiscard]] std::optional<std::vector<MemberReceipt>> recall(const Draft& draft) const {
-        const Slot& slot = draft.at(address);
-        if (!slot.exists || slot.head.expires_at <= draft.now()) return std::nullopt;
-        ByteReader in{slot.head.state, "a stored receipt"};
-        if (in.number() != format) in.fail();
-        if (in.text() != request_digest) {
-            throw Error{Errc::idempotency_conflict,
-                        "the idempotency key was used for another request",
-                        {{"key", address.name}}};
-        }
-        return receipts_in(in);
-    }
-
-    void remember(Draft& draft, const std::vector<MemberReceipt>& receipts, Duration lifetime) const {
-        ByteWriter out;
-        out.number(format).text(request_digest);
-        for (const MemberReceipt& receipt : receipts) {
-            out.number(receipt.seq)
-                .text(receipt.id.view())
-                .number(receipt.version)
-                .number(to_micros(receipt.written_at));
-        }
-        draft.set_state(address, out.take(), draft.now() + std::min<Duration>(lifetime, std::chrono::years{100}));
-    }
-
-    static std::vector<MemberReceipt> receipts_in(ByteReader& in) {
-        std::vector<MemberReceipt> receipts;
-        while (!in.done())
-            receipts.push_back({in.number(), uuid_from_bytes(in.text()), in.number(), from_micros(in.number())});
-        return receipts;
-    }
-};
 
 /// Every precondition against the state before the request, then the members in order.
 inline void decide_request(const Request& request, const EarlyRefusals& refusals, Draft& draft, BatchReceipt& receipt) {

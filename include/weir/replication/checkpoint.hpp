@@ -5,19 +5,12 @@
 #include <string_view>
 
 #include <weir/core/head.hpp>
+#include <weir/core/stored_format.hpp>
 #include <weir/replication/watermark.hpp>
 
 // What a replica stores about its sources, each in the state of a head of its own.
 
 namespace weir::detail {
-
-inline constexpr std::int64_t replica_state_format = 1;
-
-inline ByteReader replica_state_reader(std::string_view state, const char* subject) {
-    ByteReader in{state, subject};
-    if (in.number() == replica_state_format) return in;
-    throw Error{Errc::unsupported_format, std::string{subject} + " was stored by a later release"};
-}
 
 /// How far a replica has applied one source's feed, and which feed that is.
 struct SourceCheckpoint {
@@ -28,14 +21,14 @@ struct SourceCheckpoint {
     static Address address(const std::string& source) { return {Space::source, source, "checkpoint"}; }
 
     [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        mark.write(out.number(replica_state_format));
+        ByteWriter out = replica_format.writer();
+        mark.write(out);
         write_filter(out.text(ns), sites);
         return out.take();
     }
 
     static SourceCheckpoint unpack(std::string_view state) {
-        ByteReader in = replica_state_reader(state, "a replica's checkpoint");
+        ByteReader in = replica_format.reader(state, "a replica's checkpoint");
         return {Mark::read(in), std::string{in.text()}, read_filter(in)};
     }
 };
@@ -48,12 +41,12 @@ struct OriginMark {
     static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }
 
     [[nodiscard]] std::string pack() const {
-        return ByteWriter{}.number(replica_state_format).number(version).number(to_micros(written_by)).take();
+        return replica_format.writer().number(version).number(to_micros(written_by)).take();
     }
 
     static OriginMark unpack(std::string_view state) {
         if (state.empty()) return {};
-        ByteReader in = replica_state_reader(state, "a replica's note of an origin");
+        ByteReader in = replica_format.reader(state, "a replica's note of an origin");
         return {in.number(), from_micros(in.number())};
     }
 };
@@ -67,13 +60,13 @@ struct StagedPart {
     static Address address(const std::string& source) { return {Space::staging, source, ""}; }
 
     [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        to.write(out.number(replica_state_format));
+        ByteWriter out = replica_format.writer();
+        to.write(out);
         return out.number(content_bytes).number(overhead_bytes).take();
     }
 
     static StagedPart unpack(std::string_view state) {
-        ByteReader in = replica_state_reader(state, "a staged version");
+        ByteReader in = replica_format.reader(state, "a staged version");
         return {Spot::read(in), in.number(), in.number()};
     }
 };

@@ -32,8 +32,7 @@ inline KeptRows kept_rows(const Head& stand_in) {
 }
 
 inline std::string pack(const KeptRows& rows) {
-    ByteWriter out;
-    out.number(retention_format);
+    ByteWriter out = retention_format.writer();
     for (const auto& [site, version] : rows) out.text(site).number(version);
     return out.take();
 }

@@ -36,8 +36,8 @@ struct MaintenanceProgress {
     std::vector<Frontier> frontiers{};  ///< One for each chore.
 
     [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        out.number(retention_format).text(generation).count(chore).number(resume ? 1 : 0);
+        ByteWriter out = retention_format.writer();
+        out.text(generation).count(chore).number(resume ? 1 : 0);
         if (resume) out.number(static_cast<std::int64_t>(resume->space)).text(resume->kind).text(resume->name);
         out.number(sweep.version).number(sweep.run).number(sweep.trims).number(sweep.removed).number(sweep.kept);
         out.number(to_micros(sweep.began_at));

@@ -8,12 +8,11 @@
 #include <vector>
 
 #include <weir/core/audit_reads.hpp>
+#include <weir/core/stored_format.hpp>
 #include <weir/feed/erasure_search.hpp>
 #include <weir/retention/values.hpp>
 
 namespace weir::detail {
-
-inline constexpr std::int64_t retention_format = 1;
 
 inline Address policy_address(std::string_view prefix) {
     validate_name(prefix, "prefix");
@@ -25,17 +24,12 @@ inline Address progress_address() { return {Space::policy, "progress", ""}; }
 inline Address recounts_address() { return {Space::policy, "recounts", ""}; }
 
 inline ByteReader retention_reader(std::string_view state) {
-    ByteReader in{state, "a stored retention setting"};
-    if (in.number() != retention_format) {
-        throw Error{Errc::unsupported_format, "a retention setting was stored by a later release"};
-    }
-    return in;
+    return retention_format.reader(state, "a stored retention setting");
 }
 
 /// A setting is stored as its format number and its limits, with -1 for one that is not set.
 inline std::string pack_limits(std::initializer_list<std::optional<std::int64_t>> limits) {
-    ByteWriter out;
-    out.number(retention_format);
+    ByteWriter out = retention_format.writer();
     for (const auto& limit : limits) out.number(limit.value_or(-1));
     return out.take();
 }

@@ -3,7 +3,8 @@
 #include <weir/changes/record.hpp>
 #include <weir/consumers/formats.hpp>
 #include <weir/feed/holds.hpp>
-#include <weir/ledger/request.hpp>
+#include <weir/ledger/leases.hpp>
+#include <weir/ledger/receipts.hpp>
 #include <weir/replication/checkpoint.hpp>
 #include <weir/retention/forgetting.hpp>
 
@@ -14,13 +15,9 @@ namespace weir::detail {
 inline void read_ledger_state(Space space, const Head& head) {
     ByteReader in{head.state, "the stored state"};
     if (space == Space::receipt) {
-        if (in.number() != ReceiptKeeper::format || in.text().empty() || !head.expires_at) in.fail();
-        ReceiptKeeper::receipts_in(in);
+        if (StoredReceipt::unpack(head.state).request_digest.empty() || !head.expires_at) in.fail();
     } else if (space == Space::lease) {
-        if (in.number() != lease_format) in.fail();
-        in.text();
-        if (in.number() < 1) in.fail();
-        in.number();
+        if (unpack_lease({}, head.state).token < 1) in.fail();
     } else if (space == Space::quota && !in.done()) {
         in.number();
     }
