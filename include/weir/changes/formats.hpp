@@ -8,16 +8,16 @@
 #include <vector>
 
 #include <weir/changes/keys.hpp>
-#include <weir/core/stored_format.hpp>
+#include <weir/feed/shared_states.hpp>
 
 // What is stored about tables, streams and shards. Each form starts with its format number.
 
 namespace weir::detail {
 
-inline void write_stream_id(ByteWriter& out, const StreamId& id) { out.text(id.account).text(id.table).text(id.label); }
+inline StreamIdentity identity_of(const StreamId& id) { return {id.account, id.table, id.label}; }
 
-inline StreamId read_stream_id(ByteReader& in) {
-    return {std::string{in.text()}, std::string{in.text()}, std::string{in.text()}};
+inline StreamId stream_id_of(StreamIdentity names) {
+    return {std::string{names.account}, std::string{names.table}, std::string{names.label}};
 }
 
 /// What a table's handle keeps: all that cannot change while the table lives.
@@ -128,14 +128,13 @@ struct ShardState {
     Timestamp changed_at{};  ///< Its newest record's time, or when it was opened or closed. It never falls.
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = changes_format.writer();
-        write_stream_id(out, owner);
+        ByteWriter out = ShardStateStart{identity_of(owner)}.writer();
         return out.text(parent).number(static_cast<int>(view)).number(closed).number(to_micros(changed_at)).take();
     }
 
     static ShardState decode(std::string_view bytes) {
-        ByteReader in = changes_format.reader(bytes, "a shard's state");
-        return {read_stream_id(in), std::string{in.text()}, read_enum(in, StreamView::new_and_old_images),
+        auto [start, in] = ShardStateStart::read(bytes);
+        return {stream_id_of(start.owner), std::string{in.text()}, read_enum(in, StreamView::new_and_old_images),
                 in.number() != 0, from_micros(in.number())};
     }
 };
@@ -143,7 +142,7 @@ struct ShardState {
 /// The `state` of a stream's head in the catalog.
 inline std::string encode_stream(const StreamDescription& stream) {
     ByteWriter out = changes_format.writer();
-    write_stream_id(out, stream.id);
+    write_identity(out, identity_of(stream.id));
     out.text(stream.table_id.view()).number(stream.keys.sort.has_value());
     for (const KeyAttribute& key : key_attributes(stream.keys)) out.text(key.name).number(static_cast<int>(key.type));
     out.number(static_cast<int>(stream.view)).number(stream.enabled).number(to_micros(stream.created_at));
@@ -157,7 +156,7 @@ inline std::string encode_stream(const StreamDescription& stream) {
 
 inline StreamDescription decode_stream(std::string_view bytes) {
     ByteReader in = changes_format.reader(bytes, "a change stream's description");
-    StreamDescription stream{read_stream_id(in), uuid_from_bytes(in.text())};
+    StreamDescription stream{stream_id_of(read_identity(in)), uuid_from_bytes(in.text())};
     const auto key = [&] { return KeyAttribute{std::string{in.text()}, read_enum(in, KeyType::binary)}; };
     const bool has_sort_key = in.number() != 0;
     stream.keys.partition = key();

@@ -85,7 +85,7 @@ inline bool resolve_failure(const TableAccess& heads, const StoredGroup& group, 
 }
 
 inline Failure to_failure(const StoredFailure& stored) {
-    return {stored.id(),      stored.outcome,  stored.partition, lane_name(stored.address),
+    return {stored.id(),      stored.outcome,  stored.partition, owner_name(stored.address),
             stored.entry.seq, stored.attempts, stored.error,     stored.retrying};
 }
 

@@ -12,7 +12,7 @@ namespace weir::detail {
 inline std::pair<Cohort::const_iterator, Cohort::const_iterator> readers_of(const FeedRun& run, const Cohort& cohort,
                                                                             const StoredGroup& group) {
     if (run.address.space == Space::forgotten) return {cohort.begin(), cohort.end()};
-    return cohort.equal_range(partition_of(lane_name(run.address), group.partitions));
+    return cohort.equal_range(partition_of(owner_name(run.address), group.partitions));
 }
 
 inline void add_feed_item(WorkPage& page, ScanItem& found, const FeedFilter& filter, std::size_t partition,

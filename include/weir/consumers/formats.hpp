@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/changes/formats.hpp>
 #include <weir/consumers/checkpoint.hpp>
@@ -32,7 +33,9 @@ struct StoredGroup {
 
     [[nodiscard]] Address member(std::string_view id) const { return own(Space::member, id); }
     [[nodiscard]] Address partition(std::size_t at) const { return own(Space::partition, fmt::format("{:03}", at)); }
-    [[nodiscard]] Address failure(std::string_view id) const { return own(Space::failure, fmt::format("f/{}", id)); }
+    [[nodiscard]] Address failure(std::string_view id) const {
+        return own(Space::failure, fmt::format("{}{}", failure_mark, id));
+    }
     /// Stands while a replay of that failure is asked for, so that a member finds those without a search.
     [[nodiscard]] Address replay(std::string_view id) const { return own(Space::failure, fmt::format("r/{}", id)); }
 
@@ -52,7 +55,7 @@ struct StoredGroup {
         out.count(filter.types.size());
         for (const ChangeType type : filter.types) out.number(static_cast<int>(type));
         out.number(change_stream ? 1 : 0);
-        if (change_stream) write_stream_id(out, *change_stream);
+        if (change_stream) write_identity(out, identity_of(*change_stream));
         return out.take();
     }
 
@@ -65,7 +68,7 @@ struct StoredGroup {
         for (std::size_t left = in.count(); left > 0; --left) {
             group.filter.types.push_back(read_enum(in, ChangeType::notice));
         }
-        if (in.number() != 0) group.change_stream = read_stream_id(in);
+        if (in.number() != 0) group.change_stream = stream_id_of(read_identity(in));
         return group;
     }
 };
@@ -177,19 +180,19 @@ struct StoredFailure {
     [[nodiscard]] std::string id() const { return failure_id(partition, entry, outcome); }
 
     [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_format.writer();
-        out.number(static_cast<int>(outcome)).number(static_cast<std::int64_t>(partition));
-        out.number(static_cast<int>(address.space)).text(address.kind).text(address.name);
+        ByteWriter out =
+            FailureStateStart{static_cast<int>(outcome), static_cast<std::int64_t>(partition), address}.writer();
         out.number(entry.lane).number(entry.seq).number(version).number(attempts);
         write_error(out, error);
         return out.number(retrying ? 1 : 0).number(unanswered).number(singly).take();
     }
 
     static StoredFailure decode(std::string_view bytes) {
-        ByteReader in = consumers_format.reader(bytes, "a failure of a consumer group");
-        return {read_enum(in, OnFailure::dead_letter),
-                static_cast<std::size_t>(in.number()),
-                {read_enum(in, Space::shard), std::string{in.text()}, std::string{in.text()}},
+        auto [start, in] = FailureStateStart::read(bytes);
+        if (start.outcome < 0 || start.outcome > static_cast<int>(OnFailure::dead_letter)) in.fail();
+        return {static_cast<OnFailure>(start.outcome),
+                static_cast<std::size_t>(start.partition),
+                std::move(start.address),
                 {in.number(), in.number()},
                 in.number(),
                 in.number(),
@@ -199,10 +202,5 @@ struct StoredFailure {
                 in.number()};
     }
 };
-
-/// The name that decides a head's partition, and that its failures show. An annotation goes with its stream.
-inline const std::string& lane_name(const Address& address) {
-    return address.space == Space::annotation ? address.kind : address.name;
-}
 
 }  // namespace weir::detail

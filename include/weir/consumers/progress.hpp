@@ -32,7 +32,7 @@ inline void count_feed_lag(GroupStatus& status, const GroupAccess& access, const
         if (status.lag_capped || run.address.space == Space::forgotten || !passes(view.group.filter, run)) {
             return !status.lag_capped;
         }
-        const std::size_t at = partition_of(lane_name(run.address), view.group.partitions);
+        const std::size_t at = partition_of(owner_name(run.address), view.group.partitions);
         const std::int64_t passed = std::max(passed_in(run, view.partitions[at].checkpoint.feed), run.head.floor - 1);
         if (passed >= run.range.last) return true;
         status.partitions[at].lag += run.range.last - passed;

@@ -65,7 +65,7 @@ private:
         // A forgotten stream's name may have been used again since.
         const bool is_same = found.head && (group().change_stream || found.head->id == failure_.entry.lane);
         const std::int64_t kept = is_same && !found.entries.empty() ? found.entries.front().header.seq : seq_max;
-        if (kept != range.first) return Loss{lane_name(failure_.address), range.first, std::min(kept - 1, range.last)};
+        if (kept != range.first) return Loss{owner_name(failure_.address), range.first, std::min(kept - 1, range.last)};
         const FeedRun run{.version = failure_.version, .address = failure_.address};
         end_ = range.first;
         for (StoredEntry& entry : found.entries) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weir/core/bytes.hpp>
@@ -56,6 +60,22 @@ inline constexpr std::size_t address_bytes_max = 2'048;
 inline Address stream_address(std::string_view stream) { return {Space::stream, {}, std::string{stream}}; }
 inline Address quota_address() { return {Space::quota}; }
 inline Address trims_address() { return {Space::trims}; }
+
+/// Stands in the feed for the heads of `space` under `prefix` that are gone.
+inline Address forgotten_address(Space space, std::string prefix) {
+    return {Space::forgotten, std::to_string(static_cast<int>(space)), std::move(prefix)};
+}
+
+/// The name of an entry's annotation. It is padded, so that a stream's annotations sort as its entries do.
+inline std::string annotation_name(std::int64_t seq) { return fmt::format("{:019}", seq); }
+inline std::int64_t annotated_seq(const Address& annotation) {
+    return std::strtoll(annotation.name.c_str(), nullptr, 10);
+}
+
+/// The stream or key by which prefixes and partitions judge a head. An annotation goes with its stream.
+inline const std::string& owner_name(const Address& address) {
+    return address.space == Space::annotation ? address.kind : address.name;
+}
 
 /// The row that is locked to write at an address. It owns the dense entries `floor` to `seq`.
 struct Head {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
@@ -126,7 +125,7 @@ inline Change to_change(const FeedRun& run, StoredEntry entry, const Position& a
     change.document_version = entry.header.version;
     if (at.space == Space::annotation) {
         change.stream = at.kind;
-        change.seq = std::strtoll(at.name.c_str(), nullptr, 10);
+        change.seq = annotated_seq(at);
     } else {
         change.kind = at.kind;
         change.key = at.name;

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include <weir/feed/erasure_search.hpp>
+#include <weir/feed/handover_notice.hpp>
 #include <weir/feed/position.hpp>
+#include <weir/feed/shared_states.hpp>
 #include <weir/ledger/receipts.hpp>
 
 namespace weir::detail {
@@ -17,11 +18,9 @@ template <class Backend>
 bool erase_annotations(const ErasureSearch<Backend>& search) {
     if (!search.has_target() || search.target().space != Space::stream) return true;
     const SeqRange range = search.range();
-    const std::string prefix =
-        search.job.notice.target == ErasureTarget::entry ? fmt::format("{:019}", range.first) : "";
-    return search.drop_listed(
-        search.list(Space::annotation, search.progress.name, prefix),
-        [&](const ListedHead& note) { return std::strtoll(note.address.name.c_str(), nullptr, 10) <= range.last; });
+    const std::string prefix = search.job.notice.target == ErasureTarget::entry ? annotation_name(range.first) : "";
+    return search.drop_listed(search.list(Space::annotation, search.progress.name, prefix),
+                              [&](const ListedHead& note) { return annotated_seq(note.address) <= range.last; });
 }
 
 /// Whether an erasure of everything takes this site's own writes, of which alone it has change records and receipts.
@@ -32,14 +31,6 @@ bool takes_local_writes(const ErasureSearch<Backend>& search) {
                               job.notice.sites.contains(number_some(search.access, search.call).site));
 }
 
-/// A shard's state starts with a format number, its account and its table.
-inline std::string_view table_of_shard(const Head& shard) {
-    ByteReader in{shard.state, "a shard's state"};
-    in.number();
-    in.text();
-    return in.text();
-}
-
 /// Blanks the change records of an item, or of every table. A record's kind is the start of its item's digest.
 template <class Backend>
 bool erase_images(const ErasureSearch<Backend>& search) {
@@ -47,7 +38,7 @@ bool erase_images(const ErasureSearch<Backend>& search) {
     const bool everything = search.takes_everything();
     if (everything ? !takes_local_writes(search) : job.notice.target != ErasureTarget::item) return true;
     const auto may_hold = [&](const ListedHead& shard) {
-        return everything || table_of_shard(shard.head) == job.notice.table;
+        return everything || ShardStateStart::read(shard.head.state).first.owner.table == job.notice.table;
     };
     const auto later = [&](const ListedHead& shard, const StoredEntry& record) {
         if (!job.is_local()) return record.header.created_at > job.notice.through;
@@ -56,7 +47,7 @@ bool erase_images(const ErasureSearch<Backend>& search) {
                record.header.created_at >= job.noted_at;
     };
     return search.blank_listed(
-        search.list(Space::shard, std::nullopt), may_hold, later, [&](const StoredEntry& record) {
+        search.list(Space::shard, std::nullopt), may_hold, later, [&](const ListedHead&, const StoredEntry& record) {
             return everything ||
                    (!record.content.kind.empty() && job.notice.name_digest.starts_with(record.content.kind));
         });
@@ -107,7 +98,7 @@ bool erase_receipts(const ErasureSearch<Backend>& search) {
     });
 }
 
-/// Takes a forgotten name out of the consumers' failures, whose states start with four numbers, a kind and a name.
+/// Takes a forgotten name out of the consumers' failures.
 template <class Backend>
 bool erase_failures(const ErasureSearch<Backend>& search) {
     const ErasureNotice& notice = search.job.notice;
@@ -116,19 +107,18 @@ bool erase_failures(const ErasureSearch<Backend>& search) {
     for (const ListedHead& failure : page.heads) {
         if (search.step.room.spent()) return false;
         search.pass(failure.address);
-        if (failure.address.name.find("/f/") == std::string::npos) continue;
-        ByteReader in{failure.head.state, "a failure of a consumer group"};
-        ByteWriter out;
-        for (int field = 0; field < 3; ++field) out.number(in.number());
-        const Address at{static_cast<Space>(in.number()), std::string{in.text()}, std::string{in.text()}};
+        if (!holds_failure(failure.address)) continue;
+        auto [start, in] = FailureStateStart::read(failure.head.state);
+        Address& at = start.address;
         const bool is_annotation = at.space == Space::annotation;
         const Address owner = is_annotation ? stream_address(at.kind) : at;
         const bool forgotten = search.takes_everything() ? (notice.forget_names || at.space == Space::item) &&
                                                                !search.access.head(owner, search.call)
                                                          : search.has_target() && owner == search.target();
         if (!forgotten || owner.name.empty()) continue;
-        out.number(static_cast<std::int64_t>(at.space)).text(is_annotation ? "" : at.kind).text("");
-        search.step.restate(failure.address, failure.head, out.raw(in.rest()).take());
+        if (is_annotation) at.kind.clear();
+        at.name.clear();
+        search.step.restate(failure.address, failure.head, start.writer().raw(in.rest()).take());
     }
     return !page.more;
 }
@@ -148,18 +138,13 @@ bool erase_staging(const ErasureSearch<Backend>& search) {
     return !page.more;
 }
 
-/// What an earlier notice spells out, in the terms of an erasure. A handover's names a stream, or with a kind a
-/// document.
-inline ErasureNotice subject_of_notice(const StoredEntry& entry) {
-    const Json json = parse_json(entry.content.payload, Errc::corrupt);
-    if (!json.contains("to")) return ErasureNotice::parse(entry.content.payload);
-    const auto text = [&](const char* member) {
-        const auto found = json.find(member);
-        return found != json.end() && found->is_string() ? found->get<std::string>() : std::string{};
-    };
-    return {.target = text("kind").empty() ? ErasureTarget::stream : ErasureTarget::document,
-            .kind = text("kind"),
-            .name = text("name"),
+/// What an earlier notice spells out, in the terms of an erasure.
+inline ErasureNotice subject_of_notice(const Address& notices, const StoredEntry& entry) {
+    if (is_erasure_notice(notices)) return ErasureNotice::parse(entry.content.payload);
+    const HandoverNotice handover = HandoverNotice::parse(entry.content.payload);
+    return {.target = handover.kind.empty() ? ErasureTarget::stream : ErasureTarget::document,
+            .kind = handover.kind,
+            .name = handover.name,
             .through = entry.header.created_at};
 }
 
@@ -171,8 +156,8 @@ bool erase_notices(const ErasureSearch<Backend>& search) {
     const auto later = [&](const ListedHead& notices, const StoredEntry& entry) {
         return notices.address == erasure_notices_address(job.notices_name) && entry.header.seq >= job.notice_seq;
     };
-    const auto names_it = [&](const StoredEntry& entry) {
-        const ErasureNotice earlier = subject_of_notice(entry);
+    const auto names_it = [&](const ListedHead& notices, const StoredEntry& entry) {
+        const ErasureNotice earlier = subject_of_notice(notices.address, entry);
         if (earlier.name.empty() || earlier.through > job.notice.through) return false;
         if (!earlier.name.starts_with(job.source.allowed_prefix)) return false;
         return search.takes_everything() || (erased_space(earlier.target) == erased_space(job.notice.target) &&
@@ -180,7 +165,7 @@ bool erase_notices(const ErasureSearch<Backend>& search) {
     };
     // Another site's erasure of everything says nothing about what a third site erased.
     const auto may_hold = [&](const ListedHead& notices) {
-        if (notices.address.kind != erasure_kind && notices.address.kind != "handover") return false;
+        if (!is_erasure_notice(notices.address) && !is_handover_notice(notices.address)) return false;
         return job.is_local() || !search.takes_everything() || notices.address.name == job.notices_name;
     };
     return search.blank_listed(search.list(Space::notice, std::nullopt), may_hold, later, names_it);

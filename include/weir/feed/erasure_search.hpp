@@ -84,7 +84,7 @@ struct ErasureSearch {
     /// entry that is `later` than the erasure.
     bool blank_listed(const ListHeads::Result& page, const std::function<bool(const ListedHead&)>& may_hold,
                       const std::function<bool(const ListedHead&, const StoredEntry&)>& later,
-                      const std::function<bool(const StoredEntry&)>& doomed) const {
+                      const std::function<bool(const ListedHead&, const StoredEntry&)>& doomed) const {
         for (const ListedHead& listed : page.heads) {
             if (step.room.spent()) return false;
             if (may_hold(listed)) {
@@ -105,7 +105,7 @@ struct ErasureSearch {
                     const std::int64_t seq = progress.cursor.seq = entry.header.seq;
                     --step.room.rows;
                     step.room.bytes -= static_cast<std::int64_t>(entry.content.size());
-                    if (entry.header.state == EntryState::live && doomed(entry)) {
+                    if (entry.header.state == EntryState::live && doomed(listed, entry)) {
                         step.blank(listed.address, listed.head, {seq, seq});
                     }
                 }

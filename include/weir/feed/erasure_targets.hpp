@@ -84,7 +84,7 @@ inline bool erases_run(const ErasureJob& job, const FeedRun& run, const std::str
     const Space space = run.address.space;
     if (!run.has_head || space < Space::document || space > Space::annotation) return false;
     if (job.is_local()) return true;
-    if (!(space == Space::annotation ? run.address.kind : run.address.name).starts_with(job.source.allowed_prefix)) {
+    if (!owner_name(run.address).starts_with(job.source.allowed_prefix)) {
         return false;
     }
     if (run.origin.site == job.source.site) return true;

@@ -7,11 +7,10 @@
 
 namespace weir::detail {
 
-/// The number is padded, so that a stream's annotations sort as its entries do.
 inline Address annotation_address(std::string_view stream, std::int64_t seq) {
     validate_name(stream, "stream name");
     require(seq >= 1, "seq must be at least 1");
-    return {Space::annotation, std::string{stream}, fmt::format("{:019}", seq)};
+    return {Space::annotation, std::string{stream}, annotation_name(seq)};
 }
 
 template <class Backend>

@@ -23,7 +23,7 @@ inline void require_allowed(const Address& at, const std::string& prefix) {
     if (at.space == Space::table || at.space == Space::item) {
         throw Error{Errc::permission_denied, "the chunk holds a table, which a replica with a prefix does not take"};
     }
-    const std::string& name = at.space == Space::annotation ? at.kind : at.name;
+    const std::string& name = owner_name(at);
     if (name.starts_with(prefix) || (at.space == Space::forgotten && prefix.starts_with(name))) return;
     throw Error{Errc::permission_denied,
                 fmt::format("the chunk writes '{}', which lies outside the allowed prefix '{}'", name, prefix),
@@ -99,9 +99,9 @@ private:
 
     /// Only streams have holes. Any other loss is told to this site's readers as one of forgotten names.
     [[nodiscard]] Address stand_in_for(const Address& at) const {
-        const std::string kind = at.space == Space::forgotten ? at.kind : std::to_string(static_cast<int>(at.space));
-        const std::string& name = at.space == Space::annotation ? at.kind : at.name;
-        return {Space::forgotten, kind, name.starts_with(options_.allowed_prefix) ? name : options_.allowed_prefix};
+        const std::string& allowed = options_.allowed_prefix;
+        const std::string& name = owner_name(at).starts_with(allowed) ? owner_name(at) : allowed;
+        return at.space == Space::forgotten ? Address{at.space, at.kind, name} : forgotten_address(at.space, name);
     }
 
     [[nodiscard]] const std::string& origin_site(const RunSection& run) const {

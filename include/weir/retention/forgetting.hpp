@@ -14,10 +14,6 @@
 
 namespace weir::detail {
 
-inline Address forgotten_address(Space space, std::string prefix) {
-    return {Space::forgotten, std::to_string(static_cast<int>(space)), std::move(prefix)};
-}
-
 /// A stand-in's state: for each writing site, the version of the row that it keeps.
 using KeptRows = std::map<std::string, std::int64_t>;
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <cstdlib>
 #include <map>
 #include <set>
 #include <string>
@@ -55,7 +54,7 @@ std::vector<AgedRun> orphaned_annotations(MaintenanceRound<Backend>& round, cons
         if (is_new) {
             floor->second = round.access.head(stream_address(run.address.kind), round.call).value_or(Head{}).floor;
         }
-        if (std::strtoll(run.address.name.c_str(), nullptr, 10) >= floor->second) continue;
+        if (annotated_seq(run.address) >= floor->second) continue;
         if (round.holder_of(run, stand_in) == nullptr) {
             orphans.push_back(run);
         } else {

@@ -58,7 +58,7 @@ inline void read_state(const Address& address, const Head& head) {
         case Space::partition:
             return void(StoredPartition::decode(state));
         case Space::failure:
-            if (address.name.find("/f/") != std::string::npos) StoredFailure::decode(state);
+            if (holds_failure(address)) StoredFailure::decode(state);
             return;
         default:
             return read_ledger_state(address.space, head);
