@@ -10,31 +10,9 @@
 #include <weir/core/draft.hpp>
 #include <weir/core/stored_format.hpp>
 #include <weir/feed/erasure_notice.hpp>
+#include <weir/feed/steps.hpp>
 
 namespace weir::detail {
-
-/// What one transaction of housekeeping removes at most, so that it never holds the writer for long.
-inline constexpr std::int64_t step_rows_max = 500;
-inline constexpr std::int64_t step_bytes_max = std::int64_t{4} << 20U;
-
-inline std::int64_t entries_kept(const Head& head) { return head.seq - (head.floor - 1); }
-
-/// Counts down the rows and, going by each head's mean entry, the bytes that one transaction may still remove.
-struct StepRoom {
-    std::int64_t rows = step_rows_max;
-    std::int64_t bytes = step_bytes_max;
-
-    [[nodiscard]] bool spent() const { return rows <= 0 || bytes <= 0; }
-
-    /// How many of `wanted` entries of this head fit: at least one, unless none is wanted.
-    std::int64_t take(const Head& head, std::int64_t wanted) {
-        const std::int64_t mean = std::max<std::int64_t>(head.bytes / std::max<std::int64_t>(entries_kept(head), 1), 1);
-        const std::int64_t count = std::min(wanted, std::max<std::int64_t>(std::min(rows, bytes / mean), 1));
-        rows -= std::max<std::int64_t>(count, 1);
-        bytes -= count * mean;
-        return count;
-    }
-};
 
 /// The erasures that are not finished. Its entries are their jobs, and its state is the progress of the first.
 inline Address erasure_queue_address() { return {Space::policy, "erasure", ""}; }

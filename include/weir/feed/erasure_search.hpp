@@ -12,27 +12,6 @@
 
 namespace weir::detail {
 
-/// A page for housekeeping, whatever limits the engine puts on its users' pages.
-inline PageGauge step_page(std::int64_t rows) {
-    return {{static_cast<std::size_t>(std::max<std::int64_t>(rows, 1)), static_cast<std::size_t>(step_bytes_max)}};
-}
-
-/// Commits a plan that locks many heads. Where writers run side by side, it fails with `busy` rather than keep their
-/// heads locked while it waits for one that an open transaction has.
-template <class Backend>
-void commit_or_yield(const Access<Backend>& access, Plan& plan, const Call& call) {
-    constexpr std::chrono::milliseconds lock_wait{100};
-    if (access.core->traits.single_writer) return access.commit(plan, call);
-    access.require_writable();
-    plan.ns = access.ns;
-    Plan* const only = &plan;
-    const Commit commit{
-        {&only, 1}, &access.core->clock, &Backend::Allocator::allocate, access.limits().version_bytes, lock_wait};
-    if (const std::optional<Error> refusal = access.perform(commit, call).front()) throw Error{*refusal};
-}
-
-constexpr bool is_lock_conflict(Errc code) { return code == Errc::busy || code == Errc::serialization_failure; }
-
 /// What each phase of an erasure works with. A phase reads a bounded amount, adds its removals to `step`, moves
 /// `progress` past them, and returns whether it is complete.
 template <class Backend>

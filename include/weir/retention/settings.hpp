@@ -9,7 +9,7 @@
 
 #include <weir/core/audit_reads.hpp>
 #include <weir/core/stored_format.hpp>
-#include <weir/feed/erasure_search.hpp>
+#include <weir/feed/erasure_job.hpp>
 #include <weir/retention/values.hpp>
 
 namespace weir::detail {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <weir/feed/erasure_job.hpp>
+#include <weir/feed/steps.hpp>
 #include <weir/ledger/stream_reads.hpp>
 
 namespace weir {
