@@ -225,11 +225,11 @@ TEST_CASE_METHOD(Shop, "a table that is created again shares nothing with the de
     orders.put(key("a"));
     tables.remove("orders");
     CHECK_FALSE(tables.find("orders").has_value());
-    CHECK(all_of(tables.list()).empty());
+    CHECK(all_of(tables.all()).empty());
     const Table again = tables.create("orders", {.metadata = "second"});
     CHECK_FALSE(again.get(key("a")).has_value());
     CHECK_FALSE(again.describe().latest_stream.has_value());
-    CHECK(all_of(tables.list()).at(0).metadata == "second");
+    CHECK(all_of(tables.all()).at(0).metadata == "second");
     CHECK(ERROR_OF(orders.put(key("b"))).code() == Errc::not_found);
     CHECK(ERROR_OF(orders.get(key("a"))).code() == Errc::not_found);
     CHECK(ERROR_OF(orders.scan()).code() == Errc::not_found);

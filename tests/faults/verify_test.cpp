@@ -104,7 +104,7 @@ TEST_CASE("verify counts what a sound database holds") {
     populate(engine.scope("a"));
     populate(engine.scope("b"));
     int pages = 0;
-    const VerifyReport report = verify(engine, {.heads_per_pass = 1, .progress = [&](const auto&) { ++pages; }});
+    const VerifyReport report = verify(engine, {.heads_per_pass = 1, .on_progress = [&](const auto&) { ++pages; }});
     CHECK(describe(report) == "");
     CHECK(report.namespaces == 2);
     CHECK(report.heads == 12);

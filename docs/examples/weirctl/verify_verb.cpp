@@ -26,7 +26,7 @@ weir::VerifyReport check(const Invocation& call) {
     Progress progress{"rows checked"};
     const weir::VerifyOptions options{
         .problems_max = static_cast<std::size_t>(call.integer("--max-problems").value_or(100)),
-        .progress = [&](const weir::VerifyReport& so_far) { progress.set(so_far.entries + so_far.feed_rows); }};
+        .on_progress = [&](const weir::VerifyReport& so_far) { progress.set(so_far.entries + so_far.feed_rows); }};
     return call.has("--namespace") ? weir::verify(call.open(), options) : weir::verify(call.engine(), options);
 }
 

@@ -8,12 +8,15 @@
 #include <weir/changes/values.hpp>
 #include <weir/ledger/request.hpp>
 
-namespace weir::detail {
+namespace weir {
 
 /// A store that can keep tables and their change streams.
 template <class Backend>
 concept ChangeStreamBackend =
-    OwnershipPredicate<typename Backend::Ownership> && Performs<Backend, Commit, ReadEntries, ListHeads, ReadClock>;
+    OwnershipPredicate<typename Backend::Ownership> &&
+    Performs<Backend, detail::Commit, detail::ReadEntries, detail::ListHeads, detail::ReadClock>;
+
+namespace detail {
 
 /// An Access without its backend's type, so that nothing about tables is a template. Cheap to copy.
 class TableAccess {
@@ -120,4 +123,5 @@ private:
     std::shared_ptr<const Port> port_;
 };
 
-}  // namespace weir::detail
+}  // namespace detail
+}  // namespace weir

@@ -85,11 +85,7 @@ public:
     /// Touches no database.
     template <class Backend, class Codec>
     explicit ChangeStreams(const Scope<Backend, Codec>& scope, ChangeStreamsOptions options = {})
-        : ChangeStreams{detail::TableAccess{detail::Gate::access(scope)}, options} {}
-
-    /// For the parts of the library that are built on change streams.
-    explicit ChangeStreams(detail::TableAccess access, ChangeStreamsOptions options = {})
-        : access_{std::move(access)}, options_{options} {
+        : access_{detail::Gate::access(scope)}, options_{options} {
         detail::require(options.iterator_lifetime > Duration{0}, "iterator_lifetime must be positive");
     }
 

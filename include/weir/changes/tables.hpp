@@ -121,7 +121,8 @@ private:
                        const ItemOptions& options) const {
         detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
         detail::require(!options.return_items, "a batch member cannot return items");
-        return {std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, access_.limits())};
+        return detail::Gate::make<BatchMember>(
+            std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, access_.limits()));
     }
 
     ItemReceipt write(std::string_view operation, Action action, const Json& subject, const ItemUpdate& changes,
@@ -142,9 +143,6 @@ public:
     /// Touches no database.
     template <class Backend, class Codec>
     explicit Tables(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
-
-    /// For the parts of the library that are built on tables.
-    explicit Tables(detail::TableAccess access) : access_{std::move(access)} {}
 
     /// Creates a table, whose name is 3 to 255 of `A-Z a-z 0-9 _ . -`. Throws `already_exists`.
     Table create(std::string_view name, const TableOptions& options = {}) const {
@@ -168,8 +166,8 @@ public:
     /// Deletes a table at once, whatever its size, and disables its stream. Its items get no records.
     void remove(std::string_view name) const { detail::delete_table(access_, *open(name).table_); }
 
-    /// The tables whose names start with `options.prefix`, in byte order.
-    [[nodiscard]] PagedView<TableDescription> list(ListOptions options = {}) const {
+    /// The tables whose names start with `options.prefix`, in byte order. `options.limit` is the size of a page.
+    [[nodiscard]] PagedView<TableDescription> all(ListOptions options = {}) const {
         return PagedView<TableDescription>{
             [access = access_, options = std::move(options)](std::vector<TableDescription>& out) mutable {
                 return detail::list_tables(access, options, out);
@@ -177,6 +175,10 @@ public:
     }
 
 private:
+    friend struct detail::Gate;
+
+    explicit Tables(detail::TableAccess access) : access_{std::move(access)} {}
+
     [[nodiscard]] Table handle(detail::TableDefinition table) const {
         return Table{access_, std::make_shared<const detail::TableDefinition>(std::move(table))};
     }

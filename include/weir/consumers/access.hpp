@@ -9,11 +9,13 @@
 #include <weir/consumers/loads.hpp>
 #include <weir/feed/follow.hpp>
 
-namespace weir::detail {
+namespace weir {
 
 /// A store that can keep consumer groups.
 template <class Backend>
-concept ConsumerBackend = FeedBackend<Backend> && Performs<Backend, AwaitCommit>;
+concept ConsumerBackend = FeedBackend<Backend> && Performs<Backend, detail::AwaitCommit>;
+
+namespace detail {
 
 /// What groups need of an Access, without its backend's type, so that their logic is no template.
 struct GroupAccess {
@@ -77,4 +79,5 @@ inline std::map<std::string, Head> load_shard_heads(const TableAccess& heads, co
     return found;
 }
 
-}  // namespace weir::detail
+}  // namespace detail
+}  // namespace weir

@@ -34,14 +34,16 @@ inline SteadyClock::time_point deadline_after(Duration wait) {
 
 /// The bounds of one call, as a backend gets them.
 struct Call {
-    detail::SteadyClock::time_point deadline{};
+    std::chrono::steady_clock::time_point deadline{};
     std::stop_token stop{};
-    detail::Loan* loan = nullptr;  ///< Set when the call runs inside a lent transaction.
+    detail::Loan* loan = nullptr;  ///< Set when the call runs inside a lent transaction. What it points to is internal.
 
+    /// The time until the deadline; 0 once it has passed.
     [[nodiscard]] Duration remaining() const {
         return std::max(Duration{0}, std::chrono::ceil<Duration>(deadline - detail::SteadyClock::now()));
     }
 
+    /// Whether the deadline has passed, or a stop was requested.
     [[nodiscard]] bool over() const { return stop.stop_requested() || detail::SteadyClock::now() >= deadline; }
 
     /// The error for a call that is over: `cancelled`, or else `code`, saying what it was waiting for.

@@ -275,16 +275,21 @@ private:
     }
 };
 
-/// Opens a scope to the classes that are built over it.
+/// Opens a public handle to the parts of the library that are built over it.
 struct Gate {
     template <class Handle>
     static const auto& access(const Handle& handle) {
         return handle.access_;
     }
 
-    template <class Handle, class Backend>
-    static Handle make(Access<Backend> access) {
-        return Handle{std::move(access)};
+    template <class Handle>
+    static const auto& write(const Handle& member) {
+        return member.write_;
+    }
+
+    template <class Handle, class Inner>
+    static Handle make(Inner inner) {
+        return Handle{std::move(inner)};
     }
 };
 

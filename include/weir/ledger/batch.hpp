@@ -13,8 +13,13 @@
 namespace weir {
 
 /// A write that another part of the library made for `Batch::add`, such as a change to a table's item.
-struct BatchMember {
-    std::shared_ptr<detail::Member> write{};
+/// Copies share it, so batches that hold the same one must not commit at the same time.
+class BatchMember {
+    friend struct detail::Gate;
+
+    explicit BatchMember(std::shared_ptr<detail::Member> write) : write_{std::move(write)} {}
+
+    std::shared_ptr<detail::Member> write_;
 };
 
 /// Writes to any streams and documents of one namespace, built fluently. Adding a member throws for bad input.
@@ -29,35 +34,29 @@ public:
         detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
         auto member = std::make_shared<detail::AppendMember>(stream, options, access_.limits());
         member->template add<Codec>(record, access_.limits());
-        return add({std::move(member)});
+        return add_write(std::move(member));
     }
 
     /// Adds the creation of a document.
     Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) {
-        return add({std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, access_.limits())});
+        return add_write(
+            std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, access_.limits()));
     }
 
     /// Adds the update of a document.
     Batch& update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
                   const WriteOptions& options = {}) {
-        return add(
-            {std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, access_.limits())});
+        return add_write(
+            std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, access_.limits()));
     }
 
     /// Adds the deletion of a document.
     Batch& remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) {
-        return add({std::make_shared<detail::RemoveMember>(kind, key, options)});
+        return add_write(std::make_shared<detail::RemoveMember>(kind, key, options));
     }
 
-    /// Adds a member that was made elsewhere.
-    Batch& add(BatchMember member) {
-        detail::require(member.write != nullptr, "the batch member is empty");
-        detail::require_within(request_.members.size() + 1, access_.limits().batch_members, "members in a batch");
-        detail::require_within(bytes_ + member.write->bytes(), access_.limits().batch_bytes, "bytes in one call");
-        bytes_ += member.write->bytes();
-        request_.members.push_back(std::move(member.write));
-        return *this;
-    }
+    /// Adds a member that was made elsewhere, such as by `Table::putting`.
+    Batch& add(const BatchMember& member) { return add_write(detail::Gate::write(member)); }
 
     /// Fences the whole batch, on one document. Like every assertion, it sees the state before the batch.
     Batch& fence(Fence assertion) {
@@ -104,6 +103,15 @@ public:
 private:
     friend struct detail::Gate;
     explicit Batch(detail::Access<Backend> access) : access_{std::move(access)} {}
+
+    Batch& add_write(std::shared_ptr<detail::Member> write) {
+        detail::require(write != nullptr, "the batch member was moved from");
+        detail::require_within(request_.members.size() + 1, access_.limits().batch_members, "members in a batch");
+        detail::require_within(bytes_ + write->bytes(), access_.limits().batch_bytes, "bytes in one call");
+        bytes_ += write->bytes();
+        request_.members.push_back(std::move(write));
+        return *this;
+    }
 
     detail::Access<Backend> access_;
     detail::Request request_;

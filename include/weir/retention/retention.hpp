@@ -125,7 +125,8 @@ public:
 
     /// Erases an item with its key, its history and its change records. Throws `not_found` without the table.
     Erased erase_item(std::string_view table, const Json& key) const {
-        return detail::erase(access_, detail::job_for_item(Tables{access_}.open(table), key, access_.limits()));
+        return detail::erase(
+            access_, detail::job_for_item(detail::Gate::make<Tables>(access_).open(table), key, access_.limits()));
     }
 
     /// Erases all that the namespace's streams, documents and tables hold now. Definitions and settings stay.

@@ -66,9 +66,9 @@ struct VerifyReport {
 
 /// How to check. The memory used is one page, and about 32 bytes for each of `heads_per_pass`.
 struct VerifyOptions {
-    std::size_t problems_max = 100;                       ///< Further problems are only counted.
-    std::size_t heads_per_pass = 1'000'000;               ///< The feed is read once for each so many heads.
-    std::function<void(const VerifyReport&)> progress{};  ///< Gets the totals so far, after each page.
+    std::size_t problems_max = 100;                          ///< Further problems are only counted.
+    std::size_t heads_per_pass = 1'000'000;                  ///< The feed is read once for each so many heads.
+    std::function<void(const VerifyReport&)> on_progress{};  ///< Gets the totals so far, after each page.
 };
 
 namespace detail {
@@ -119,7 +119,7 @@ struct Findings {
     }
 
     void show_progress() const {
-        if (options.progress) call_user("the progress callback", [&] { options.progress(report); });
+        if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
     }
 };
 

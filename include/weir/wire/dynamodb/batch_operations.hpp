@@ -22,7 +22,7 @@ public:
     const Table& operator[](const std::string& name) {
         const auto found = tables_.find(name);
         if (found != tables_.end()) return found->second;
-        return tables_.emplace(name, Tables{context_.access}.open(context_.permitted_table(name))).first->second;
+        return tables_.emplace(name, context_.tables().open(context_.permitted_table(name))).first->second;
     }
 
 private:
@@ -67,7 +67,8 @@ inline Json batch_write_item(const Context& context, const Json& body) {
             const auto [action, content] = only_member(element, {"PutRequest", "DeleteRequest"});
             const char* subject_name = action == "PutRequest" ? "Item" : "Key";
             const Json subject = item_from_wire(Members{*content, {subject_name}}.required(subject_name));
-            batch.members.push_back((action == "PutRequest" ? table.putting(subject) : table.removing(subject)).write);
+            batch.members.push_back(
+                Gate::write(action == "PutRequest" ? table.putting(subject) : table.removing(subject)));
         }
     }
     if (names_an_item_twice(batch)) throw validation("Provided list of item keys contains duplicates");
@@ -155,7 +156,7 @@ inline Json transact_write_items(const Context& context, const Json& body) {
     constraints.check();
     OpenTables tables{context};
     Request batch{.name = "transact_write_items"};
-    for (const Json& element : actions) batch.members.push_back(transaction_member(tables, element).write);
+    for (const Json& element : actions) batch.members.push_back(Gate::write(transaction_member(tables, element)));
     if (names_an_item_twice(batch))
         throw validation("Transaction request cannot include multiple operations on one item");
     if (token) batch.idempotency_key = "dynamodb:" + *token;

@@ -85,7 +85,8 @@ struct Context {
         return permitted_table(text_of(request.required("TableName")));
     }
 
-    [[nodiscard]] Table table(const Members& request) const { return Tables{access}.open(table_name(request)); }
+    [[nodiscard]] Tables tables() const { return Gate::make<Tables>(access); }
+    [[nodiscard]] Table table(const Members& request) const { return tables().open(table_name(request)); }
 
     /// The largest page that the engine allows, up to `wanted`.
     [[nodiscard]] std::int64_t page_limit(std::int64_t wanted) const {

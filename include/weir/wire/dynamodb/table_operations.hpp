@@ -138,7 +138,7 @@ inline Json create_table(const Context& context, const Json& body) {
         if (!stream->view) throw invalid("Table is being created with a stream enabled, UpdateViewType is required");
         options.stream = StreamOptions{*stream->view, context.options.shards, context.options.retention};
     }
-    const Table table = Tables{context.access}.create(name, options);
+    const Table table = context.tables().create(name, options);
     return tagged_value("TableDescription", table_to_wire(context, table.describe(), "ACTIVE"));
 }
 
@@ -155,7 +155,7 @@ inline Json describe_table(const Context& context, const Json& body) {
 
 inline Json delete_table(const Context& context, const Json& body) {
     const TableDescription table = described_table(context, context.table_name(Members{body, {"TableName"}}));
-    Tables{context.access}.remove(table.name);
+    context.tables().remove(table.name);
     return tagged_value("TableDescription", table_to_wire(context, table, "DELETING"));
 }
 
@@ -171,7 +171,7 @@ inline Json list_tables(const Context& context, const Json& body) {
     context.authorize(context.table_arn("*"));
     Json response = tagged_value("TableNames", Json::array());
     Json& names = response["TableNames"];
-    for (const TableDescription& table : Tables{context.access}.list(options)) {
+    for (const TableDescription& table : context.tables().all(options)) {
         if (std::ssize(names) == limit) {
             response["LastEvaluatedTableName"] = names.back();
             break;
