@@ -86,6 +86,14 @@ TEST_CASE("each code has a name of its own") {
     CHECK(to_string(Errc::secret_detected) == "secret_detected");
     CHECK(to_string(Errc::trimmed) == "trimmed");
     CHECK(to_string(Errc::storage) == "storage");
+    CHECK(to_string(static_cast<Errc>(200)).empty());
+}
+
+TEST_CASE("the codes keep the numbers that are stored") {
+    CHECK(static_cast<int>(Errc::unknown_op) == 9);
+    CHECK(static_cast<int>(Errc::key_ambiguous) == 11);
+    CHECK(static_cast<int>(Errc::callback_failed) == 29);
+    CHECK(static_cast<int>(Errc::storage) == 41);
 }
 
 TEST_CASE("adding a detail to an error keeps its doubt") {

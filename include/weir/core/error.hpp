@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,7 +14,7 @@
 
 namespace weir {
 
-/// Why a call failed. Later releases add values at the end.
+/// Why a call failed. A consumer group stores the values, so later releases only add to them, at the end.
 enum class Errc : std::uint8_t {
     invalid_argument,        ///< A bad name, shape or value, or one past a limit.
     seq_conflict,            ///< The entry would not get `expected_seq`.
@@ -25,8 +26,7 @@ enum class Errc : std::uint8_t {
     key_conflict,            ///< The key to create has a holder.
     stream_write_not_found,  ///< The key to update has no holder.
     unknown_op,              ///< A JSON batch member names no known operation.
-    stream_member,           ///< A guard refused to change an entry.
-    key_ambiguous,           ///< Several kinds hold the key.
+    key_ambiguous = 11,      ///< Several kinds hold the key.
     secret_detected,         ///< The secret gate found a credential.
     conflict,                ///< The target changed while the write was prepared, or a hook refused it.
     idempotency_conflict,    ///< The idempotency key was used for another request.
@@ -59,7 +59,7 @@ enum class Errc : std::uint8_t {
     storage,                 ///< Any other failure of the database.
 };
 
-/// The enumerator's name, such as "seq_conflict".
+/// The enumerator's name, such as "seq_conflict". Empty for a value that this release does not have.
 constexpr std::string_view to_string(Errc code) {
     constexpr auto names = std::to_array<std::string_view>({"invalid_argument",
                                                             "seq_conflict",
@@ -71,7 +71,7 @@ constexpr std::string_view to_string(Errc code) {
                                                             "key_conflict",
                                                             "stream_write_not_found",
                                                             "unknown_op",
-                                                            "stream_member",
+                                                            "",  // 10 is not in use
                                                             "key_ambiguous",
                                                             "secret_detected",
                                                             "conflict",
@@ -104,7 +104,7 @@ constexpr std::string_view to_string(Errc code) {
                                                             "corrupt",
                                                             "storage"});
     static_assert(names.size() == static_cast<std::size_t>(Errc::storage) + 1);
-    return names[static_cast<std::size_t>(code)];
+    return code <= Errc::storage ? names[static_cast<std::size_t>(code)] : std::string_view{};
 }
 
 /// What became of the write that failed. It describes that attempt only.
@@ -124,6 +124,7 @@ using Details = std::map<std::string, std::string, std::less<>>;
 /// Every failure of the library. Its message never holds a record or a password.
 class Error : public std::runtime_error {
 public:
+    /// For a hook, a codec or a backend wrapper. Give `not_committed` only with proof that nothing was stored.
     Error(Errc code, const std::string& message, Details details = {},
           Disposition disposition = Disposition::not_committed)
         : std::runtime_error{message},
@@ -131,8 +132,11 @@ public:
           code_{code},
           disposition_{disposition} {}
 
+    /// Why the call failed.
     [[nodiscard]] Errc code() const noexcept { return code_; }
+    /// Facts about the failure. They last as long as any copy of the error.
     [[nodiscard]] const Details& details() const noexcept { return *details_; }
+    /// Whether this attempt may have been stored. It does not follow from the code.
     [[nodiscard]] Disposition disposition() const noexcept { return disposition_; }
 
     /// Whether the same call may succeed later. Check `disposition()` before repeating a write.

@@ -16,7 +16,7 @@ constexpr std::string_view error_kind(Errc code) {
     using enum Errc;
     if (code == invalid_argument || code == secret_detected) return "invalid_input";
     if (code == stream_write_not_found || code == not_found) return "not_found";
-    const bool is_conflict = is_refusal(code) || code == stream_member || code == key_ambiguous || code == lease_held ||
+    const bool is_conflict = is_refusal(code) || code == key_ambiguous || code == lease_held ||
                              code == already_exists || code == trimmed || code == history_changed;
     return is_conflict ? "conflict" : "failure";
 }
