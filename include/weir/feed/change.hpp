@@ -12,7 +12,8 @@
 
 namespace weir {
 
-/// What a change in the feed is about. Later releases add values, which a reader gets only by asking for them.
+/// What a change in the feed is about. The values are stored. Later releases add values, which a reader gets only by
+/// asking for them.
 enum class ChangeType : std::uint8_t {
     entry,       ///< An append: `stream` and `seq`.
     document,    ///< A document was written or deleted: `kind`, `key` and `document_version`.

@@ -77,6 +77,7 @@ class Feed {
     static_assert(FeedBackend<Backend>, "weir: the feed needs a backend that performs its three operations");
 
 public:
+    /// Touches no database.
     template <class Codec>
     explicit Feed(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
 

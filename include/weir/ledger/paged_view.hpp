@@ -64,10 +64,14 @@ public:
         std::shared_ptr<State> state_;
     };
 
+    /// An empty view.
     PagedView() = default;
+    /// Each iteration works on its own copy of `fetch`.
     explicit PagedView(Fetch fetch) : fetch_{std::move(fetch)} {}
 
+    /// Fetches nothing. Using the iterator throws what the read of a page throws.
     [[nodiscard]] Iterator begin() const { return Iterator{fetch_}; }
+    /// Comparing an iterator with it may fetch a page.
     [[nodiscard]] std::default_sentinel_t end() const { return {}; }
 
 private:

@@ -153,6 +153,7 @@ public:
     explicit Outcome(Value value) : held_{std::move(value)} {}
     explicit Outcome(Error error) : held_{std::move(error)} {}
 
+    /// Whether there is a value.
     explicit operator bool() const { return held_.index() == 0; }
 
     /// Throws the error, if there is one.

@@ -15,6 +15,7 @@ struct DatabaseClock {};
 
 /// This machine's clock. Leases and deadlines are then only as good as the clocks of all machines that write.
 struct SystemClock {
+    /// The time, rounded down to a microsecond.
     [[nodiscard]] static Timestamp now() { return detail::system_now(); }
 };
 
@@ -23,10 +24,14 @@ class ManualClock {
 public:
     /// Starts at 2030-01-01T00:00:00Z.
     ManualClock() : ManualClock{std::chrono::sys_days{std::chrono::year{2030} / 1 / 1}} {}
+    /// Starts at `start`.
     explicit ManualClock(Timestamp start) { set(start); }
 
+    /// The time that was last set.
     [[nodiscard]] Timestamp now() const { return detail::from_micros(*micros_); }
+    /// Moves to `time`, which may lie in the past.
     void set(Timestamp time) const { *micros_ = detail::to_micros(time); }
+    /// Moves by `step`.
     void advance(Duration step) const { *micros_ += step.count(); }
 
 private:

@@ -68,6 +68,7 @@ class Exporter {
     static_assert(FeedBackend<Backend>, "weir: an export needs a backend that serves the feed");
 
 public:
+    /// Touches no database.
     template <class Codec>
     explicit Exporter(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
 

@@ -15,8 +15,10 @@
 
 namespace weir {
 
-/// The bounds of a chunk's size before compression, header included.
+/// The least `chunk_bytes` of an export.
 inline constexpr std::size_t chunk_bytes_min = std::size_t{4} << 10U;
+
+/// The most that a chunk may have before compression, header included.
 inline constexpr std::size_t chunk_bytes_max = std::size_t{32} << 20U;
 
 /// The first bytes of a chunk, which tell `chunk_size` its length.

@@ -100,6 +100,7 @@ class Site {
     static_assert(FeedBackend<Backend>, "weir: a site needs a backend that serves the feed");
 
 public:
+    /// Touches no database.
     template <class Codec>
     explicit Site(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
 

@@ -15,6 +15,7 @@ namespace weir {
 template <class Backend>
 class JsonForms {
 public:
+    /// Touches no database.
     template <class Codec>
     explicit JsonForms(const Scope<Backend, Codec>& scope) : scope_{scope.template with<JsonCodec>()} {}
 
