@@ -4,30 +4,20 @@ import os
 import shlex
 import unittest
 
-from harness import HEADERS, INCLUDE, ScratchTest, compiler, own_flags, run
+from harness import HEADERS, INCLUDE, ROOT, ScratchTest, compiler, own_flags, run
 
 WEIR = "".join(f"#include <{header.relative_to(INCLUDE)}>\n" for header in HEADERS)
 SOCI = "#include <soci/soci.h>\n#include <soci/sqlite3/soci-sqlite3.h>\n#include <soci/postgresql/soci-postgresql.h>\n"
 NATIVE = "#include <sqlite3.h>\n#include <libpq-fe.h>\n"
-INSTANCES = """
-{0} template class weir::StreamEngine<weir::Sqlite>;
-{0} template class weir::Scope<weir::Sqlite>;
-"""
+EXAMPLE = ROOT / "docs/examples/compiled_once"
 
 UNITS = {
-    "soci_first": SOCI + NATIVE + WEIR + INSTANCES.format(""),
+    "soci_first": SOCI + NATIVE + WEIR + f'#include "{EXAMPLE}/engine.cpp"\n',
     "native_first": NATIVE + "#include <weir/sqlite.hpp>\n" + SOCI
     + "int version_seen_first() { return ::sqlite3_libversion_number(); }\n",
-    "weir_first": WEIR + NATIVE + SOCI + INSTANCES.format("extern") + """
-#include <iostream>
+    "weir_first": WEIR + NATIVE + SOCI + f'#include "{EXAMPLE}/main.cpp"\n' + """
 int version_seen_first();
-int main() {
-    weir::StreamEngine<weir::Sqlite> engine{{.path = ":memory:"}};
-    auto shop = engine.scope("shop");
-    shop.append("order-7", 42);
-    std::cout << shop.read("order-7").entries.at(0).record;
-    return version_seen_first() == ::sqlite3_libversion_number() ? 0 : 1;
-}
+const bool one_sqlite = version_seen_first() == ::sqlite3_libversion_number() || (std::abort(), false);
 """,
 }
 

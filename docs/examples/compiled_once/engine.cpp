@@ -1,0 +1,6 @@
+#include "engine.hpp"
+
+// [define]
+template class weir::StreamEngine<weir::Sqlite>;
+template class weir::Scope<weir::Sqlite>;
+// [/define]
