@@ -99,12 +99,23 @@ TEST_CASE_METHOD(World, "a group starts from the beginning, now or a cursor, and
     CHECK(database.integer("SELECT count(*) FROM @heads WHERE space >= 50") == 0);
 }
 
+TEST_CASE_METHOD(World, "a group whose filter names only a prefix gets only entries") {
+    groups.create("g", {.filter = {.prefix = "account-"}});
+    scope.create("profile", "account-7", 1);
+    scope.append("account-7", 2);
+    std::vector<ChangeType> types;
+    Consumer member{scope, "g", [&](const Delivery& change) { types.push_back(change.type); }};
+    drain(member);
+    CHECK(types == std::vector{ChangeType::entry});
+    CHECK_NOTHROW(groups.create("g", {.filter = {.prefix = "account-", .types = {ChangeType::entry}}}));
+}
+
 TEST_CASE_METHOD(World, "bad definitions and options are refused") {
     groups.create("g", {.partitions = 256});
     CHECK(ERROR_OF(groups.create("g")).code() == Errc::already_exists);
     for (const GroupOptions& options :
          {GroupOptions{.partitions = 0}, GroupOptions{.partitions = 257}, GroupOptions{.filter = {.prefix = "\xff"}},
-          GroupOptions{.filter = {.types = {}}}}) {
+          GroupOptions{.filter = {.types = {static_cast<ChangeType>(99)}}}}) {
         CHECK(ERROR_OF(groups.create("h", options)).code() == Errc::invalid_argument);
     }
     CHECK(ERROR_OF(groups.create("")).code() == Errc::invalid_argument);

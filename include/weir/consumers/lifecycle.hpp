@@ -32,8 +32,9 @@ inline StoredGroup define_group(std::string_view name, const GroupOptions& optio
     require_within(filter.kinds.size(), kinds_max, "kinds in a filter");
     for (const std::string& kind : filter.kinds) validate_kind(kind);
     sort_unique(filter.kinds);
+    if (filter.types.empty()) filter.types = {ChangeType::entry};
     sort_unique(filter.types);
-    require(!filter.types.empty() && filter.types.back() <= ChangeType::notice, "the filter needs known types");
+    require(filter.types.back() <= ChangeType::notice, "the filter needs known types");
     require(!group.change_stream || (filter.prefix.empty() && filter.kinds.empty()),
             "a group that reads a change stream takes no filter");
     return group;

@@ -25,9 +25,9 @@ using GroupStart = std::variant<From, FeedCursor>;
 
 /// What a group reads. All but `start` is fixed for as long as the group exists.
 struct GroupOptions {
-    FeedFilter filter{.types = {ChangeType::entry}};  ///< By default, the entries of every stream.
-    std::optional<StreamId> change_stream{};          ///< Read this change stream of a table instead of the feed.
-    std::size_t partitions = 8;                       ///< 1 to 256: the most members that can work at once.
+    FeedFilter filter{};                      ///< Only entries, unless it sets `types`.
+    std::optional<StreamId> change_stream{};  ///< Read this change stream of a table instead of the feed.
+    std::size_t partitions = 8;               ///< 1 to 256: the most members that can work at once.
     GroupStart start = From::beginning;
 };
 

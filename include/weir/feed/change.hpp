@@ -55,7 +55,8 @@ struct Change {
 struct FeedFilter {
     std::string prefix{};              ///< Of a stream's name or a document's key.
     std::vector<std::string> kinds{};  ///< Empty means all. Removed entries have no kind, so their loss is always told.
-    std::vector<ChangeType> types{ChangeType::entry, ChangeType::document, ChangeType::notice};
+    /// Empty means entries, documents and notices to a read of the feed, and entries alone to a consumer group.
+    std::vector<ChangeType> types{};
 };
 
 namespace detail {
@@ -87,10 +88,16 @@ inline bool passes_kinds(const FeedFilter& filter, const std::string& kind) {
     return filter.kinds.empty() || std::find(filter.kinds.begin(), filter.kinds.end(), kind) != filter.kinds.end();
 }
 
+inline bool passes_types(const FeedFilter& filter, ChangeType type) {
+    using enum ChangeType;
+    if (filter.types.empty()) return type == entry || type == document || type == notice;
+    return std::find(filter.types.begin(), filter.types.end(), type) != filter.types.end();
+}
+
 /// Whether the filter may want something of this run. An entry's own kind is known only once it is fetched.
 inline bool passes(const FeedFilter& filter, const FeedRun& run) {
     const Space space = space_of(run);
-    if (std::find(filter.types.begin(), filter.types.end(), change_type(space)) == filter.types.end()) return false;
+    if (!passes_types(filter, change_type(space))) return false;
     const Address& at = run.address;
     if (at.space == Space::forgotten) return at.name.starts_with(filter.prefix) || filter.prefix.starts_with(at.name);
     if (space == Space::notice) return filter.prefix.empty() && passes_kinds(filter, at.kind);

@@ -82,10 +82,8 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
 /// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
 template <class Backend>
 Timestamp items_read_through(const MaintenanceRound<Backend>& round, const Claim& claim) {
-    const std::vector<ChangeType> all{ChangeType::item};
-    const std::vector<ChangeType>& types = claim.group ? claim.group->filter.types : all;
     const bool wants_items =
-        claim.reads_feed() && std::find(types.begin(), types.end(), ChangeType::item) != types.end();
+        claim.reads_feed() && (!claim.group || passes_types(claim.group->filter, ChangeType::item));
     if (!wants_items || claim.hold.version >= round.feed.version) return Timestamp::max();
     constexpr std::size_t rows = 500;
     const ReadAgedRuns unread{round.access.ns, claim.hold.version + 1, 0, round.feed.version, rows};
