@@ -27,6 +27,19 @@ TEST_CASE("a lease has one holder until it runs out, and its token rises on acqu
     CHECK(whole_feed(shop) == "1:s#1!");
 }
 
+TEST_CASE("a lease or a receipt from a later release is unsupported, not corrupt") {
+    const Shop fixture;
+    for (const detail::Space space : {detail::Space::lease, detail::Space::receipt}) {
+        const detail::Address address{space, {}, "job"};
+        detail::Plan plan{.locks = {{address}}, .decide = [&](detail::Draft& draft) {
+                              draft.set_state(address, detail::StoredFormat{2}.writer().take(), draft.now() + 1h);
+                          }};
+        detail::Gate::access(fixture.shop).commit(plan);
+    }
+    CHECK(ERROR_OF(fixture.shop.acquire("job", "a", 10s)).code() == Errc::unsupported_format);
+    CHECK(ERROR_OF(fixture.shop.append("s", 1, {.idempotency_key = "job"})).code() == Errc::unsupported_format);
+}
+
 TEST_CASE("a worker that has lost its lease can write nothing, and cannot release its successor's") {
     const Shop fixture;
     const auto& shop = fixture.shop;
