@@ -320,4 +320,16 @@ TEST_CASE("1000 members, 100 observations and 100 fences pass; one more of any t
     CHECK(commits == 1);
 }
 
+TEST_CASE("a chain on a temporary batch, and its outcome, outlive their statement") {
+    const Shop fixture;
+    auto&& batch = fixture.shop.batch().append("s", 1).create("head", "k", 1);
+    STATIC_REQUIRE(std::is_same_v<decltype(fixture.shop.batch().append("s", 1)), decltype(fixture.shop.batch())>);
+    CHECK(&batch.append("s", 2) == &batch);
+    std::int64_t seqs = 0;
+    for (const MemberReceipt& member : (*batch.try_commit()).members) seqs += member.seq;
+    CHECK(seqs == 3);
+    const Error& again = batch.try_commit().error();
+    CHECK(again.code() == Errc::key_conflict);
+}
+
 }  // namespace weir::test::contract::documents

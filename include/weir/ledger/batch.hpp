@@ -30,7 +30,7 @@ public:
     using Record = typename Codec::Record;
 
     /// Adds an append. Appends to one stream get consecutive numbers, and each `expected_seq` counts those before it.
-    Batch& append(std::string_view stream, const Record& record, const AppendOptions& options = {}) {
+    Batch& append(std::string_view stream, const Record& record, const AppendOptions& options = {}) & {
         detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
         auto member = std::make_shared<detail::AppendMember>(stream, options, access_.limits());
         member->template add<Codec>(record, access_.limits());
@@ -38,50 +38,73 @@ public:
     }
 
     /// Adds the creation of a document.
-    Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) {
+    Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) & {
         return add_write(
             std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, access_.limits()));
     }
 
     /// Adds the update of a document.
     Batch& update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
-                  const WriteOptions& options = {}) {
+                  const WriteOptions& options = {}) & {
         return add_write(
             std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, access_.limits()));
     }
 
     /// Adds the deletion of a document.
-    Batch& remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) {
+    Batch& remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) & {
         return add_write(std::make_shared<detail::RemoveMember>(kind, key, options));
     }
 
     /// Adds a member that was made elsewhere, such as by `Table::putting`.
-    Batch& add(const BatchMember& member) { return add_write(detail::Gate::write(member)); }
+    Batch& add(const BatchMember& member) & { return add_write(detail::Gate::write(member)); }
 
     /// Fences the whole batch, on one document. Like every assertion, it sees the state before the batch.
-    Batch& fence(Fence assertion) {
+    Batch& fence(Fence assertion) & {
         detail::require(request_.guards.fences.list.empty(), "a batch has one fence: observe further documents");
         request_.guards.fences.list.push_back(std::move(assertion));
         return *this;
     }
 
     /// Asserts what was read of a document, up to 100 times. A mismatch is `version_conflict`.
-    Batch& observe(Fence assertion) {
+    Batch& observe(Fence assertion) & {
         request_.observed.list.push_back(std::move(assertion));
         return *this;
     }
 
     /// Commits only while the lease is held.
-    Batch& under(Lease lease) {
+    Batch& under(Lease lease) & {
         request_.guards.lease = std::move(lease);
         return *this;
     }
 
     /// Makes a repeat of this batch return the first receipt and write nothing.
-    Batch& idempotency_key(std::string key) {
+    Batch& idempotency_key(std::string key) & {
         request_.idempotency_key = std::move(key);
         return *this;
     }
+
+    /// \name The same on a temporary
+    /// These give the batch by value, so that no reference dangles and a chain that never commits gets a warning.
+    /// @{
+    Batch append(std::string_view stream, const Record& record, const AppendOptions& options = {}) && {
+        return std::move(append(stream, record, options));
+    }
+    Batch create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) && {
+        return std::move(create(kind, key, doc, options));
+    }
+    Batch update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
+                 const WriteOptions& options = {}) && {
+        return std::move(update(kind, key, doc, expected_version, options));
+    }
+    Batch remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) && {
+        return std::move(remove(kind, key, options));
+    }
+    Batch add(const BatchMember& member) && { return std::move(add(member)); }
+    Batch fence(Fence assertion) && { return std::move(fence(std::move(assertion))); }
+    Batch observe(Fence assertion) && { return std::move(observe(std::move(assertion))); }
+    Batch under(Lease lease) && { return std::move(under(std::move(lease))); }
+    Batch idempotency_key(std::string key) && { return std::move(idempotency_key(std::move(key))); }
+    /// @}
 
     /// Stores all members as one version, or none. A member's refusal has its place in the detail `member`.
     BatchReceipt commit() { return detail::commit_atomic(access_, request_); }

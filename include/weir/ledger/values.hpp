@@ -157,17 +157,29 @@ public:
     explicit operator bool() const { return held_.index() == 0; }
 
     /// Throws the error, if there is one.
-    [[nodiscard]] const Value& value() const {
+    [[nodiscard]] const Value& value() const& {
         if (!*this) throw Error{error()};
         return std::get<0>(held_);
     }
+    /// The same on a temporary, by value, so that a loop over a part of it does not dangle.
+    [[nodiscard]] Value value() && {
+        if (!*this) throw Error{error()};
+        return std::get<0>(std::move(held_));
+    }
+    /// As `value()`.
+    const Value& operator*() const& { return value(); }
+    /// As `value()`.
+    Value operator*() && { return std::move(*this).value(); }
+    /// As `value()`.
     const Value* operator->() const { return &value(); }
 
     /// Requires that there is no value.
-    [[nodiscard]] const Error& error() const {
+    [[nodiscard]] const Error& error() const& {
         detail::require(!*this, "the outcome holds no error");
         return std::get<1>(held_);
     }
+    /// The same on a temporary, by value.
+    [[nodiscard]] Error error() && { return error(); }
 
 private:
     std::variant<Value, Error> held_;
