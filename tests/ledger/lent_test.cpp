@@ -45,6 +45,18 @@ void take_snapshot(const Database& database, const Lent& in) {
     text_of(*in.session, database.sql("SELECT CAST(count(*) AS text) FROM @heads"));
 }
 
+TEST_CASE("a handle made from a lent one commits, and runs the effects of both") {
+    Application app;
+    const auto session = app.database.session();
+    soci::transaction tx{*session};
+    const auto outbox = app.shop.in(*session);
+    outbox.create("head", "first", 1);
+    const auto derived = outbox.with<BytesCodec>().with_timeout(10s).with_stop({});
+    derived.create("head", "second", 2);
+    derived.commit(tx);
+    CHECK(app.created == Names{"first", "second"});
+}
+
 TEST_CASE("an entry commits with the application's row, and a rollback of both leaves no gap") {
     const Application app;
     {

@@ -24,22 +24,26 @@ class StreamEngine {
                   "weir: the backend's Pager must fill pages to their limits and neither skip nor repeat at an edge");
     static_assert(OwnershipPredicate<typename Backend::Ownership>,
                   "weir: the backend's Ownership must compare the account, the table and the label exactly");
-    static_assert(EventClock<Clock>, "weir: a Clock needs now() returning a system_clock time point");
+    static_assert(
+        EventClock<Clock>,
+        "weir: a Clock needs now() returning a system_clock time point; the order is <Backend, Clock, Codec>");
     static_assert(RecordCodec<Codec>,
                   "weir: a Codec needs a Record type, encode(record, limits) giving Encoded, and decode(encoded) "
                   "giving a Record");
 
 public:
+    /// What `scope` gives.
+    using Scope = weir::Scope<Backend, Codec>;
+
     /// Opens the database, and creates weir's tables if they are missing.
     explicit StreamEngine(const typename Backend::Options& database, EngineOptions options = {}, Clock clock = {})
         : core_{std::make_shared<detail::EngineCore<Backend>>(database, checked(std::move(options)),
                                                               reader_of(std::move(clock)))} {}
 
     /// One namespace: segments of `A-Z a-z 0-9 - _ .` joined by single colons, 256 bytes at most. It needs no creation.
-    [[nodiscard]] Scope<Backend, Codec> scope(std::string_view name = "local") const {
+    [[nodiscard]] Scope scope(std::string_view name = "local") const {
         detail::validate_namespace(name);
-        return detail::Gate::make<Scope<Backend, Codec>>(
-            detail::Access<Backend>{core_, std::string{name}, core_->options.timeout});
+        return detail::Gate::make<Scope>(detail::Access<Backend>{core_, std::string{name}, core_->options.timeout});
     }
 
     /// The namespaces that hold anything, in byte order.

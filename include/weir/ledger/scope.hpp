@@ -38,7 +38,7 @@ public:
         return detail::Gate::make<Scope<Backend, OtherCodec>>(access_);
     }
 
-    /// A handle whose calls each have this long, instead of the engine's timeout.
+    /// A handle whose calls each have this long, instead of the engine's timeout. `Duration::max()` is for ever.
     [[nodiscard]] Scope with_timeout(Duration timeout) const {
         Scope scope = *this;
         scope.access_.timeout = timeout;
@@ -239,6 +239,22 @@ public:
     /// Commits the transaction, then runs the effects of this handle's writes and wakes followers.
     /// Unlike `transaction.commit()`, it throws when the server had already aborted the transaction.
     void commit(soci::transaction& transaction) const { this->access_.commit_lent(transaction); }
+
+    /// As `Scope::with`. The new handle shares this one's transaction and effects, so either may commit.
+    template <class OtherCodec>
+    [[nodiscard]] LentScope<Backend, OtherCodec> with() const {
+        return detail::Gate::make<LentScope<Backend, OtherCodec>>(this->access_);
+    }
+
+    /// As `Scope::with_timeout`, in the same transaction.
+    [[nodiscard]] LentScope with_timeout(Duration timeout) const {
+        return LentScope{Scope<Backend, Codec>::with_timeout(timeout).access_};
+    }
+
+    /// As `Scope::with_stop`, in the same transaction.
+    [[nodiscard]] LentScope with_stop(std::stop_token stop) const {
+        return LentScope{Scope<Backend, Codec>::with_stop(std::move(stop)).access_};
+    }
 
 private:
     friend struct detail::Gate;
