@@ -1,6 +1,7 @@
 #include <map>
 #include <random>
 #include <span>
+#include <sstream>
 
 #include "ledger/helpers.hpp"
 
@@ -301,6 +302,21 @@ TEST_CASE("entries that are removed in the middle of a read are a loss, never a 
     };
     const Feed feed{intercepted(fixture.database, trim_first).scope("shop")};
     CHECK(REFUSAL_OF(feed.read(start)) == "trimmed first_seq=1 last_seq=1 stream=s");
+}
+
+TEST_CASE("ids, codes and cursors print through a stream and through fmt") {
+    const auto both = [](const auto& value) {
+        std::ostringstream out;
+        out << value;
+        CHECK(fmt::format("{}", value) == out.str());
+        return out.str();
+    };
+    CHECK(both(Uuid{}) == "00000000-0000-0000-0000-000000000000");
+    CHECK(both(Errc::trimmed) == "trimmed");
+    CHECK(both(Disposition::unknown) == "unknown");
+    CHECK(both(ChangeType::notice) == "notice");
+    CHECK(FeedCursor::parse(both(FeedCursor{})) == FeedCursor{});
+    CHECK(fmt::format("{:>5}", Errc::gap) == "  gap");
 }
 
 }  // namespace weir::test::contract::feed

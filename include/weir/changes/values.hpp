@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <weir/core/printing.hpp>
 #include <weir/ledger/values.hpp>
 
 namespace weir {
@@ -99,6 +101,15 @@ struct ChangeStreamList {
 /// What became of an item. The values are stored.
 enum class ItemEvent : std::uint8_t { insert = 0, modify = 1, remove = 2 };
 
+/// The enumerator's name.
+constexpr std::string_view to_string(ItemEvent event) {
+    constexpr auto names = std::to_array<std::string_view>({"insert", "modify", "remove"});
+    return names.at(static_cast<std::size_t>(event));
+}
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, ItemEvent event) { return out << to_string(event); }
+
 /// One captured change.
 struct ChangeRecord {
     std::string shard{};
@@ -133,3 +144,6 @@ struct RecordPage {
 };
 
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::ItemEvent> : weir::detail::TextFormatter {};

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <weir/core/printing.hpp>
 #include <weir/feed/scan.hpp>
 #include <weir/ledger/document_member.hpp>
 
@@ -22,6 +24,16 @@ enum class ChangeType : std::uint8_t {
     item,        ///< A table's item was written or deleted.
     notice,      ///< An erasure or a handover; `kind` says which.
 };
+
+/// The enumerator's name.
+constexpr std::string_view to_string(ChangeType type) {
+    constexpr auto names =
+        std::to_array<std::string_view>({"entry", "document", "annotation", "table", "item", "notice"});
+    return names.at(static_cast<std::size_t>(type));
+}
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, ChangeType type) { return out << to_string(type); }
 
 /// One element of the feed. Its bytes are decoded only on request.
 struct Change {
@@ -143,3 +155,6 @@ inline Change to_change(const FeedRun& run, StoredEntry entry, const Position& a
 
 }  // namespace detail
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::ChangeType> : weir::detail::TextFormatter {};

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <weir/core/bytes.hpp>
+#include <weir/core/printing.hpp>
 #include <weir/core/uuid.hpp>
 
 namespace weir {
@@ -110,6 +111,12 @@ private:
     detail::Position position_;
 };
 
+/// The same as `cursor.to_string()`.
+inline std::string to_string(const FeedCursor& cursor) { return cursor.to_string(); }
+
+/// Writes `to_string(cursor)`.
+inline std::ostream& operator<<(std::ostream& out, const FeedCursor& cursor) { return out << to_string(cursor); }
+
 namespace detail {
 
 struct CursorGate {
@@ -119,3 +126,6 @@ struct CursorGate {
 
 }  // namespace detail
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::FeedCursor> : weir::detail::TextFormatter {};

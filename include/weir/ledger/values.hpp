@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weir/core/entry.hpp>
+#include <weir/core/printing.hpp>
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {

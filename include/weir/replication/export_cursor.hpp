@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weir/core/printing.hpp>
 #include <weir/replication/frame.hpp>
 #include <weir/replication/watermark.hpp>
 
@@ -100,6 +101,12 @@ private:
     detail::ExportState state_;
 };
 
+/// The same as `cursor.to_string()`.
+inline std::string to_string(const ExportCursor& cursor) { return cursor.to_string(); }
+
+/// Writes `to_string(cursor)`.
+inline std::ostream& operator<<(std::ostream& out, const ExportCursor& cursor) { return out << to_string(cursor); }
+
 /// What only the final chunk of a window knows.
 struct WindowEnd {
     Watermark watermark{};       ///< The `since` of the next window.
@@ -124,3 +131,6 @@ struct ExportCursorGate {
 
 }  // namespace detail
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::ExportCursor> : weir::detail::TextFormatter {};

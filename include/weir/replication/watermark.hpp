@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include <weir/core/limits.hpp>
+#include <weir/core/printing.hpp>
 #include <weir/feed/cursor.hpp>
 
 namespace weir {
@@ -134,6 +135,12 @@ private:
     detail::Mark mark_;
 };
 
+/// The same as `watermark.to_string()`.
+inline std::string to_string(const Watermark& watermark) { return watermark.to_string(); }
+
+/// Writes `to_string(watermark)`.
+inline std::ostream& operator<<(std::ostream& out, const Watermark& watermark) { return out << to_string(watermark); }
+
 /// Chooses versions by the site where they were first committed. The default takes all.
 struct SiteFilter {
     /// The values are stored.
@@ -174,3 +181,6 @@ inline SiteFilter read_filter(ByteReader& in) {
 
 }  // namespace detail
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::Watermark> : weir::detail::TextFormatter {};

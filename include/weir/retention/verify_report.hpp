@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <weir/core/head.hpp>
+#include <weir/core/printing.hpp>
 
 namespace weir {
 
@@ -38,6 +39,9 @@ constexpr std::string_view to_string(Damage damage) {
     static_assert(names.size() == static_cast<std::size_t>(Damage::broken_shard) + 1);
     return names[static_cast<std::size_t>(damage)];
 }
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, Damage damage) { return out << to_string(damage); }
 
 /// One broken invariant. It names a place, and never holds a record.
 struct Problem {
@@ -125,3 +129,6 @@ struct Findings {
 
 }  // namespace detail
 }  // namespace weir
+
+template <>
+struct fmt::formatter<weir::Damage> : weir::detail::TextFormatter {};

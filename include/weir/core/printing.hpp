@@ -1,0 +1,42 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <ostream>
+#include <string_view>
+
+#include <weir/core/error.hpp>
+#include <weir/core/uuid.hpp>
+
+// Whatever has a free `to_string` also prints that text, through a stream and through fmt.
+
+namespace weir {
+namespace detail {
+
+struct TextFormatter : fmt::formatter<fmt::string_view> {
+    template <class Value, class Context>
+    auto format(const Value& value, Context& context) const {
+        const auto text = to_string(value);
+        return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
+    }
+};
+
+}  // namespace detail
+
+/// Writes `to_string(id)`.
+inline std::ostream& operator<<(std::ostream& out, const Uuid& id) { return out << to_string(id); }
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, Errc code) { return out << to_string(code); }
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, Disposition disposition) { return out << to_string(disposition); }
+
+}  // namespace weir
+
+template <>
+struct fmt::formatter<weir::Uuid> : weir::detail::TextFormatter {};
+template <>
+struct fmt::formatter<weir::Errc> : weir::detail::TextFormatter {};
+template <>
+struct fmt::formatter<weir::Disposition> : weir::detail::TextFormatter {};
