@@ -24,9 +24,10 @@ void pay(const Shop& shop, soci::session& sql, int order) {
 /// Publishes what is new, and returns the cursor to store for the next call.
 std::string relay(const Shop& shop, const std::string& stored, std::vector<std::string>& broker) {
     const weir::Feed feed{shop};
+    const weir::FeedFilter orders{.prefix = "order-", .types = {weir::ChangeType::entry}};
     weir::FeedCursor cursor = stored.empty() ? feed.oldest() : weir::FeedCursor::parse(stored);
     for (bool more = true; more;) {
-        const weir::FeedPage page = feed.read(cursor, {.filter = {.prefix = "order-"}});
+        const weir::FeedPage page = feed.read(cursor, {.filter = orders});
         for (const weir::Change& change : page.changes) broker.push_back(change.stream + " " + change.bytes);
         cursor = page.cursor;
         more = !page.caught_up;
@@ -38,7 +39,9 @@ std::string relay(const Shop& shop, const std::string& stored, std::vector<std::
 int main() {
     const weir::StreamEngine<weir::Sqlite> engine{{.path = "app.db"}};
     const Shop shop = engine.scope("shop");
+    // [session]
     soci::session sql{*soci::factory_sqlite3(), "db=app.db timeout=10"};
+    // [/session]
     sql << "create table orders (id integer primary key, payments integer not null)";
     sql << "insert into orders values (7, 0), (8, 0)";
 

@@ -39,6 +39,7 @@ int main() {
 
     std::int64_t owed = 0;
     for (const auto& entry : shop.entries("order-7")) {  // entry.record is a std::variant<Placed, Paid>
+        if (entry.erased) continue;
         if (const auto* placed = std::get_if<Placed>(&entry.record)) {
             for (const Item& item : placed->items) owed += item.cents;
         } else {

@@ -139,7 +139,7 @@ public:
     /// Whether this attempt may have been stored. It does not follow from the code.
     [[nodiscard]] Disposition disposition() const noexcept { return disposition_; }
 
-    /// Whether the same call may succeed later. Check `disposition()` before repeating a write.
+    /// Whether the cause passes by itself, as a lock or an outage does. Check `disposition()` before repeating a write.
     [[nodiscard]] bool retryable() const noexcept {
         return code_ == Errc::conflict || code_ == Errc::busy || code_ == Errc::serialization_failure ||
                code_ == Errc::timeout || code_ == Errc::unavailable;
