@@ -52,7 +52,8 @@ TEST_CASE_METHOD(World, "a group gets each stream in order, and a later member g
 }
 
 TEST_CASE_METHOD(World, "a group is filtered by prefix, kind and type") {
-    groups.create("g", {.filter = {.prefix = "order-", .kinds = {"paid"}}});
+    groups.create(
+        "g", {.filter = {.prefix = "order-", .kinds = {"paid"}, .types = {ChangeType::entry, ChangeType::document}}});
     scope.append("order-1", 1, {.kind = "placed"});
     scope.append("order-1", 2, {.kind = "paid"});
     scope.append("user-1", 3, {.kind = "paid"});
