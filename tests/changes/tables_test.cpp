@@ -199,7 +199,8 @@ TEST_CASE_METHOD(Shop, "an item write takes an idempotency key, a fence and the 
     CHECK_FALSE(orders.update(key("a"), count, {.idempotency_key = "once"}).replayed);
     CHECK(orders.update(key("a"), count, {.idempotency_key = "once"}).replayed);
     CHECK(ERROR_OF(orders.update(key("b"), count, {.idempotency_key = "once"})).code() == Errc::idempotency_conflict);
-    CHECK(ERROR_OF(orders.remove(key("a"), {.fence = Fence{.key = "f", .version = 1}})).code() == Errc::fence_conflict);
+    CHECK(ERROR_OF(orders.remove(key("a"), {.fence = Fence{.kind = "head", .key = "f", .version = 1}})).code() ==
+          Errc::fence_conflict);
 
     const auto screen = [](const PendingWrite& write) {
         if (write.content.find("hunter2") != std::string::npos) throw Error{Errc::secret_detected, "a secret"};

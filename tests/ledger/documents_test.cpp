@@ -154,13 +154,23 @@ TEST_CASE("a fence of a bad shape is invalid") {
     CHECK_INVALID("empty", fenced({}));
     CHECK_INVALID("0 and 2", fenced({at("k", absent), at("j", absent), at("k", absent)}));
     CHECK_INVALID("version", fenced({at("k", 0)}));
-    CHECK_INVALID("version", fenced({Fence{.key = "k"}}));
-    CHECK_INVALID("positive version", fenced({Fence{.key = "k", .version = absent, .id = Uuid{}}}));
-    CHECK_INVALID("positive version", fenced({Fence{.key = "k", .version = absent, .live_until = "at"}}));
-    CHECK_INVALID("live_until", fenced({Fence{.key = "k", .version = 1, .live_until = ""}}));
+    CHECK_INVALID("version", fenced({Fence{.kind = "head", .key = "k"}}));
+    CHECK_INVALID("positive version", fenced({Fence{.kind = "head", .key = "k", .version = absent, .id = Uuid{}}}));
+    CHECK_INVALID("positive version",
+                  fenced({Fence{.kind = "head", .key = "k", .version = absent, .live_until = "at"}}));
+    CHECK_INVALID("live_until", fenced({Fence{.kind = "head", .key = "k", .version = 1, .live_until = ""}}));
     CHECK_INVALID("101 is over the limit of 100", fenced(Fences(101)));
     CHECK_INVALID("either", fixture.shop.append("s", 1, {.fence = at("k", absent), .fences = absences(1)}));
     CHECK(fenced(absences(100)).seq == 1);
+}
+
+TEST_CASE("neither a fence without a kind nor absent outside a fence lets a write through") {
+    const Shop fixture;
+    const auto& shop = fixture.shop;
+    shop.create("recall", "tea", 1);
+    CHECK_INVALID("kind", shop.append("s", 1, {.fence = Fence{.key = "tea", .version = absent}}));
+    CHECK_INVALID("expected_version", shop.remove("recall", "tea", {.expected_version = absent}));
+    CHECK(ERROR_OF(shop.append("s", 1, {.expected_seq = absent})).code() == Errc::seq_conflict);
 }
 
 TEST_CASE("a pinned id tells a re-created document from the one that was read") {
@@ -168,7 +178,7 @@ TEST_CASE("a pinned id tells a re-created document from the one that was read") 
     const auto& shop = fixture.shop;
     const Uuid old_id = shop.create("head", "k", 1).id;
     const auto pinned = [&](std::int64_t version) {
-        return shop.append("s", 1, {.fence = Fence{.key = "k", .version = version, .id = old_id}});
+        return shop.append("s", 1, {.fence = Fence{.kind = "head", .key = "k", .version = version, .id = old_id}});
     };
     CHECK(pinned(1).seq == 1);
     shop.remove("head", "k");
@@ -186,7 +196,7 @@ TEST_CASE("live_until admits a write until the very microsecond of its deadline"
     const Shop fixture;
     const auto& shop = fixture.shop;
     shop.create("head", "k", Json::parse(R"({"lease": {"until": "2030-01-01T02:00:01+02:00"}})"));
-    const Fence fence{.key = "k", .version = 1, .live_until = "lease.until"};
+    const Fence fence{.kind = "head", .key = "k", .version = 1, .live_until = "lease.until"};
     fixture.clock.advance(1s - 1us);
     CHECK(shop.append("s", 1, {.fence = fence}).seq == 1);
     fixture.clock.advance(1us);
@@ -204,9 +214,11 @@ TEST_CASE("the database's own clock judges deadlines and leases") {
     deadlines["past"] = format_time(now - 1s);
     deadlines["future"] = format_time(now + 10min);
     shop.create("head", "k", deadlines);
-    CHECK(shop.append("s", 1, {.fence = Fence{.key = "k", .version = 1, .live_until = "future"}}).seq == 2);
-    CHECK(ERROR_OF(shop.append("s", 1, {.fence = Fence{.key = "k", .version = 1, .live_until = "past"}})).code() ==
-          Errc::expired);
+    CHECK(shop.append("s", 1, {.fence = Fence{.kind = "head", .key = "k", .version = 1, .live_until = "future"}}).seq ==
+          2);
+    CHECK(
+        ERROR_OF(shop.append("s", 1, {.fence = Fence{.kind = "head", .key = "k", .version = 1, .live_until = "past"}}))
+            .code() == Errc::expired);
     const Lease brief = shop.acquire("job", "me", 1us);
     await([&] { return shop.append("tick", 1).created_at > brief.expires_at; });
     CHECK(ERROR_OF(shop.append("s", 1, {.lease = brief})).code() == Errc::expired);

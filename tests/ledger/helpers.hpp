@@ -79,8 +79,8 @@ std::string listed(const Changes& changes) {
 inline std::string whole_feed(const TestScope& scope) { return listed(Feed{scope}.changes()); }
 
 /// A fence on the document of kind "head" at `key`.
-inline Fence at(std::string key, std::optional<std::int64_t> version) {
-    return {.key = std::move(key), .version = version};
+inline Fence at(std::string key, std::int64_t version) {
+    return {.kind = "head", .key = std::move(key), .version = version};
 }
 
 /// Starts `work` on a thread of its own, for its `outcome_of`.

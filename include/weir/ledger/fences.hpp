@@ -43,9 +43,12 @@ struct Assertions {
         require_within(list.size(), fences_max, is_fence() ? "fences in a list" : "observations");
         for (std::size_t i = 0; i < list.size(); ++i) {
             const Fence& fence = list[i];
+            require(!fence.kind.empty(), "a fence must state its document's kind");
             document_address(fence.kind, fence.key);
-            require(fence.version.value_or(1) >= 1, "a fence must state its version: a positive number, or absent");
-            require(fence.version || (!fence.id && !fence.live_until), "id and live_until need a positive version");
+            require(fence.version >= 1 || fence.version == absent,
+                    "a fence must state its version: a positive number, or absent");
+            require(fence.version != absent || (!fence.id && !fence.live_until),
+                    "id and live_until need a positive version");
             if (fence.live_until) validate_name(*fence.live_until, "live_until path");
             require(!is_fence() || fence.live_until != "", "a fence's live_until is empty");
             for (std::size_t j = 0; is_fence() && j < i; ++j) {
@@ -58,7 +61,7 @@ struct Assertions {
     void describe(ByteWriter& out) const {
         out.count(list.size());
         for (const Fence& fence : list) {
-            out.text(fence.kind).text(fence.key).number(fence.version.value_or(-1));
+            out.text(fence.kind).text(fence.key).number(fence.version);
             out.text(fence.id ? fence.id->view() : "").text(fence.live_until.value_or(""));
         }
     }
@@ -82,7 +85,8 @@ private:
 
     [[nodiscard]] std::optional<Error> judge(const Fence& fence, const Slot& slot, Timestamp now) const {
         Details details{{"key", fence.key}};
-        const std::string asserted = fence.version ? std::to_string(*fence.version) : "absent";
+        const bool wants_holder = fence.version != absent;
+        const std::string asserted = wants_holder ? std::to_string(fence.version) : "absent";
         if (fence.id && slot.has_holder() && slot.last.id != *fence.id) {
             details.insert({{"kind", fence.kind},
                             {"version", asserted},
@@ -90,12 +94,12 @@ private:
                             {"current_id", to_string(slot.last.id)}});
             return Error{Errc::identity_conflict, "the key is held by another document than the pinned one", details};
         }
-        if (slot.has_holder() ? fence.version != slot.last.version : fence.version.has_value()) {
-            if (is_fence() || fence.version) details["expected_version"] = asserted;
+        if (fence.version != (slot.has_holder() ? slot.last.version : absent)) {
+            if (is_fence() || wants_holder) details["expected_version"] = asserted;
             if (slot.has_holder()) details["current_version"] = std::to_string(slot.last.version);
             return Error{is_fence() ? Errc::fence_conflict : Errc::version_conflict,
                          fmt::format("the document was asserted to be {}{}, and is not",
-                                     fence.version ? "at version " : "", asserted),
+                                     wants_holder ? "at version " : "", asserted),
                          details};
         }
         if (!fence.live_until) return std::nullopt;

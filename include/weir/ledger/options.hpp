@@ -9,14 +9,14 @@
 
 namespace weir {
 
-/// As a fence's version: the key has no holder.
-inline constexpr std::nullopt_t absent = std::nullopt;
+/// As a fence's version: the key has no holder. Any other option that takes a number refuses it.
+inline constexpr std::int64_t absent = -1;
 
 /// An assertion about a document that must hold until the write commits. It never changes the document.
 struct Fence {
-    std::string kind = "head";
+    std::string kind{};  ///< Must be stated.
     std::string key{};
-    std::optional<std::int64_t> version = 0;  ///< Must be stated: a positive number, or `weir::absent`.
+    std::int64_t version = 0;                 ///< Must be stated: a positive number, or `weir::absent`.
     std::optional<Uuid> id{};                 ///< Rules out a document that was deleted and created again.
     std::optional<std::string> live_until{};  ///< A dotted path to an RFC 3339 time, which must lie in the future.
 };

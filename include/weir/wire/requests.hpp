@@ -41,9 +41,11 @@ inline Fence parse_assertion(const Fields& fields) {
     require(is_expected || fields.find("version") != nullptr,
             "a fence or observation must state its version: a positive number, or null");
     require(!is_expected || fields.find("version") == nullptr, "a fence has both version and expected_version");
+    const auto version = fields.integer(is_expected ? "expected_version" : "version");
+    // Only null means absent: a negative number is refused, as 0 is.
     Fence fence{.kind = fields.text("kind"),
                 .key = fields.text("key"),
-                .version = fields.integer(is_expected ? "expected_version" : "version"),
+                .version = version ? std::max<std::int64_t>(*version, 0) : absent,
                 .live_until = fields.optional_text("live_until")};
     if (const auto id = fields.optional_text("id")) {
         fence.id = parse_uuid(*id);
