@@ -86,32 +86,37 @@ private:
         const Call* call = nullptr;
         Step next = Step::queue;  // written by the leader while `in_flight`
         bool in_flight = false;
+        bool passed_over = false;  // a group formed without it
         std::size_t group_size = 1;
         std::optional<Error> error{};
-        std::condition_variable wake{};
     };
 
     void join_group(Waiter& me) {
         const std::stop_callback on_stop{me.call->stop, [&] {
                                              const std::lock_guard lock{mutex_};
-                                             me.wake.notify_one();
+                                             moved_.notify_all();
                                          }};
         std::unique_lock lock{mutex_};
         queue_.push_back(&me);
         while (me.in_flight || me.next == Step::queue) {
             if (me.in_flight) {
-                me.wake.wait(lock);
+                moved_.wait(lock);
             } else if (me.call->over()) {
                 std::erase(queue_, &me);
                 me.error = me.call->gave_up(Errc::busy, "the database's write lock");
                 me.next = Step::done;
-                if (!has_leader_ && !queue_.empty()) queue_.front()->wake.notify_one();
-            } else if (!has_leader_) {
+                if (!has_leader_) moved_.notify_all();
+            } else if (may_lead(me)) {
                 lead(me, lock);
             } else {
-                me.wake.wait_until(lock, me.call->deadline);
+                moved_.wait_until(lock, me.call->deadline);
             }
         }
+    }
+
+    /// Whoever is awake leads, unless a call that could not join the last group is waiting for its turn.
+    [[nodiscard]] bool may_lead(const Waiter& me) const {
+        return !has_leader_ && (queue_.front() == &me || !queue_.front()->passed_over);
     }
 
     void lead(Waiter& me, std::unique_lock<std::mutex>& lock) {
@@ -123,17 +128,14 @@ private:
         attempt(group, call, settings_.commit.lock_wait, true);
         lock.lock();
         has_leader_ = false;
-        for (auto member = group.rbegin(); member != group.rend(); ++member) {
-            (*member)->in_flight = false;
-            if ((*member)->next == Step::queue) queue_.push_front(*member);
-            (*member)->wake.notify_one();
+        for (Waiter* member : group) {
+            member->in_flight = member->passed_over = false;
+            if (member->next == Step::queue) queue_.push_back(member);
         }
-        // A leader that must wait again goes to the back, so that a call which could not join it gets a turn.
-        if (me.next == Step::queue) {
-            std::erase(queue_, &me);
-            queue_.push_back(&me);
-        }
-        if (!queue_.empty()) queue_.front()->wake.notify_one();
+        // One wake-up for all, and outside the lock, on which each would only go back to sleep.
+        lock.unlock();
+        moved_.notify_all();
+        lock.lock();
     }
 
     /// A group's work ends at its earliest deadline, so only calls with about the leader's deadline join it.
@@ -153,6 +155,7 @@ private:
             group.push_back(other);
         }
         std::erase_if(queue_, [](const Waiter* waiter) { return waiter->in_flight; });
+        for (Waiter* left : queue_) left->passed_over = true;
         return group;
     }
 
@@ -232,6 +235,7 @@ private:
     Settings settings_;
     Turnstile waiting_room_;
     std::mutex mutex_;
+    std::condition_variable moved_;
     std::deque<Waiter*> queue_;
     bool has_leader_ = false;
 };
