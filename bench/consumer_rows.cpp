@@ -13,11 +13,16 @@ namespace {
 Load consume_load(const BytesScope& scope) {
     const ConsumerGroup group = ConsumerGroups{scope}.create("drain");
     const auto bytes = std::make_shared<std::size_t>();
-    const auto consumer =
-        std::make_shared<Consumer>(scope, "drain", [bytes](const Delivery& entry) { *bytes += entry.bytes.size(); });
+    const auto consumer = std::make_shared<std::optional<Consumer>>();
     const auto call = [=](std::size_t, std::size_t) {
-        const StepResult step = consumer->step();
-        if (!step.more) group.rewind();
+        if (!*consumer)
+            consumer->emplace(scope, "drain", [bytes](const Delivery& entry) { *bytes += entry.bytes.size(); });
+        const StepResult step = (*consumer)->step();
+        if (!step.more) {
+            // A member that stayed would learn of the rewind only at its next poll.
+            consumer->reset();
+            group.rewind();
+        }
         return step.handled;
     };
     return {.call = call, .verify = [bytes](std::size_t done) {

@@ -55,8 +55,11 @@ struct Row {
 /// Runs loads in turn and collects the rows.
 class Harness {
 public:
-    Harness(double slice_seconds, std::size_t rounds, std::vector<std::string> only)
-        : slice_seconds_{slice_seconds}, rounds_{rounds}, only_{std::move(only)} {}
+    Harness(bool quick, std::vector<std::string> only)
+        : quick_{quick}, slice_seconds_{quick ? 0.4 : 2.0}, rounds_{quick ? 3U : 5U}, only_{std::move(only)} {}
+
+    /// A quick run leaves out what takes minutes and has no rate to meet: the drains and the compile time.
+    [[nodiscard]] bool quick() const { return quick_; }
 
     [[nodiscard]] double slice_seconds() const { return slice_seconds_; }
     [[nodiscard]] std::size_t rounds() const { return rounds_; }
@@ -137,6 +140,7 @@ private:
         return static_cast<double>(count) / seconds_since(start);
     }
 
+    bool quick_;
     double slice_seconds_;
     std::size_t rounds_;
     std::vector<std::string> only_;

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <span>
@@ -37,7 +39,7 @@ std::string environment(const char* name) {
 
 /// Seconds to compile a file, the median of alternating runs.
 void measure_compile_time(Harness& harness, const Places& places) {
-    if (!harness.wants("compile")) return;
+    if (harness.quick() || !harness.wants("compile")) return;
     std::map<std::string, std::vector<double>> seconds;
     for (std::size_t round = 0; round < 3; ++round) {
         for (const char* name : {"with_weir", "by_hand"}) {
@@ -74,7 +76,11 @@ int run(const std::vector<std::string>& words) {
     const Places places{environment("WEIR_BENCH_FOLDER"), environment("WEIR_TEST_POSTGRES"),
                         environment("WEIR_BENCH_MESSAGE_DB"), environment("WEIR_BENCH_REDIS_PORT")};
     check(!places.folder.empty() && !places.postgres.empty(), "the benchmark was started by bench/run");
-    Harness harness{arguments.quick ? 0.4 : 2.0, arguments.quick ? 3U : 5U, arguments.only};
+    // glibc raises these as it sees large blocks freed, up to these values. Until then it returns each page of results
+    // to the kernel, which halves every side's read rate in the rows that happen to come first.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
     for (const auto measure :
          {measure_ledger, measure_changes, measure_replication, measure_consumers, measure_scale}) {

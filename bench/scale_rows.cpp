@@ -40,8 +40,7 @@ Drain drain(const Database& db, std::size_t entries) {
 
 void add_drains(const Subject& s, const Database& small, const Database& large) {
     std::vector<double> small_seconds, large_seconds, small_peaks, large_peaks;
-    // A quick run has time for one round of this.
-    for (std::size_t round = 0; round < (s.harness.slice_seconds() < 1 ? 1U : 3U); ++round) {
+    for (std::size_t round = 0; round < 3; ++round) {
         const Drain little = drain(small, small_entries);
         const Drain much = drain(large, large_entries);
         small_seconds.push_back(little.seconds);
@@ -78,7 +77,7 @@ void measure_scale(const Subject& s) {
     fill(large.open(), large_entries, filled_streams);
     if (s.is_postgres) postgres_value(s.places, "CHECKPOINT");
     s.harness.add({s.key("scale.bytes"), large.stored_bytes() / large_entries, event_bytes, "the payload", 0, "bytes"});
-    add_drains(s, small, large);
+    if (!s.harness.quick()) add_drains(s, small, large);
 
     const BytesScope little = small.open();
     const BytesScope much = large.open();

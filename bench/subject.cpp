@@ -48,7 +48,7 @@ double Database::stored_bytes() const {
 
 void fill(const BytesScope& scope, std::size_t entries, std::size_t streams) {
     // Several writers share commits, which shortens the wait.
-    constexpr std::size_t writers = 4;
+    constexpr std::size_t writers = 8;
     std::vector<std::future<void>> workers;
     for (std::size_t writer = 0; writer < writers; ++writer) {
         workers.push_back(std::async(std::launch::async, [=] {
