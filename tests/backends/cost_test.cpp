@@ -20,8 +20,8 @@ void store_backlog(const Database& db) {
     const std::string numbers =
         fmt::format("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {}) ", backlog);
     db.execute(
-        fmt::format("INSERT INTO @heads (id, ns, space, kind, name, seq, floor, bytes, trimmed, site, state) "
-                    "SELECT 9, 'big', space, '', 's', {0}, 1, {0}, 0, '', state FROM @heads",
+        fmt::format("INSERT INTO @heads (id, ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state) "
+                    "SELECT 9, 'big', space, '', 's', {0}, 1, {0}, 1, 0, '', state FROM @heads",
                     backlog));
     db.execute(numbers +
                "INSERT INTO @entries (head, seq, id, created_at, version, state, kind, encoding, attributes, vectors, "
@@ -122,6 +122,38 @@ TEST_CASE("a page visits only its own rows, in the custom and the generic plan",
         CHECK(fetched() - before >= page);
         CHECK(fetched() - before <= page + 30);  // the feed adds its runs, and one short look ahead
     }
+}
+
+TEST_CASE("a page that its byte limit ends visits few rows beyond it", "[postgres][direct]") {
+    const Database db;
+    const TestScope shop = db.open().scope();
+    const std::vector<Json> records(1'000, std::string(998, 'x'));
+    // Each way of writing must note the stream's largest entry, which a later, smaller one must not lower.
+    shop.append("lone", records.front());
+    shop.append("many", 0);
+    shop.append_many("many", records);
+    shop.append_many("planned", records, {.idempotency_key = "once"});
+    for (const char* stream : {"lone", "many", "planned"}) {
+        shop.append(stream, 0);
+        shop.append(stream, 0, {.idempotency_key = stream});
+    }
+    CHECK(db.integer("SELECT count(*) FROM @heads WHERE largest = 1000") == 3);
+
+    const auto session = db.session();
+    const soci::transaction transaction{*session};
+    const auto fetched = [&] {
+        long long rows = 0;
+        *session << "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relid = '" +
+                        db.sql("@entries") + "'::regclass",
+            soci::into(rows);
+        return rows;
+    };
+    const auto lent = shop.in(*session);
+    const long long before = fetched();
+    CHECK(lent.read("many", {.after = 1, .max_bytes = 5'000}).entries.size() == 5);
+    CHECK(lent.read_backwards("planned", {.before = 900, .max_bytes = 5'000}).entries.size() == 5);
+    CHECK(fetched() - before >= 10);
+    CHECK(fetched() - before <= 40);  // each fetches ten sizes, and then six entries
 }
 
 /// PostgreSQL, with libpq's trace of one connection going to a file.

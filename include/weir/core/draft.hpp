@@ -43,6 +43,7 @@ public:
         Slot& slot = lock.slot;
         header.seq = slot.head.seq = granted_head(lock, 1, expected_seq);
         slot.head.bytes += static_cast<std::int64_t>(content.size());
+        slot.head.largest = std::max(slot.head.largest, static_cast<std::int64_t>(content.size()));
         slot.last = header;
         slot.last_content = &content;
         workspace_.entries.push_back({&lock, header, &content});

@@ -74,6 +74,7 @@ struct ReadRanges {
     std::span<const EntryRange> ranges{};
     PageGauge page{};
     bool with_vectors = false;
+    std::optional<std::size_t> bytes_at_most{};  ///< Of all the entries, if known: a backend then need not count them.
 };
 
 /// Sleeps until another connection may have committed in the namespace since `seen`, or the call is over, and gives

@@ -87,6 +87,7 @@ struct Head {
     std::string site{};      ///< The site that writes it; empty for this one.
     std::string state{};
     std::optional<Timestamp> expires_at{};  ///< When housekeeping may remove it.
+    std::int64_t largest = 0;  ///< No entry has more bytes. It never falls, and bounds a page before it is read.
 };
 
 /// Numbers from `first` to `last`, both included.

@@ -140,6 +140,20 @@ void plan_scan(const Access<Backend>& access, const Scan& scan, ScanPlanner& pla
     }
 }
 
+template <class Backend>
+ReadRanges::Result fetch_stretches(const Access<Backend>& access, const std::vector<ScanPlanner::Stretch>& stretches,
+                                   const ScanOptions& options, const Call& call) {
+    std::vector<EntryRange> ranges;
+    std::size_t bytes = 0;
+    for (const auto& [run, range, fate, ends_version] : stretches) {
+        if (fate != ScanPlanner::Fate::fetch) continue;
+        ranges.push_back({run->head.id, range});
+        bytes += static_cast<std::size_t>(range.last - range.first + 1) * static_cast<std::size_t>(run->head.largest);
+    }
+    if (ranges.empty()) return {};
+    return access.perform(ReadRanges{ranges, options.page, options.with_vectors, bytes}, call);
+}
+
 inline Position position_at(const Position& start, const ScanPlanner::Stretch& stretch, std::int64_t seq) {
     const bool complete = stretch.ends_version && seq == stretch.range.last;
     return {start.site,         stretch.run->version, stretch.run->stamp, complete, complete ? 0 : stretch.run->run,
@@ -184,12 +198,7 @@ Scan scan_feed(const Access<Backend>& access, const Position& from, const ScanOp
         ScanPlanner planner{scan, options};
         plan_scan(access, scan, planner, until, call);
 
-        std::vector<EntryRange> ranges;
-        for (const auto& stretch : planner.stretches()) {
-            if (stretch.fate == ScanPlanner::Fate::fetch) ranges.push_back({stretch.run->head.id, stretch.range});
-        }
-        auto fetched = ranges.empty() ? ReadRanges::Result{}
-                                      : access.perform(ReadRanges{ranges, options.page, options.with_vectors}, call);
+        auto fetched = fetch_stretches(access, planner.stretches(), options, call);
         const bool ran_out = !planner.full() && !fetched.full;
         const std::optional<Error> missing = assemble_scan(scan, planner.stretches(), std::move(fetched));
         if (missing && scan.end == scan.start) {

@@ -87,6 +87,10 @@ private:
         bytes_ += size;
         findings_.report.bytes += size;
         ++findings_.report.entries;
+        if (size > head.largest) {
+            findings_.add(Damage::wrong_size, address_, header.seq,
+                          fmt::format("it has {} bytes, and its head allows for {}", size, head.largest));
+        }
         try {
             read_content(address_, head, entry);
         } catch (const Error& error) {

@@ -38,6 +38,7 @@ struct HeadColumns {
             seqs.add(head.seq);
             floors.add(head.floor);
             sizes.add(head.bytes);
+            largest.add(head.largest);
             trims.add(head.trim);
             sites.add(head.site);
             states.add(head.state);
@@ -45,7 +46,7 @@ struct HeadColumns {
         }
     }
 
-    Integers ids, seqs, floors, sizes, trims, expiries, unused;
+    Integers ids, seqs, floors, sizes, largest, trims, expiries, unused;
     Texts sites;
     Blobs states;
 };

@@ -33,10 +33,7 @@ public:
 
     void lock(Workspace& workspace) override {
         static constexpr sql::Statement take{
-            "SELECT place, present, (h).id, (h).seq, (h).floor, (h).bytes, (h).trimmed, (h).site, (h).state, "
-            "(h).expires_at, (e).seq, (e).id, "
-            "(e).created_at, (e).version, (e).state, (e).kind, (e).encoding, (e).attributes, (e).payload "
-            "FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
+            "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
         static constexpr sql::Statement after_locks{
             "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
             "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint"};
@@ -89,8 +86,7 @@ public:
     void write(Workspace& workspace) override {
         static constexpr sql::Statement store{
             "SELECT @write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, "
-            "$21, $22, $23, "
-            "$24, $25, $26, $27)"};
+            "$21, $22, $23, $24, $25, $26, $27, $28)"};
         HeadColumns h{workspace};
         VersionColumns v{workspace};
         std::size_t bytes = 0;
@@ -111,7 +107,7 @@ public:
                seqs.param(),         times.param(),       versions.param(),     states.param(),    c.ids.param(),
                c.kinds.param(),      c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
                v.namespaces.param(), v.sites.param(),     v.origins.param(),    v.sizes.param(),   v.ends.param(),
-               v.runs.param(),       wanted_commit()},
+               v.runs.param(),       h.largest.param(),   wanted_commit()},
               [this, &workspace](const sql::Row& row) {
                   if (row.integer(0) == 0) return false;
                   for (const auto& [key, held] : workspace.locks) {
@@ -174,65 +170,64 @@ public:
     }
 
     void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
-        static constexpr sql::Statement ranges{
+        static constexpr std::string_view text =
             "SELECT r.n - 1 AS n, e.*, length(e.attributes) + length(e.payload) + length(e.vectors) AS size "
-            "FROM unnest($1, $2, $3) WITH ORDINALITY r(head, first_seq, last_seq, n), LATERAL (SELECT seq, id, "
-            "created_at, version, state, "
-            "kind, encoding, attributes, payload, CASE WHEN $4 = 1 THEN vectors ELSE '' END AS vectors FROM @entries "
-            "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0",
-            true};
+            "FROM unnest($1, $2, $3) WITH ORDINALITY r(head, first_seq, last_seq, n), "
+            "LATERAL (SELECT @{entry e}, CASE WHEN $4 = 1 THEN vectors ELSE '' END AS vectors FROM @entries e "
+            "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0";
+        static constexpr sql::Statement counted{.text = text, .byte_limited = true, .many_rows = true};
+        static constexpr sql::Statement whole{.text = text, .many_rows = true};
+        // Counting costs a third of a page, so it is for ranges that may lie far beyond the limit.
+        const bool is_near = operation.bytes_at_most && *operation.bytes_at_most / 2 <= operation.page.limit.bytes;
         Integers heads, firsts, lasts;
         for (const auto& [head_id, range] : operation.ranges) {
             heads.add(head_id);
             firsts.add(range.first);
             lasts.add(range.last);
         }
-        run(ranges,
+        run(is_near ? whole : counted,
             {heads.param(), firsts.param(), lasts.param(), std::int64_t{operation.with_vectors ? 1 : 0},
              operation.page.limit.bytes},
             on_row);
     }
 
-    /// The head comes once, in a row of its own. The limit is inside the index scan. Defaults travel as NULL, which is
-    /// cheaper.
+    /// The limit is inside the index scan. Sizes are added up only where the head's largest entry says that the byte
+    /// limit may end the page. Defaults travel as NULL, which is cheaper.
     [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
-        const auto text = [](std::string_view comparison, std::string_view order) {
+        const auto text = [](std::string_view side, std::string_view order, std::string_view further) {
             return fmt::format(
-                "WITH h AS MATERIALIZED (SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
-                "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) "
-                "SELECT *, (date_part('epoch', clock_timestamp()) * 1000000)::bigint, NULL::bigint, NULL::bytea, "
-                "NULL::bigint, NULL::bigint, "
-                "NULL::smallint, NULL::text, NULL::text, NULL::bytea, NULL::bytea, NULL::bytea FROM h UNION ALL "
-                "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, seq, id, created_at, nullif(version, 0), "
-                "nullif(state, 0::smallint), kind, "
-                "encoding, nullif(attributes, ''), payload, CASE WHEN $7 = 1 THEN vectors END FROM ("
-                "SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM ("
-                "SELECT seq, id, created_at, version, state, kind, encoding, attributes, payload, vectors, "
-                "length(attributes) + length(payload) + length(vectors) * $7::integer AS size FROM @entries "
-                "WHERE head = (SELECT id FROM h) AND seq {} $5 ORDER BY seq {} LIMIT (SELECT $6)) page) sized WHERE "
-                "before <= $8",
-                comparison, order);
+                "SELECT page.* FROM @heads h, LATERAL ("
+                "SELECT h.id, int8send(h.seq), h.floor, h.bytes, h.trimmed, h.site, h.state, int8send(h.expires_at), "
+                "int8send(h.largest), int8send((date_part('epoch', clock_timestamp()) * 1000000)::bigint) UNION ALL ("
+                "SELECT seq, id, created_at, nullif(version, 0), nullif(state, 0::smallint)::bigint, kind, "
+                "textsend(encoding), nullif(attributes, ''), payload, CASE WHEN $7 = 1 THEN vectors END "
+                "FROM @entries WHERE head = h.id AND seq {0} $5 ORDER BY seq {1} "
+                "LIMIT CASE WHEN least($6 - 1, {2}) <= $8 / greatest(h.largest, 1) THEN $6 "
+                "ELSE @fitting(h.id, $5, '{1}' = 'DESC', $6, $7, $8) END)) page "
+                "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4",
+                side, order, further);
         };
-        static const std::array texts{text(">=", "ASC"), text("<=", "DESC")};
-        static const std::array statements{sql::Statement{texts[0]}, sql::Statement{texts[1]}};
+        static const std::array texts{text(">=", "ASC", "h.seq - $5"),
+                                      text("<=", "DESC", "least($5, h.seq) - h.floor")};
+        static const std::array statements{sql::Statement{.text = texts[0], .many_rows = true},
+                                           sql::Statement{.text = texts[1], .many_rows = true}};
         return statements[backwards ? 1 : 0];
     }
 
     Timestamp clock(const sql::Row* page_row) override {
         static constexpr sql::Statement now{"SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"};
-        return from_micros(page_row != nullptr ? page_row->integer(sql::head_columns) : integer(now).value_or(0));
+        return from_micros(page_row != nullptr ? page_row->integer(sql::entry_columns - 1) : integer(now).value_or(0));
     }
 
     Loan begin_loan(Duration idle_timeout) override {
         // The user's statements meet the guards, and get the server's own planner settings back.
         static constexpr sql::Statement set_up{
-            "SELECT set_config('weir.pass', '', true), set_config('idle_in_transaction_session_timeout', $1::text, "
-            "true),  set_config('enable_seqscan', "
-            "NULL, true), "
-            "set_config('enable_bitmapscan', NULL, true), set_config('jit', NULL, true), set_config('plan_cache_mode', "
-            "NULL, true), "
-            "CASE WHEN 'off' IN ($2, current_setting('synchronous_commit')) THEN set_config('synchronous_commit', $2, "
-            "true) END"};
+            "SELECT set_config('weir.pass', '', true), "
+            "set_config('idle_in_transaction_session_timeout', $1::text, true), "
+            "set_config('enable_seqscan', NULL, true), set_config('enable_bitmapscan', NULL, true), "
+            "set_config('jit', NULL, true), set_config('plan_cache_mode', NULL, true), "
+            "CASE WHEN 'off' IN ($2, current_setting('synchronous_commit')) "
+            "THEN set_config('synchronous_commit', $2, true) END"};
         begin(call().remaining());
         run(set_up, {idle_timeout > Duration{0} ? milliseconds_of(idle_timeout) : 0, wanted_commit()});
         if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), settings());

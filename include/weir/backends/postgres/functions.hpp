@@ -32,6 +32,33 @@ inline constexpr std::string_view listened_function = R"(CREATE FUNCTION @listen
                 THEN NOT pg_advisory_unlock(hashtextextended('@listeners', 0)) ELSE true END
 $$)";
 
+/// How many entries a page needs: those within its byte limit, and the one that crosses it. It shares its caller's
+/// snapshot, and stops within one fetch of 50 rows.
+inline constexpr std::string_view fitting_function = R"(CREATE FUNCTION @fitting(
+    of_head bigint, from_seq bigint, backwards boolean, most bigint, with_vectors bigint, room bigint)
+RETURNS bigint STABLE AS $$
+DECLARE
+    taken bigint := 0;
+    size bigint;
+BEGIN
+    IF backwards THEN
+        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM @entries
+                    WHERE head = of_head AND seq <= from_seq ORDER BY seq DESC LIMIT most LOOP
+            taken := taken + 1;
+            room := room - size;
+            EXIT WHEN room < 0;
+        END LOOP;
+    ELSE
+        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM @entries
+                    WHERE head = of_head AND seq >= from_seq ORDER BY seq LIMIT most LOOP
+            taken := taken + 1;
+            room := room - size;
+            EXIT WHEN room < 0;
+        END LOOP;
+    END IF;
+    RETURN taken;
+END $$)";
+
 /// Locks heads in the order given. An absent one is held by inserting a row, which a stale snapshot cannot get past;
 /// `write` deletes it again unless it is used. A lease or a table also queues on an advisory lock, because shared row
 /// locks would overtake an exclusive one for as long as writers overlap.
@@ -57,8 +84,8 @@ BEGIN
             END IF;
             present := FOUND;
             EXIT WHEN present OR modes[i] = 1;
-            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, trimmed, site, state)
-            VALUES (nss[i], spaces[i], kinds[i], names[i], 0, 1, 0, 0, '', '')
+            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
+            VALUES (nss[i], spaces[i], kinds[i], names[i], 0, 1, 0, 0, 0, '', '')
             ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING * INTO h;
             EXIT WHEN FOUND;
         END LOOP;
@@ -77,7 +104,8 @@ inline constexpr std::string_view write_function = R"(CREATE FUNCTION @write(
     ids bigint[], seqs bigint[], floors bigint[], sizes bigint[], trims bigint[], sites text[], states bytea[], expiries bigint[],
     unused bigint[], e_heads bigint[], e_seqs bigint[], e_times bigint[], e_versions bigint[], e_states bigint[], e_ids bytea[],
     e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[],
-    v_nss text[], v_sites text[], v_origins bigint[], v_sizes bigint[], v_ends bigint[], v_runs bigint[], wanted_commit text)
+    v_nss text[], v_sites text[], v_origins bigint[], v_sizes bigint[], v_ends bigint[], v_runs bigint[],
+    largests bigint[], wanted_commit text)
 RETURNS boolean AS $$
 DECLARE
     outer_pass text := current_setting('weir.pass', true);
@@ -90,8 +118,8 @@ BEGIN
         ignored := set_config('synchronous_commit', wanted_commit, true);
     END IF;
     FOR i IN 1 .. cardinality(ids) LOOP
-        UPDATE @heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], trimmed = trims[i], site = sites[i],
-                          state = states[i], expires_at = expiries[i] WHERE id = ids[i];
+        UPDATE @heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
+                          trimmed = trims[i], site = sites[i], state = states[i], expires_at = expiries[i] WHERE id = ids[i];
     END LOOP;
     IF cardinality(unused) > 0 THEN DELETE FROM @heads WHERE id = ANY (unused); END IF;
     IF cardinality(e_heads) > 0 THEN
@@ -135,26 +163,29 @@ BEGIN
     ignored := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
     IF current_setting('synchronous_commit') = 'off' THEN ignored := set_config('synchronous_commit', 'on', true); END IF;
     PERFORM pg_advisory_xact_lock(hashtextextended('@feed/' || of_ns, 0));
-    SELECT count(*), max(ticket), coalesce((SELECT max(version) FROM @feed WHERE ns = of_ns), 0) INTO picked, bound, newest
-    FROM (SELECT ticket FROM @pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest;
-    WITH commits AS (
+    SELECT max(upto), max(ticket), coalesce((SELECT max(version) FROM @feed WHERE ns = of_ns), 0) INTO picked, bound, newest
+    FROM (SELECT ticket, commits, sum(commits) OVER (ORDER BY ticket ROWS UNBOUNDED PRECEDING) AS upto
+          FROM (SELECT ticket, commits FROM @pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest) counted
+    WHERE upto - commits < most;
+    WITH waiting AS (
         DELETE FROM @pending WHERE ns = of_ns AND ticket <= bound RETURNING *
     ), parts AS (
-        DELETE FROM @pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM commits WHERE first_ticket IS NOT NULL))
+        DELETE FROM @pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM waiting WHERE first_ticket IS NOT NULL))
         RETURNING *
     ), calls AS (
-        SELECT ticket AS last_ticket, ticket, origin_site, origin_version, runs FROM commits
+        SELECT ticket AS last_ticket, ticket, commits, origin_site, origin_version, runs FROM waiting
         UNION ALL
-        SELECT c.ticket, p.ticket, c.origin_site, c.origin_version, p.runs FROM parts p JOIN commits c USING (first_ticket)
+        SELECT c.ticket, p.ticket, 1, c.origin_site, c.origin_version, p.runs FROM parts p JOIN waiting c USING (first_ticket)
     ), numbered AS (
         SELECT newest + dense_rank() OVER whole AS version, origin_site, origin_version, runs[i] AS head,
                runs[i + 1] AS first_seq, runs[i + 2] AS last_seq, ticket, i
-        FROM (SELECT *, generate_series(1, cardinality(runs), 3) AS i FROM calls) spread WINDOW whole AS (ORDER BY last_ticket)
+        FROM (SELECT *, generate_series(1, cardinality(runs), 3) AS i FROM calls) spread
+        WINDOW whole AS (ORDER BY last_ticket, CASE WHEN commits > 1 THEN i END)
     )
     INSERT INTO @feed (version, run, stamp, head, first_seq, last_seq, origin_version, ns, origin_site)
     SELECT version, row_number() OVER (PARTITION BY version ORDER BY ticket, i) - 1, hashint8extended(version, seed), head, first_seq,
            last_seq, origin_version, of_ns, origin_site FROM numbered;
-    RETURN picked < most;
+    RETURN coalesce(picked, 0) < most;
 END $$)";
 
 }  // namespace weir::detail::postgres

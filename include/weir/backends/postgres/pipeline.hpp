@@ -32,21 +32,22 @@ public:
         if (known.text.empty()) known = {render(statement, params.size()), fmt::format("weir_{}", known_.size())};
         bind(params);
         const int count = static_cast<int>(params.size());
-        if (!prepare_) return send_unnamed(known.text, count, std::move(on_row));
+        Queued run{.on_row = std::move(on_row), .many_rows = statement.many_rows};
+        if (!prepare_) return send_unnamed(known.text, count, std::move(run));
         if (!known.prepared) {
             send({.prepares = &known}, [&] {
                 return PQsendPrepare(connection_, known.name.c_str(), known.text.c_str(), count, types_.data());
             });
             known.prepared = true;
         }
-        send({std::move(on_row)}, [&] {
+        send(std::move(run), [&] {
             return PQsendQueryPrepared(connection_, known.name.c_str(), count, values_.data(), lengths_.data(),
                                        formats_.data(), 1);
         });
     }
 
     void queue_text(const std::string& text, sql::OnRow on_row = {}) {
-        send_unnamed(sql::expand_names(text, qualifier_, true), 0, std::move(on_row));
+        send_unnamed(sql::expand_names(text, qualifier_, true), 0, {std::move(on_row)});
     }
 
     void stop_preparing() { prepare_ = false; }
@@ -57,7 +58,7 @@ public:
 
     /// Sends what is queued and reads every answer. The first failure is thrown once all are read.
     void flush(const Call& call) {
-        const std::vector<Queued> queued = std::exchange(queued_, {});
+        std::vector<Queued> queued = std::exchange(queued_, {});
         std::exception_ptr failure;
         last_ = Last::unknown;
         give_up_at_ = std::max(call.deadline, SteadyClock::now()) + grace;
@@ -67,8 +68,11 @@ public:
                 if (rest < 0) lose();
                 exchange_data(call, POLLIN | POLLOUT);
             }
-            for (const Queued& one : queued) {
-                const Owned<PGresult> result = next_result(call);
+            for (Queued& one : queued) {
+                if (one.many_rows) PQsetSingleRowMode(connection_);
+                Owned<PGresult> result = next_result(call);
+                for (; PQresultStatus(result.get()) == PGRES_SINGLE_TUPLE; result = next_result(call))
+                    hand_over(result.get(), one, failure);
                 take(result.get(), one, &one == &queued.back(), failure);
                 if (next_result(call) != nullptr) lose();
             }
@@ -102,6 +106,7 @@ private:
     struct Queued {
         sql::OnRow on_row{};
         Known* prepares = nullptr;
+        bool many_rows = false;
     };
 
     [[nodiscard]] std::string render(const sql::Statement& statement, std::size_t params) const {
@@ -140,8 +145,8 @@ private:
         }
     }
 
-    void send_unnamed(const std::string& text, int count, sql::OnRow on_row) {
-        send({std::move(on_row)}, [&] {
+    void send_unnamed(const std::string& text, int count, Queued run) {
+        send(std::move(run), [&] {
             return PQsendQueryParams(connection_, text.c_str(), count, types_.data(), values_.data(), lengths_.data(),
                                      formats_.data(), 1);
         });
@@ -184,7 +189,7 @@ private:
         return Owned<PGresult>{PQgetResult(connection_)};
     }
 
-    void take(const PGresult* result, const Queued& one, bool is_last, std::exception_ptr& failure) {
+    void take(const PGresult* result, Queued& one, bool is_last, std::exception_ptr& failure) {
         const ExecStatusType status = PQresultStatus(result);
         if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
             if (one.prepares != nullptr) one.prepares->prepared = false;
@@ -198,9 +203,15 @@ private:
             return;
         }
         if (is_last) last_ = Last::succeeded;
-        if (!one.on_row || failure) return;
+        hand_over(result, one, failure);
+    }
+
+    /// A reader that wants no more rows is forgotten.
+    static void hand_over(const PGresult* result, Queued& one, std::exception_ptr& failure) {
         try {
-            for (int row = 0, rows = PQntuples(result); row < rows && one.on_row(BinaryRow{result, row});) ++row;
+            for (int row = 0, rows = PQntuples(result); row < rows && one.on_row && !failure; ++row) {
+                if (!one.on_row(BinaryRow{result, row})) one.on_row = {};
+            }
         } catch (...) {
             failure = std::current_exception();
         }

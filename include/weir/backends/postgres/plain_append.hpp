@@ -10,49 +10,64 @@
 
 namespace weir::detail::postgres {
 
-/// The statement that stores one namespace's plain appends, sorted by stream. Its upsert mirrors DenseAllocator and
-/// leaves alone every stream that is not plainly acceptable, for the full plan to decide. The server spends most of
-/// a small append on starting the statement, so a lone entry and appends with no `expected_seq` get shorter texts.
+/// Moves the heads, and gives each one's id, its new number, its place `k` among the streams and the time. It mirrors
+/// DenseAllocator, and leaves alone every stream that is not plainly acceptable, for the full plan to decide.
 ///
-/// $1 is the namespace and $2 the lock timeout. For each stream: $3 name, $4 entries, $5 bytes, $6 expected head.
-/// For each entry, $7 to $12: its columns. In a group, for each stream: $13 and $14 its first and last entry, $15
-/// and $16 its first and last call; for each call: $17 and $18 its first and last number above the old head.
-inline std::string plain_append_text(bool is_group, bool has_expected) {
-    const auto of_stream = [&](int param) {
-        return fmt::format(fmt::runtime(is_group ? "unnest(${})" : "${}"), param);
-    };
-    const auto of_entry = [&](int param) {
-        return fmt::format(fmt::runtime(is_group ? "unnest(${}[$13[k] : $14[k]])" : "${}"), param);
-    };
+/// $1 is the namespace and $2 the lock timeout. For each stream, in order: $3 name, $4 entries, $5 their bytes,
+/// $6 the expected head, $7 the largest entry's bytes.
+inline std::string move_heads_text(bool is_group, bool has_expected) {
+    const std::string_view streams =
+        is_group ? "unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)" : "$3, $4, $5, $6, $7";
     const std::string_view expected_head =
-        " AND coalesce(w.head = (SELECT coalesce(max(seq), 0) FROM (SELECT seq FROM @heads WHERE ns = $1 AND space = "
-        "23 "
-        "AND kind = '' AND name = w.name FOR UPDATE) held), true)";
+        " AND coalesce(w.head = (SELECT coalesce(max(seq), 0) FROM (SELECT seq FROM @heads "
+        "WHERE ns = $1 AND space = 23 AND kind = '' AND name = w.name FOR UPDATE) held), true)";
     // A stream that was absent may have been created since.
     const std::string_view expected_new =
         is_group ? " AND $6[array_position($3, h.name)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
     return fmt::format(
-        "WITH moved AS (INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, trimmed, site, state) "
-        "SELECT $1, 23, '', w.name, w.count, 1, w.size, 0, '', '' FROM (SELECT {} AS name, {} AS count, {} AS size, {} "
-        "AS head) w "
+        "INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state) "
+        "SELECT $1, 23, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
+        "FROM (SELECT {}) w(name, count, size, head, largest) "
         "WHERE (SELECT set_config('lock_timeout', $2, true) IS NOT NULL AND "
         "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = 1 AND kind = '' AND name = '')){} "
-        "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, bytes = h.bytes + "
-        "excluded.bytes "
+        "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, "
+        "bytes = h.bytes + excluded.bytes, largest = greatest(h.largest, excluded.largest) "
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
-        "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now), "
-        "stored AS (INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, "
-        "vectors, payload) "
-        "SELECT id, {}, {}, 0, 0, {}, {}, {}, {}, {}, {} FROM moved), "
-        "queued AS (INSERT INTO @pending (ticket, origin_version, ns, origin_site, runs) "
-        "SELECT nextval('@tickets'), 0, $1, '', ARRAY[id, {}] FROM moved) "
-        "SELECT k, seq, now, (SELECT @listened()) FROM moved",
-        of_stream(3), of_stream(4), of_stream(5), of_stream(6), has_expected ? expected_head : "",
-        has_expected ? expected_new : "", is_group ? "array_position($3, name)" : "1",
-        is_group ? "seq - generate_series($4[k] - 1, 0, -1)" : "seq", is_group ? "(SELECT max(now) FROM moved)" : "now",
-        of_entry(7), of_entry(8), of_entry(9), of_entry(10), of_entry(11), of_entry(12),
-        is_group ? "seq - $4[k] + unnest($17[$15[k] : $16[k]]), seq - $4[k] + unnest($18[$15[k] : $16[k]])"
-                 : "seq, seq");
+        "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now",
+        streams, has_expected ? expected_head : "", has_expected ? expected_new : "",
+        is_group ? "array_position($3, name)::bigint" : "1");
+}
+
+/// Stores one entry, whose columns are $8 to $13.
+inline constexpr std::string_view store_one_text =
+    "stored AS (INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, "
+    "payload) SELECT id, seq, now, 0, 0, $8, $9, $10, $11, $12, $13 FROM moved), "
+    "queued AS (INSERT INTO @pending (ticket, origin_version, ns, origin_site, runs) "
+    "SELECT nextval('@tickets'), 0, $1, '', ARRAY[id, seq, seq] FROM moved)";
+
+/// Stores many. For each entry: $8 to $13 its columns, $14 its stream's place, $15 its number above the old head.
+/// For each call: $16 its stream's place, $17 and $18 its first and last number above the old head.
+/// The calls share one ticket, drawn once all heads are locked.
+/// Each finds its head by a binary search: a join might be planned as a scan of one list for each row of the other.
+inline constexpr std::string_view store_many_text =
+    "taken AS (SELECT array_agg(k) AS ks, array_agg(id) AS ids, array_agg(seq - $4[k]) AS olds, max(now) AS now "
+    "FROM (SELECT * FROM moved ORDER BY k) sorted), "
+    "stored AS (INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, "
+    "payload) SELECT ids[width_bucket(k, ks)], olds[width_bucket(k, ks)] + n, now, 0, 0, id, kind, encoding, "
+    "attributes, vectors, payload FROM (SELECT *, unnest($8) AS id, unnest($9) AS kind, unnest($10) AS encoding, "
+    "unnest($11) AS attributes, unnest($12) AS vectors, unnest($13) AS payload, unnest($14) AS k, unnest($15) AS n "
+    "FROM taken) e WHERE ks[width_bucket(k, ks)] = k), "
+    "calls AS MATERIALIZED (SELECT ARRAY(SELECT unnest(ARRAY[ids[p], olds[p] + first_n, olds[p] + last_n]) "
+    "FROM (SELECT unnest($16) AS k, unnest($17) AS first_n, unnest($18) AS last_n) c, "
+    "LATERAL (SELECT width_bucket(k, ks) AS p) placed WHERE ks[p] = k) AS runs FROM taken WHERE ks IS NOT NULL), "
+    "queued AS (INSERT INTO @pending (ticket, commits, origin_version, ns, origin_site, runs) "
+    "SELECT nextval('@tickets'), cardinality(runs) / 3, 0, $1, '', runs FROM calls)";
+
+/// The statement that stores one namespace's plain appends. The server spends most of a small append on starting
+/// the statement, so a lone entry and appends with no `expected_seq` get shorter texts.
+inline std::string plain_append_text(bool is_group, bool has_expected) {
+    return fmt::format("WITH moved AS ({}), {} SELECT k, seq, now, (SELECT @listened()) FROM moved",
+                       move_heads_text(is_group, has_expected), is_group ? store_many_text : store_one_text);
 }
 
 inline const sql::Statement& plain_append_statement(bool is_group, bool has_expected) {
@@ -83,7 +98,10 @@ public:
         stream.count += static_cast<std::int64_t>(append.contents.size());
         entries_ += append.contents.size();
         has_expected_ = has_expected_ || append.expected_seq.has_value();
-        for (const Content& content : append.contents) stream.bytes += content.size();
+        for (const Content& content : append.contents) {
+            stream.bytes += content.size();
+            stream.largest = std::max(stream.largest, content.size());
+        }
     }
 
     /// Calls `queue(statement, parameters, on_row)`.
@@ -102,7 +120,7 @@ public:
         const PlainAppend& only = *streams_.front().calls.front();
         const Content& content = only.contents.front();
         queue(statement,
-              {ns_, lock_timeout, only.stream, entries_, content.size(), expected_head(only),
+              {ns_, lock_timeout, only.stream, entries_, content.size(), expected_head(only), streams_.front().largest,
                sql::Bytes{only.ids.front().view()}, content.kind, content.encoding, sql::Bytes{content.attributes},
                sql::Bytes{content.vectors}, sql::Bytes{content.payload}},
               on_row);
@@ -126,6 +144,7 @@ private:
         std::vector<PlainAppend*> calls{};
         std::int64_t count = 0;
         std::size_t bytes = 0;
+        std::size_t largest = 0;
         std::int64_t new_head = 0;
     };
 
@@ -140,27 +159,28 @@ private:
         for (const Stream& stream : streams_) bytes += stream.bytes;
         ContentColumns c{entries_, bytes};
         Texts names;
-        Integers counts, sizes, heads, first_entries, last_entries, first_calls, last_calls, first_numbers,
-            last_numbers;
+        Integers counts, sizes, heads, largest, entry_places, entry_numbers, call_places, first_numbers, last_numbers;
         for (const Stream& stream : streams_) {
             names.add(stream.calls.front()->stream);
             counts.add(stream.count);
             sizes.add(static_cast<std::int64_t>(stream.bytes));
             heads.add(expected_head(*stream.calls.front()));
-            const std::int64_t entries_before = c.ids.size();
-            first_entries.add(entries_before + 1);
-            first_calls.add(first_numbers.size() + 1);
+            largest.add(static_cast<std::int64_t>(stream.largest));
+            std::int64_t number = 0;
             for (const PlainAppend* call : stream.calls) {
-                first_numbers.add(c.ids.size() - entries_before + 1);
-                for (std::size_t i = 0; i < call->contents.size(); ++i) c.add(call->ids[i], call->contents[i]);
-                last_numbers.add(c.ids.size() - entries_before);
+                call_places.add(names.size());
+                first_numbers.add(number + 1);
+                for (std::size_t i = 0; i < call->contents.size(); ++i) {
+                    c.add(call->ids[i], call->contents[i]);
+                    entry_places.add(names.size());
+                    entry_numbers.add(++number);
+                }
+                last_numbers.add(number);
             }
-            last_entries.add(c.ids.size());
-            last_calls.add(first_numbers.size());
         }
-        queue({ns_, lock_timeout, names.param(), counts.param(), sizes.param(), heads.param(), c.ids.param(),
-               c.kinds.param(), c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
-               first_entries.param(), last_entries.param(), first_calls.param(), last_calls.param(),
+        queue({ns_, lock_timeout, names.param(), counts.param(), sizes.param(), heads.param(), largest.param(),
+               c.ids.param(), c.kinds.param(), c.encodings.param(), c.attributes.param(), c.vectors.param(),
+               c.payloads.param(), entry_places.param(), entry_numbers.param(), call_places.param(),
                first_numbers.param(), last_numbers.param()});
     }
 

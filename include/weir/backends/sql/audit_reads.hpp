@@ -12,9 +12,8 @@ inline ListedHead listed_head_at(const Row& row) {
 
 inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list) {
     static constexpr Statement heads{
-        "SELECT space, kind, name, id, seq, floor, bytes, trimmed, site, state, expires_at, length(state) AS size "
-        "FROM @heads WHERE ns = $1 AND (space, kind, name) > ($2, $3, $4) "
-        "ORDER BY space, kind, name LIMIT (SELECT $5)",
+        "SELECT space, kind, name, @{head h}, length(state) AS size FROM @heads h "
+        "WHERE ns = $1 AND (space, kind, name) > ($2, $3, $4) ORDER BY space, kind, name LIMIT (SELECT $5)",
         true};
     const Address after = list.after.value_or(Address{});
     const std::int64_t space = list.after ? static_cast<std::int64_t>(after.space) : -1;
@@ -34,9 +33,9 @@ inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list
 
 inline TallyEntries::Result execute(Connection& connection, const TallyEntries& tally) {
     static constexpr Statement totals{
-        "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, t.n, t.total FROM @heads h, "
-        "(SELECT count(*) AS n, CAST(sum(length(attributes) + length(payload) + length(vectors)) AS bigint) AS total "
-        "FROM @entries WHERE head = $1) t WHERE h.id = $1"};
+        "SELECT @{head h}, t.n, t.total FROM @heads h, (SELECT count(*) AS n, "
+        "CAST(sum(length(attributes) + length(payload) + length(vectors)) AS bigint) AS total FROM @entries "
+        "WHERE head = $1) t WHERE h.id = $1"};
     TallyEntries::Result result;
     connection.run(totals, {tally.head_id}, [&](const Row& row) {
         result = {head_at(row, 0), row.integer(head_columns), row.integer(head_columns + 1)};
@@ -82,8 +81,7 @@ inline AuditRuns::Result execute(Connection& connection, const AuditRuns& read) 
 }
 
 inline LocateHead::Result execute(Connection& connection, const LocateHead& locate) {
-    static constexpr Statement head{
-        "SELECT space, kind, name, id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads WHERE id = $1"};
+    static constexpr Statement head{"SELECT space, kind, name, @{head h} FROM @heads h WHERE id = $1"};
     LocateHead::Result result;
     connection.run(head, {locate.head_id}, [&](const Row& row) {
         result = listed_head_at(row);

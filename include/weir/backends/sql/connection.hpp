@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/backends/sql/names.hpp>
 #include <weir/core/feed_reads.hpp>
 #include <weir/core/plan.hpp>
 
@@ -16,12 +17,14 @@ namespace weir::detail::sql {
 
 /// One statement, known by its address: declare it `static constexpr`, and each connection prepares it once.
 /// `@name` is one of our tables or functions, and `$1` a parameter. `@[table alias: condition]` is a left join that
-/// looks up at most one row for each outer row.
+/// looks up at most one row for each outer row. `@{head alias}` and `@{entry alias}` list the columns that
+/// `head_at` and `entry_at` read.
 struct Statement {
     std::string_view text;
     /// The last column is called `size`. A server that sends whole results stops near the byte limit, the last
     /// parameter.
     bool byte_limited = false;
+    bool many_rows = false;  ///< Rows are handed over as they arrive, so that the server and the reader work at once.
 };
 
 /// Marks a parameter as bytes, not text.
@@ -134,8 +137,8 @@ public:
     virtual FeedState number_feed(const NumberFeed& operation) = 0;
     /// Gives rows of (index of the range, the entry's columns), in order.
     virtual void read_ranges(const ReadRanges& operation, const OnRow& on_row) = 0;
-    /// Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit) and gives rows of
-    /// (the head's columns, the clock, the entry's columns). The first row has the head; an entry may be all NULL.
+    /// Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit). The first row is the
+    /// head and the clock; the others are entries. They share columns, since each column costs on every row.
     [[nodiscard]] virtual const Statement& read_entries_statement(bool backwards) const = 0;
     /// The database's clock, from that statement's first row or, given none, by asking.
     virtual Timestamp clock(const Row* page_row) = 0;
@@ -175,28 +178,6 @@ void in_transaction(Connection& connection, Duration lock_wait, Work&& work) {
         throw;
     }
     connection.rollback();
-}
-
-/// Replaces each `@` with what qualifies our names, and spells out the look-up joins.
-inline std::string expand_names(std::string_view text, std::string_view qualifier, bool lateral) {
-    std::string out;
-    for (std::size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@')) {
-        out += text.substr(0, at);
-        text.remove_prefix(at + 1);
-        if (!text.starts_with('[')) {
-            out += qualifier;
-            continue;
-        }
-        const std::size_t colon = text.find(':');
-        const std::size_t end = text.find(']');
-        const std::string_view table = text.substr(1, colon - 1);
-        const std::string_view condition = text.substr(colon + 1, end - colon - 1);
-        out += lateral ? fmt::format("LEFT JOIN LATERAL (SELECT * FROM {}{} WHERE{} LIMIT 1){} ON true", qualifier,
-                                     table, condition, table.substr(table.find(' ')))
-                       : fmt::format("LEFT JOIN {}{} ON{}", qualifier, table, condition);
-        text.remove_prefix(end + 1);
-    }
-    return out += text;
 }
 
 }  // namespace weir::detail::sql

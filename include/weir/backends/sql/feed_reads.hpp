@@ -6,10 +6,10 @@ namespace weir::detail::sql {
 
 /// Takes (namespace, the highest version to see) and gives the row that `feed_state_at` reads.
 inline constexpr Statement feed_end{
-    "SELECT m.site, f.version, f.stamp, (SELECT trimmed FROM @heads WHERE ns = $1 AND space = 4 AND kind = '' AND name "
-    "= '') "
-    "FROM @meta m LEFT JOIN (SELECT version, stamp FROM @feed WHERE ns = $1 AND version <= $2 ORDER BY version DESC "
-    "LIMIT 1) f ON true"};
+    "SELECT m.site, f.version, f.stamp, (SELECT trimmed FROM @heads "
+    "WHERE ns = $1 AND space = 4 AND kind = '' AND name = '') "
+    "FROM @meta m LEFT JOIN (SELECT version, stamp FROM @feed WHERE ns = $1 AND version <= $2 "
+    "ORDER BY version DESC LIMIT 1) f ON true"};
 static_assert(static_cast<int>(Space::trims) == 4);
 
 inline FeedState feed_state_at(const Row& row) { return {row.text(0), row.integer(1), row.integer(2), row.integer(3)}; }
@@ -18,12 +18,10 @@ inline FeedState execute(Connection& connection, const NumberFeed& number) { ret
 
 inline ReadRuns::Result execute(Connection& connection, const ReadRuns& read) {
     static constexpr Statement runs{
-        "SELECT f.version, f.run, f.stamp, f.origin_site, f.origin_version, f.first_seq, f.last_seq, h.space, h.kind, "
-        "h.name, "
-        "h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at FROM @feed f @[heads h: h.id = "
-        "f.head] "
-        "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $4 ORDER BY f.version, f.run LIMIT "
-        "(SELECT $5)"};
+        "SELECT f.version, f.run, f.stamp, f.origin_site, f.origin_version, f.first_seq, f.last_seq, h.space, "
+        "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
+        "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $4 ORDER BY f.version, f.run "
+        "LIMIT (SELECT $5)"};
     ReadRuns::Result result;
     connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const Row& row) {
         result.push_back({row.integer(0),

@@ -9,15 +9,15 @@ namespace weir::detail::sql {
 
 inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& read) {
     static constexpr Statement forwards{
-        "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, "
-        "h.space, h.kind, h.name, h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at "
-        "FROM @feed f @[heads h: h.id = f.head] @[entries e: e.head = f.head AND e.seq = f.last_seq] "
-        "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $5 "
-        "ORDER BY f.version, f.run LIMIT (SELECT $4)"};
+        "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, h.space, "
+        "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
+        "@[entries e: e.head = f.head AND e.seq = f.last_seq] "
+        "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $5 ORDER BY f.version, f.run "
+        "LIMIT (SELECT $4)"};
     static constexpr Statement backwards{
-        "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, "
-        "h.space, h.kind, h.name, h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at "
-        "FROM @feed f @[heads h: h.id = f.head] @[entries e: e.head = f.head AND e.seq = f.last_seq] "
+        "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, h.space, "
+        "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
+        "@[entries e: e.head = f.head AND e.seq = f.last_seq] "
         "WHERE f.ns = $1 AND (f.version, f.run) <= ($2, $3) ORDER BY f.version DESC, f.run DESC LIMIT (SELECT $4)"};
     std::vector<Param> params{read.ns, read.version, read.run, read.limit};
     if (!read.backwards) params.emplace_back(read.until);

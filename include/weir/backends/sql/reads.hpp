@@ -9,13 +9,9 @@
 
 namespace weir::detail::sql {
 
-/// Where the entry starts in a row of `read_entries_statement`.
-inline constexpr int page_entry_column = head_columns + 1;
-
 inline ReadEntries::Result execute(Connection& connection, const ReadEntries& read) {
     static constexpr Statement head_alone{
-        "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
-        "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+        "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
     const Address& at = read.address;
     ReadEntries::Result result;
     PageGauge page = read.page;
@@ -31,13 +27,11 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
             const Head& head = result.head.emplace(head_at(row, 0));
             result.now = connection.clock(&row);
             const std::int64_t ahead = read.backwards ? head.seq : head.seq - (read.from_seq - 1);
-            result.entries.reserve(
-                std::min(page.limit.entries, static_cast<std::size_t>(std::max<std::int64_t>(ahead, 0))));
+            if (ahead <= 0) return false;
+            result.entries.reserve(std::min(page.limit.entries, static_cast<std::size_t>(ahead)));
+            return true;
         }
-        // The head is known before any entry is looked for, so an idle poll ends here.
-        if (!read.backwards && result.head->seq < read.from_seq) return false;
-        if (row.is_null(page_entry_column)) return true;
-        StoredEntry entry = entry_at(row, page_entry_column, read.with_vectors);
+        StoredEntry entry = entry_at(row, 0, read.with_vectors);
         if (!page.take(entry.content.size())) return false;
         result.entries.push_back(std::move(entry));
         return !page.is_full();
@@ -50,17 +44,17 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
 }
 
 inline ReadNewest::Result execute(Connection& connection, const ReadNewest& read) {
+    static constexpr Statement newest_entry{
+        "SELECT @{entry e}, e.vectors FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
+        "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
     ReadNewest::Result result(read.addresses.size());
     std::vector<Step> steps;
     for (const Address& at : read.addresses) {
-        constexpr std::int64_t one = 1;
         const auto on_row = [&newest = result[steps.size()]](const Row& row) {
-            if (!row.is_null(page_entry_column)) newest = entry_at(row, page_entry_column, true);
-            return true;
+            if (!row.is_null(0)) newest = entry_at(row, 0, true);
+            return false;
         };
-        steps.push_back({&connection.read_entries_statement(true),
-                         {read.ns, at.space, at.kind, at.name, seq_max, one, one, one},
-                         on_row});
+        steps.push_back({&newest_entry, {read.ns, at.space, at.kind, at.name}, on_row});
     }
     connection.run_all(steps);
     return result;
@@ -69,24 +63,18 @@ inline ReadNewest::Result execute(Connection& connection, const ReadNewest& read
 inline ListHeads::Result execute(Connection& connection, const ListHeads& list) {
     // The page starts at (kind, name), or just after it, and ends with the space or the prefix.
     static constexpr Statement of_space{
-        "SELECT h.kind AS head_kind, h.name, h.id AS head_id, h.seq AS head_seq, h.floor, h.bytes, h.trimmed, h.site, "
-        "h.state AS head_state, "
-        "h.expires_at, e.seq, e.id, e.created_at, e.version, e.state, e.kind, e.encoding, e.attributes, e.payload, "
+        "SELECT h.kind, h.name, @{head h}, @{entry e}, "
         "length(h.state) + coalesce(length(e.attributes) + length(e.payload), 0) AS size "
         "FROM @heads h @[entries e: $6 = 1 AND e.head = h.id AND e.seq = h.seq] "
-        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) AND ($5 = 0 OR h.kind <> $3 OR h.name <> "
-        "$4) "
-        "ORDER BY h.kind, h.name LIMIT (SELECT $7)",
+        "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) "
+        "AND ($5 = 0 OR h.kind <> $3 OR h.name <> $4) ORDER BY h.kind, h.name LIMIT (SELECT $7)",
         true};
     static constexpr Statement of_kind{
-        "SELECT h.kind AS head_kind, h.name, h.id AS head_id, h.seq AS head_seq, h.floor, h.bytes, h.trimmed, h.site, "
-        "h.state AS head_state, "
-        "h.expires_at, e.seq, e.id, e.created_at, e.version, e.state, e.kind, e.encoding, e.attributes, e.payload, "
+        "SELECT h.kind, h.name, @{head h}, @{entry e}, "
         "length(h.state) + coalesce(length(e.attributes) + length(e.payload), 0) AS size "
         "FROM @heads h @[entries e: $6 = 1 AND e.head = h.id AND e.seq = h.seq] "
-        "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name >= $4 AND h.name < $8 AND ($5 = 0 OR h.name <> "
-        "$4) "
-        "ORDER BY h.name LIMIT (SELECT $7)",
+        "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name >= $4 AND h.name < $8 "
+        "AND ($5 = 0 OR h.name <> $4) ORDER BY h.name LIMIT (SELECT $7)",
         true};
     const bool resumes = list.after && (!list.kind || list.after->name >= list.prefix);
     const Address start =
@@ -133,9 +121,8 @@ inline FindKinds::Result execute(Connection& connection, const FindKinds& find) 
 
 inline CountEntries::Result execute(Connection& connection, const CountEntries& count) {
     static constexpr Statement counted{
-        "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at, (SELECT count(*) FROM @entries e WHERE e.head "
-        "= h.id) "
-        "FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+        "SELECT @{head h}, (SELECT count(*) FROM @entries e WHERE e.head = h.id) FROM @heads h "
+        "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
     CountEntries::Result result;
     connection.run(counted, {count.ns, count.address.space, count.address.kind, count.address.name},
                    [&](const Row& row) {
@@ -148,9 +135,9 @@ inline CountEntries::Result execute(Connection& connection, const CountEntries& 
 inline ListVectors::Result execute(Connection& connection, const ListVectors& list) {
     // The rest of a stream has its own statement: in the join, a server would sort it again for each page.
     static constexpr Statement rest_of_stream{
-        "SELECT $3, $4, seq, id, vectors FROM @entries WHERE head = (SELECT id FROM @heads WHERE ns = $1 AND space = "
-        "$2 "
-        "AND kind = $3 AND name = $4) AND seq > $5 AND length(vectors) > 0 ORDER BY seq LIMIT (SELECT $6)"};
+        "SELECT $3, $4, seq, id, vectors FROM @entries WHERE head = (SELECT id FROM @heads "
+        "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) AND seq > $5 AND length(vectors) > 0 "
+        "ORDER BY seq LIMIT (SELECT $6)"};
     static constexpr Statement later_heads{
         "SELECT h.kind, h.name, e.seq, e.id, e.vectors FROM @heads h JOIN @entries e ON e.head = h.id AND "
         "e.seq >= CASE WHEN h.space = $5 THEN 1 ELSE h.seq END AND length(e.vectors) > 0 "

@@ -4,16 +4,17 @@
 
 namespace weir::detail::sql {
 
-/// A head is selected as: id, seq, floor, bytes, trimmed, site, state, expires_at.
-inline constexpr int head_columns = 8;
+/// The columns of `@{head h}`.
+inline constexpr int head_columns = 9;
 
-/// An entry is selected as: seq, id, created_at, version, state, kind, encoding, attributes, payload, vectors.
+/// The columns of `@{entry e}`, and the entry's vectors behind them.
 inline constexpr int entry_columns = 10;
 
 inline Head head_at(const Row& row, int at) {
     Head head{row.integer(at),     row.integer(at + 1), row.integer(at + 2), row.integer(at + 3),
               row.integer(at + 4), row.text(at + 5),    row.text(at + 6)};
     if (!row.is_null(at + 7)) head.expires_at = from_micros(row.integer(at + 7));
+    head.largest = row.integer(at + 8);
     return head;
 }
 

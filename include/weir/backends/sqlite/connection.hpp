@@ -17,13 +17,9 @@ public:
 
     void lock(Workspace& workspace) override {
         static constexpr sql::Statement load{
-            "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at FROM @heads "
-            "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+            "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
         static constexpr sql::Statement load_with_last{
-            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, e.seq, e.id, "
-            "e.created_at, e.version, "
-            "e.state, e.kind, e.encoding, e.attributes, e.payload FROM @heads h @[entries e: e.head = h.id AND e.seq = "
-            "h.seq] "
+            "SELECT @{head h}, @{entry e} FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
             "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
         for (HeldLock* held : workspace.wanted()) {
             const Address& at = *held->address;
@@ -42,8 +38,7 @@ public:
     void write(Workspace& workspace) override {
         static constexpr sql::Statement insert{
             "INSERT OR FAIL INTO @entries (head, seq, id, created_at, version, state, kind, encoding, attributes, "
-            "vectors, payload) "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
+            "vectors, payload) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
         admit(sql::Pass::write);
         for (auto& [key, held] : workspace.locks) {
             if (held.slot.changed && held.slot.exists) write_head(held);
@@ -68,9 +63,8 @@ public:
 
     void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
         static constexpr sql::Statement range{
-            "SELECT $1, seq, id, created_at, version, state, kind, encoding, attributes, payload, CASE WHEN $5 = 1 "
-            "THEN vectors END "
-            "FROM @entries WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq"};
+            "SELECT $1, @{entry e}, CASE WHEN $5 = 1 THEN vectors END FROM @entries e "
+            "WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq"};
         static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
         bool wanted = true;
         const sql::OnRow forward = [&](const sql::Row& row) { return wanted = on_row(row); };
@@ -85,22 +79,17 @@ public:
     }
 
     [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
-        // The head comes once, in a row of its own. The index gives the order, and the reader stops at its limit.
+        // The index gives the order, and the reader stops at its limit.
         static constexpr sql::Statement forward{
-            "SELECT id, seq, floor, bytes, trimmed, site, state, expires_at, NULL, NULL, NULL, NULL, NULL, NULL, NULL, "
-            "NULL, NULL, NULL, NULL "
-            "FROM @heads WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 UNION ALL "
-            "SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, e.seq, e.id, e.created_at, e.version, "
-            "e.state, e.kind, e.encoding, "
-            "e.attributes, e.payload, CASE WHEN $7 THEN e.vectors END FROM @heads h CROSS JOIN @entries e INDEXED BY "
-            "@entries_place "
+            "SELECT @{head h}, NULL FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 "
+            "UNION ALL SELECT @{entry e}, CASE WHEN $7 THEN e.vectors END "
+            "FROM @heads h CROSS JOIN @entries e INDEXED BY @entries_place "
             "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 AND e.head = h.id AND e.seq >= $5"};
         static constexpr sql::Statement backward{
-            "SELECT h.id, h.seq, h.floor, h.bytes, h.trimmed, h.site, h.state, h.expires_at, NULL, e.seq, e.id, "
-            "e.created_at, e.version, "
-            "e.state, e.kind, e.encoding, e.attributes, e.payload, CASE WHEN $7 = 1 THEN e.vectors END "
-            "FROM @heads h LEFT JOIN @entries e ON e.head = h.id AND e.seq <= $5 "
-            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 ORDER BY e.seq DESC LIMIT $6"};
+            "SELECT @{head h}, NULL FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 "
+            "UNION ALL SELECT * FROM (SELECT @{entry e}, CASE WHEN $7 THEN vectors END FROM @entries e "
+            "WHERE seq <= $5 AND head = (SELECT id FROM @heads "
+            "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) ORDER BY seq DESC LIMIT $6)"};
         return backwards ? backward : forward;
     }
 
@@ -137,18 +126,18 @@ private:
     void write_head(HeldLock& held) {
         static constexpr sql::Statement update{
             "UPDATE OR FAIL @heads SET seq = $1, floor = $2, bytes = $3, trimmed = $4, site = $5, state = $6, "
-            "expires_at = $7 WHERE id = $8"};
+            "expires_at = $7, largest = $8 WHERE id = $9"};
         static constexpr sql::Statement insert{
-            "INSERT OR FAIL INTO @heads (seq, floor, bytes, trimmed, site, state, expires_at, ns, space, kind, name) "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
+            "INSERT OR FAIL INTO @heads (seq, floor, bytes, trimmed, site, state, expires_at, largest, ns, space, "
+            "kind, name) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"};
         Head& head = held.slot.head;
         const Address& at = *held.address;
         const sql::Bytes state{head.state};
         if (head.id != 0)
-            return run(update,
-                       {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head), head.id});
-        run(insert, {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head), held.ns,
-                     at.space, at.kind, at.name});
+            return run(update, {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head),
+                                head.largest, head.id});
+        run(insert, {head.seq, head.floor, head.bytes, head.trim, head.site, state, sql::expiry_of(head), head.largest,
+                     held.ns, at.space, at.kind, at.name});
         head.id = inserted_rowid();
     }
 
@@ -156,8 +145,7 @@ private:
         static constexpr sql::Statement newest{"SELECT max(version) FROM @feed WHERE ns = $1"};
         static constexpr sql::Statement insert{
             "INSERT OR FAIL INTO @feed (ns, version, run, stamp, head, first_seq, last_seq, origin_site, "
-            "origin_version) "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"};
+            "origin_version) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"};
         std::map<std::string_view, std::int64_t> last_versions;
         std::vector<std::int64_t> stamps(workspace.versions.size());
         fill_random(stamps.data(), stamps.size() * sizeof(std::int64_t));

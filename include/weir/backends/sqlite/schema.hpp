@@ -28,23 +28,22 @@ inline std::vector<sql::Migration> migrations() {
     return {
         {.format = {1, 1, 1},
          .statements = {
-             "CREATE TABLE @meta (format INTEGER NOT NULL, oldest_reader INTEGER NOT NULL, oldest_writer INTEGER NOT "
-             "NULL, "
-             "site TEXT NOT NULL)",
-             "CREATE TABLE @heads (id INTEGER PRIMARY KEY AUTOINCREMENT, ns TEXT NOT NULL, space INTEGER NOT NULL, "
-             "kind TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL, floor INTEGER NOT NULL, bytes INTEGER NOT "
-             "NULL, "
-             "trimmed INTEGER NOT NULL, site TEXT NOT NULL, expires_at INTEGER, state BLOB NOT NULL)",
+             "CREATE TABLE @meta (format INTEGER NOT NULL, oldest_reader INTEGER NOT NULL, "
+             "oldest_writer INTEGER NOT NULL, site TEXT NOT NULL)",
+             "CREATE TABLE @heads (id INTEGER PRIMARY KEY AUTOINCREMENT, ns TEXT NOT NULL, "
+             "space INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL, "
+             "floor INTEGER NOT NULL, bytes INTEGER NOT NULL, largest INTEGER NOT NULL, trimmed INTEGER NOT NULL, "
+             "site TEXT NOT NULL, expires_at INTEGER, state BLOB NOT NULL)",
              "CREATE UNIQUE INDEX @heads_address ON @heads (ns, space, kind, name)",
              "CREATE INDEX @heads_expiry ON @heads (ns, expires_at) WHERE expires_at IS NOT NULL",
              "CREATE TABLE @entries (head INTEGER NOT NULL, seq INTEGER NOT NULL CHECK (seq > 0), id BLOB NOT NULL, "
              "created_at INTEGER NOT NULL, version INTEGER NOT NULL, state INTEGER NOT NULL, kind TEXT NOT NULL, "
              "encoding TEXT NOT NULL, attributes BLOB NOT NULL, vectors BLOB NOT NULL, payload BLOB NOT NULL)",
              "CREATE UNIQUE INDEX @entries_place ON @entries (head, seq)",
-             "CREATE TABLE @feed (ns TEXT NOT NULL, version INTEGER NOT NULL, run INTEGER NOT NULL, stamp INTEGER NOT "
-             "NULL, "
-             "head INTEGER NOT NULL, first_seq INTEGER NOT NULL, last_seq INTEGER NOT NULL, origin_site TEXT NOT NULL, "
-             "origin_version INTEGER NOT NULL, PRIMARY KEY (ns, version, run)) WITHOUT ROWID",
+             "CREATE TABLE @feed (ns TEXT NOT NULL, version INTEGER NOT NULL, run INTEGER NOT NULL, "
+             "stamp INTEGER NOT NULL, head INTEGER NOT NULL, first_seq INTEGER NOT NULL, "
+             "last_seq INTEGER NOT NULL, origin_site TEXT NOT NULL, origin_version INTEGER NOT NULL, "
+             "PRIMARY KEY (ns, version, run)) WITHOUT ROWID",
              guard("entries", "insert", Pass::write, "stream_gap"),
              guard("entries", "update", Pass::remove, "stream_member"),
              guard("entries", "delete", Pass::remove, "stream_member"),
