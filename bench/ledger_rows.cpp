@@ -82,7 +82,7 @@ Load fenced_load(const BytesScope& scope) {
     scope.create("head", "owner", 0);
     const auto call = [scope](std::size_t, std::size_t turn) {
         auto batch = scope.batch();
-        batch.fence({.key = "owner", .version = 1});
+        batch.fence({.kind = "head", .key = "owner", .version = 1});
         for (std::size_t i = 0; i < 10; ++i) batch.append(stream_name(stream_of(i, turn)), event(i));
         return batch.commit().members.size();
     };

@@ -15,7 +15,7 @@ TEST_CASE("plain appends, full plans and lent transactions share one dense strea
     CHECK(shop.batch()
               .append("a", 4)
               .create("head", "k", 0)
-              .observe({.key = "none", .version = absent})
+              .observe({.kind = "head", .key = "none", .version = absent})
               .commit()
               .members[0]
               .seq == 4);

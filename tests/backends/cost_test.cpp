@@ -207,7 +207,7 @@ TEST_CASE("round trips do not grow with the size of a call", "[postgres][direct]
              trace}}.scope();
         const auto batch_of = [&](int members) {
             auto batch = shop.batch();
-            batch.fence({.key = "none", .version = absent}).idempotency_key(std::to_string(members));
+            batch.fence({.kind = "head", .key = "none", .version = absent}).idempotency_key(std::to_string(members));
             for (int i = 0; i < members; i += 2)
                 batch.append(std::to_string(i), i).create("head", fmt::format("{}/{}", members, i), i);
             batch.commit();

@@ -36,7 +36,7 @@ struct Request {
     /// All that an idempotency key stands for.
     [[nodiscard]] std::string text() const {
         const auto of = [](const std::optional<Fence>& fence) {
-            return fence ? fmt::format("{}@{}", fence->key, fence->version.value_or(0)) : "-";
+            return fence ? fmt::format("{}@{}", fence->key, fence->version) : "-";
         };
         std::string out = of(observed);
         for (const Write& write : writes) {
@@ -200,7 +200,7 @@ struct Namespace {
 private:
     [[nodiscard]] bool holds(const std::optional<Fence>& fence) const {
         if (!fence) return true;
-        return documents.contains(fence->key) ? fence->version == documents.at(fence->key).version : !fence->version;
+        return fence->version == (documents.contains(fence->key) ? documents.at(fence->key).version : absent);
     }
 
     std::string lease_fault(const Lease& claim, Timestamp now) {

@@ -70,7 +70,7 @@ inline std::vector<WriteCase> document_writes() {
              on.scope.create("note", "d", 1);
              return [on, lease = on.scope.acquire("l", "me", term)] {
                  auto batch = on.scope.batch();
-                 batch.under(lease).fence({.key = "none", .version = absent}).idempotency_key("k");
+                 batch.under(lease).fence({.kind = "head", .key = "none", .version = absent}).idempotency_key("k");
                  batch.append("a", 1).append("b", 2).update("note", "d", 2, 1).create("note", "e", 1).commit();
              };
          }},
