@@ -43,14 +43,17 @@ class Server:
     def uri(self, database="postgres", role="postgres"):
         return f"postgresql://{role}@127.0.0.1:{self.port}/{database}"
 
+    def log(self):
+        """What the server has said since it was last started."""
+        return (self.folder / "log").read_text()
+
     def launch(self, *command):
-        log = self.folder / "log"
-        with log.open("w") as output:
+        with (self.folder / "log").open("w") as output:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                             preexec_fn=lambda: PRCTL(PR_SET_PDEATHSIG, signal.SIGQUIT), **self.identity)
 
         def ready():
-            assert self.process.poll() is None, log.read_text()
+            assert self.process.poll() is None, self.log()
             return subprocess.run([PROGRAMS / "pg_isready", "-q", "-d", self.uri()]).returncode == 0
 
         wait_for(ready, "the server to start")
@@ -73,10 +76,10 @@ class Cluster(Server):
             self.run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         self.start()
 
-    def run(self, program, *arguments, script=""):
+    def run(self, program, *arguments, script="", check=True):
         done = subprocess.run([PROGRAMS / program, *arguments], input=script, capture_output=True, text=True,
                               timeout=120, **self.identity)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode == 0 or not check, done.stderr
         return done.stdout
 
     def start(self):

@@ -6,7 +6,8 @@
 //   consume       prints the entries that a consumer group has not had yet
 //   open          waits for standard input to end, opens the database and appends once
 //
-// Each write has a token and three parts. Each line of output is one fact, written at once.
+// Each write has a token and three parts. Each line of output is one fact, written at once. A failed write is repeated
+// if it has a key, unless WEIR_TEST_NO_REPEATS is set.
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -82,6 +83,7 @@ std::int64_t write_once(const Scope& scope, int sort, const std::string& stream,
 }
 
 void write_until(const std::stop_token& stop, const Scope& scope, int writer) {
+    const bool repeats = std::getenv("WEIR_TEST_NO_REPEATS") == nullptr;
     for (int count = 0; !stop.stop_requested(); ++count) {
         const std::string token = fmt::format("{}-{}-{}", getpid(), writer, count);
         const std::string stream = fmt::format("s{}", count % 2);
@@ -92,7 +94,7 @@ void write_until(const std::stop_token& stop, const Scope& scope, int writer) {
                 say(fmt::format("ack {} {} {}", token, stream, write_once(scope, sort, stream, token)));
                 again = false;
             } catch (const weir::Error& error) {
-                again = sort == 1;
+                again = repeats && sort == 1;
                 say(fmt::format("{} {} {}", again ? "retry" : to_string(error.disposition()), token,
                                 to_string(error.code())));
                 std::this_thread::sleep_for(25ms);
@@ -108,7 +110,12 @@ void follow_until(const std::stop_token& stop, const Scope& scope) {
             for (const weir::Change& change : page.changes) say_change(change);
             cursor = page.cursor;
         } catch (const weir::Error& error) {
-            if (!error.retryable()) return say(fmt::format("stuck {}", to_string(error.code())));
+            // On PostgreSQL a reader writes too: it gives waiting commits their versions.
+            if (error.code() == weir::Errc::storage_full) {
+                say("held storage_full");
+            } else if (!error.retryable()) {
+                return say(fmt::format("stuck {}", to_string(error.code())));
+            }
         }
     }
 }
