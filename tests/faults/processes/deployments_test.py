@@ -1,4 +1,4 @@
-"""weir on PostgreSQL as it is really run. WEIR_SOAK=1 reruns every suite under each condition alone."""
+"""weir on PostgreSQL as it is really run. WEIR_CONDITIONS and WEIR_SUITES say which suites run, and under what."""
 
 import os
 import subprocess
@@ -8,8 +8,9 @@ import unittest
 from servers import Bouncer, Cluster, wait_for
 from witness import BUILD, SOAK, WORKLOAD, Load, broken_promises, run
 
-CONDITIONS = ["pgbouncer", "no_ddl", "collation", "serializable"]
-SUITES = ["ledger", "feed"] + (["changes", "replication", "consumers", "retention"] if SOAK else [])
+KNOWN_CONDITIONS = ["pgbouncer", "no_ddl", "collation", "serializable"]
+CONDITIONS = os.environ.get("WEIR_CONDITIONS", "").split() or KNOWN_CONDITIONS
+SUITES = os.environ.get("WEIR_SUITES", "").split() or ["ledger", "feed"]
 
 GUEST = """
     CREATE ROLE guest LOGIN;
@@ -28,41 +29,39 @@ def fill(database, namespace="shop"):
 
 
 class Contract(unittest.TestCase):
-    def passes_under(self, conditions):
+    def deploy(self):
+        """Starts the servers, and gives the environment that points the suites at them."""
         cluster = Cluster(self.addCleanup)
-        collation = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" if "collation" in conditions else ""
+        collation = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" if "collation" in CONDITIONS else ""
         cluster.sql(f"CREATE DATABASE app TEMPLATE template0 {collation}")
-        self.assertEqual(cluster.sql("SELECT 'a' < 'B'", "app"), "t" if collation else "f")
-        if "serializable" in conditions:
-            cluster.sql("ALTER SYSTEM SET default_transaction_isolation = serializable; SELECT pg_reload_conf()")
-            # The tests' own transactions do not retry, so only the engine's role is left with that default.
-            cluster.sql("ALTER ROLE postgres SET default_transaction_isolation = 'read committed'")
-        server = Bouncer(self.addCleanup, cluster) if "pgbouncer" in conditions else cluster
-        environment = {"WEIR_TEST_BACKEND": "postgres", "WEIR_TEST_POSTGRES": server.uri("app")}
-        if "pgbouncer" in conditions:
-            environment["WEIR_TEST_POOLED"] = "1"
-        if "no_ddl" in conditions or "serializable" in conditions:
-            cluster.sql(GUEST, "app")
-            environment["WEIR_TEST_GUEST"] = server.uri("app", "guest")
-        inherited = {name: value for name, value in os.environ.items() if name != "WEIR_SOAK"}
-        for suite in os.environ.get("WEIR_SUITES", " ".join(SUITES)).split():
+        cluster.sql(GUEST, "app")
+        if "no_ddl" not in CONDITIONS:
+            cluster.sql("ALTER ROLE guest SUPERUSER")
+        if "serializable" in CONDITIONS:
+            # The tests' own transactions do not retry, so only the engine's role has that default.
+            cluster.sql("ALTER ROLE guest SET default_transaction_isolation = serializable")
+        pooled = "pgbouncer" in CONDITIONS
+        server = Bouncer(self.addCleanup, cluster) if pooled else cluster
+        guest = server.uri("app", "guest")
+        for condition, holds in [("no_ddl", "NOT has_database_privilege('app', 'CREATE, TEMPORARY')"),
+                                 ("collation", "'a' < 'B'"),
+                                 ("serializable", "current_setting('transaction_isolation') = 'serializable'")]:
+            found = cluster.run("psql", "-XqAt", "-d", guest, "-c", f"SELECT {holds}").strip()
+            self.assertEqual(found, "t" if condition in CONDITIONS else "f", condition)
+        return {"WEIR_TEST_BACKEND": "postgres", "WEIR_TEST_POSTGRES": server.uri("app"), "WEIR_TEST_GUEST": guest,
+                "WEIR_TEST_POOLED": str(int(pooled))}
+
+    def test_the_suites_pass(self):
+        self.assertLessEqual(set(CONDITIONS), set(KNOWN_CONDITIONS))
+        environment = {name: value for name, value in os.environ.items() if name != "WEIR_SOAK"} | self.deploy()
+        cases = "~[sqlite]~[direct]" if "pgbouncer" in CONDITIONS else "~[sqlite]"
+        for suite in SUITES:
             with self.subTest(suite):
-                done = subprocess.run([BUILD / f"tests/{suite}_test", "~[sqlite]~[direct]", "--reporter", "compact"],
-                                      capture_output=True, text=True, errors="replace", env=inherited | environment,
-                                      timeout=800)
+                done = subprocess.run([BUILD / f"tests/{suite}_test", cases, "--reporter", "compact"],
+                                      capture_output=True, text=True, errors="replace", env=environment, timeout=800)
                 lines = [line[:400] for line in (done.stdout + done.stderr).splitlines()]
                 self.assertEqual(done.returncode, 0, "\n".join(lines[:100]))
-                print(suite, conditions, done.stdout.strip().splitlines()[-1], flush=True)
-
-    def test_the_suites_pass_under_all_conditions_at_once(self):
-        self.passes_under(CONDITIONS)
-
-    if SOAK:
-        def test_the_suites_pass_under_each_condition(self):
-            for condition in CONDITIONS:
-                with self.subTest(condition):
-                    self.passes_under([condition])
-                self.doCleanups()
+                print(suite, CONDITIONS, done.stdout.strip().splitlines()[-1], flush=True)
 
 
 class Moves(unittest.TestCase):
