@@ -38,14 +38,18 @@ inline std::vector<WriteCase> stream_writes() {
          }},
         {"lent transaction",
          [](const Stage& on) {
-             const std::shared_ptr<soci::session> session = on.session();
-             // A failed commit leaves the rollback to the transaction's destructor, which needs the session.
-             const std::shared_ptr<soci::transaction> transaction{
-                 new soci::transaction{*session}, [session](soci::transaction* ended) { delete ended; }};
-             return [outbox = on.scope.in(*session), transaction] {
-                 outbox.append("s", 1);
-                 outbox.create("note", "d", 1);
-                 outbox.commit(*transaction);
+             // The session must outlive the handle, and the transaction, whose destructor rolls back a failed commit.
+             struct Lender {
+                 explicit Lender(const Stage& stage) : session{stage.session()}, outbox{stage.scope.in(*session)} {}
+
+                 std::unique_ptr<soci::session> session;
+                 soci::transaction transaction{*session};
+                 LentScope<AnyBackend, JsonCodec> outbox;
+             };
+             return [lender = std::make_shared<Lender>(on)] {
+                 lender->outbox.append("s", 1);
+                 lender->outbox.create("note", "d", 1);
+                 lender->outbox.commit(lender->transaction);
              };
          }},
     };
