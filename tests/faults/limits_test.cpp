@@ -1,23 +1,25 @@
-// Cost is counted in allocations and operations, which do not depend on the machine's load.
+// Cost is counted in allocations and operations, which do not depend on the machine's load. Processor time
+// would mislead as well: it steps up where a size first needs fresh pages from the kernel, and where it makes SQLite
+// copy its log into the database.
 
 #include <malloc.h>
 
 #include <range/v3/iterator/operations.hpp>
 
 #include <cstdlib>
-#include <ctime>
 #include <functional>
 #include <new>
 
 #include "faults/harness.hpp"
 
-// A sanitizer brings its own operator new.
-#if defined(__has_feature)
+// A sanitizer brings its own operator new, so under one nothing is metered and only the refusals are checked.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define WEIR_TEST_SANITIZED
+#elif defined(__has_feature)
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 #define WEIR_TEST_SANITIZED
 #endif
 #endif
-#if !defined(WEIR_TEST_SANITIZED) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 
 namespace weir::test::limited {
 
@@ -33,6 +35,7 @@ thread_local Heap heap;
 
 }  // namespace weir::test::limited
 
+#ifndef WEIR_TEST_SANITIZED
 void* operator new(std::size_t size) {
     auto& heap = weir::test::limited::heap;
     void* block = heap.held + static_cast<std::int64_t>(size) > heap.cap ? nullptr : std::malloc(size + (size == 0));
@@ -48,6 +51,7 @@ void operator delete(void* block) noexcept {
     std::free(block);
 }
 void operator delete(void* block, std::size_t /*size*/) noexcept { operator delete(block); }
+#endif
 
 namespace weir::test::limited {
 
@@ -131,6 +135,8 @@ TEST_CASE("input far past a limit is refused within 1 MiB, before the database i
     CHECK(operations == 0);
 }
 
+#ifndef WEIR_TEST_SANITIZED
+
 /// Work whose input has `size` units. Its namespace is new for each size.
 using Scalable = std::function<void(const TestScope&, std::size_t size)>;
 
@@ -162,20 +168,15 @@ TEST_CASE("below the limits, ten times the input costs about ten times as much")
     const Engine engine = db.open();
     for (const auto& scalable : scalables) {
         std::vector<Heap> costs;
-        std::vector<double> seconds;
         // The first size only warms the statements.
         for (const std::size_t size : {10U, 100U, 1'000U}) {
             const TestScope scope = engine.scope(std::to_string(size));
-            const std::clock_t start = std::clock();
             costs.push_back(metered(256 * mib, [&] { scalable.second(scope, size); }));
-            seconds.push_back(static_cast<double>(std::clock() - start));
         }
         const double bytes = static_cast<double>(costs[2].bytes) / static_cast<double>(costs[1].bytes);
         const double blocks = static_cast<double>(costs[2].blocks) / static_cast<double>(costs[1].blocks);
-        const std::string cost = fmt::format(
-            "{} at 10 times the size: {:.1f} times the bytes, {:.1f} times the blocks, "
-            "{:.1f} times the processor time",
-            scalable.first, bytes, blocks, seconds[2] / seconds[1]);
+        const std::string cost = fmt::format("{} at 10 times the size: {:.1f} times the bytes, {:.1f} times the blocks",
+                                             scalable.first, bytes, blocks);
         if (soaking()) fmt::print("{}\n", cost);
         INFO(cost);
         // A container that doubles may be caught just after doing so.
@@ -195,6 +196,6 @@ TEST_CASE("verify checks 16 MiB of entries within 1 MiB") {
     CHECK(report.bytes == 16 * mib);
 }
 
-}  // namespace weir::test::limited
-
 #endif
+
+}  // namespace weir::test::limited
