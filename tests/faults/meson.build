@@ -1,6 +1,6 @@
 suites += {
   'faults': files(
-    'fixtures_test.cpp', 'limits_test.cpp', 'migration_test.cpp', 'model_test.cpp', 'steps_test.cpp',
-    'trouble_test.cpp', 'verify_test.cpp',
+    'fixtures_test.cpp', 'foreign_rows_test.cpp', 'limits_test.cpp', 'migration_test.cpp', 'model_test.cpp',
+    'sessions_test.cpp', 'steps_test.cpp', 'trouble_test.cpp', 'verify_test.cpp',
   ),
 }
