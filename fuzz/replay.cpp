@@ -2,12 +2,14 @@
 //
 // Runs each target on its seeds, on their halves and on copies with one byte changed. SEEDS/TARGET.txt has a seed on
 // each line: text, or "hex " and bytes. A seed must be accepted, unless its line starts with "!", and then it must not.
+// TARGET.more, if there is one, has further seeds, beside those that tests/fixtures/make writes.
 // With CORPUS, each seed is also written to a file in CORPUS/TARGET, for libFuzzer.
 
 #include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 
 #include "targets.hpp"
 
@@ -25,7 +27,10 @@ void replay(weir::fuzz::Target target, const std::string& seed, bool valid) {
 
 /// Gives the number of failures.
 int replay_all(const std::string& name, const std::filesystem::path& seeds, const std::filesystem::path& corpus) {
-    std::ifstream lines{seeds / (name + ".txt")};
+    std::stringstream lines;
+    for (const char* suffix : {".txt", ".more"}) {
+        if (const std::ifstream file{seeds / (name + suffix)}) lines << file.rdbuf();
+    }
     int count = 0;
     int failures = 0;
     for (std::string seed; std::getline(lines, seed);) {
@@ -40,7 +45,7 @@ int replay_all(const std::string& name, const std::filesystem::path& seeds, cons
         try {
             replay(weir::fuzz::targets.at(name), seed, valid);
         } catch (const std::exception& finding) {
-            fmt::print("{}.txt:{}: {}\n", name, count, finding.what());
+            fmt::print("{}, seed {}: {}\n", name, count, finding.what());
             ++failures;
         }
     }
