@@ -112,6 +112,11 @@ public:
         require(rows().empty() || (window_.from.order() < rows().front().end().order() &&
                                    rows().back().end().order() <= window_.to.order()),
                 "the chunk has rows outside the part of the feed that it covers");
+        const auto agrees = [](const Spot& spot, const ChunkRow& row) {
+            return spot.version != row.run->version || spot.stamp == 0 || spot.stamp == row.run->stamp;
+        };
+        require(rows().empty() || (agrees(window_.from, rows().front()) && agrees(window_.to, rows().back())),
+                "the chunk gives one version two identities");
         check_fragments();
     }
 

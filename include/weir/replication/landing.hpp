@@ -171,6 +171,9 @@ private:
         } else if (has_revisions(at) && slot.last_content != nullptr && slot.last.id == header.id &&
                    header.version <= slot.last.version) {
             throw diverged(at, fmt::format("its version {} is already taken", header.version));
+        } else if ((at.space == Space::document || at.space == Space::item) && slot.last_content != nullptr &&
+                   slot.last.id == header.id && slot.last.state == EntryState::deleted) {
+            throw diverged(at, "it has a revision after its deletion");
         }
         // Sites compact and forget revisions on their own, so those are numbered here.
         ++done_.rows;

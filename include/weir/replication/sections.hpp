@@ -141,6 +141,8 @@ struct EntrySection {
         const EntryState state = entry.header.state;
         if (seq < 1 || micros > counter_max || micros < -counter_max || space == Space::forgotten) in.fail();
         if (state == EntryState::deleted && space == Space::stream) in.fail();
+        const bool is_versioned = space == Space::document || space == Space::item;
+        if (is_versioned && entry.header.version < 1 && state != EntryState::erased) in.fail();
         if (state == EntryState::erased && entry.size() + entry.kind.size() + entry.encoding.size() > 0) in.fail();
         validate_name(entry.kind, "kind of an entry in the chunk");
         validate_name(entry.encoding, "encoding of an entry in the chunk");
