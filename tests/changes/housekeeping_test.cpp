@@ -97,7 +97,8 @@ TEST_CASE_METHOD(Shop, "a shard is read by plain position, with its lineage") {
     fill(2);
     const std::string child = orders.roll_over(shard);
     const auto read = [&](const std::string& id, std::optional<std::int64_t> after) {
-        return detail::read_shard(access(), stream, id, after, {.limit = 1}, access().call());
+        auto found = detail::fetch_shard_page(access(), stream, id, after, {.limit = 1}, access().call());
+        return detail::to_shard_page(std::move(found), id, after, false);
     };
     CHECK_FALSE(read(shard, std::nullopt).finished());
     CHECK(read(shard, 1).finished());

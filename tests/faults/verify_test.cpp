@@ -54,6 +54,7 @@ const std::vector<Harm> harms{
     {Damage::broken_revisions, "UPDATE @entries SET version = 5 WHERE head = {d} AND seq = 2"},
     {Damage::broken_revisions, "UPDATE @entries SET version = 0 WHERE head = {d} AND seq = 4"},
     {Damage::wrong_size, "UPDATE @heads SET bytes = bytes + 1 WHERE id = {s}"},
+    {Damage::wrong_size, "UPDATE @heads SET largest = largest - 1 WHERE id = {s}"},
     {Damage::unpublished_entry, "DELETE FROM @feed WHERE ns = '{ns}' AND version = 1"},
     {Damage::unpublished_entry, "DELETE FROM @feed WHERE ns = '{ns}' AND version = 4"},
     {Damage::unpublished_entry, "DELETE FROM @feed WHERE head = {t}"},

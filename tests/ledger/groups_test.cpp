@@ -135,6 +135,37 @@ TEST_CASE("interleaved plain appends of one group keep their own records, each c
     CHECK(shop.stat("a") == StreamStat{6, 6, 1, 6});
 }
 
+TEST_CASE("the refused streams of a group give their entries to none of its other streams") {
+    Grouping engine;
+    const Names outcomes{"seq_conflict", "ok", "seq_conflict", "ok", "seq_conflict"};
+    const auto shop = engine.expect(5, outcomes, [](const TestScope& in) -> Calls {
+        const auto append = [in](const char* stream, std::int64_t expected) {
+            return [=] { in.append_many(stream, std::vector<Json>(2, stream), {.expected_seq = expected}); };
+        };
+        return {append("a", 2), append("b", 1), append("c", 2), append("d", 1), append("e", 2)};
+    });
+    for (const std::string stream : {"b", "d"}) {
+        const auto entries = shop.read(stream).entries;
+        CHECK(seqs(entries) == from_to(1, 2));
+        for (const auto& entry : entries) CHECK(entry.record == stream);
+    }
+    CHECK(whole_feed(shop) == "1:b#1 1:b#2! 2:d#1 2:d#2!");
+}
+
+TEST_CASE("a pass of numbering counts each call of a group", "[postgres]") {
+    Grouping engine;
+    const auto shop =
+        engine.expect(3, Names(3, "ok"), [](const TestScope& in) { return Calls(3, [in] { in.append("s", 1); }); });
+    shop.append("s", 2);
+    const auto pass = [&] { return detail::Gate::access(shop).perform(detail::NumberFeed{shop.name(), 3}); };
+    const detail::FeedState first = pass();
+    CHECK(first.version == 3);
+    CHECK_FALSE(first.drained);
+    const detail::FeedState second = pass();
+    CHECK(second.version == 4);
+    CHECK(second.drained);
+}
+
 TEST_CASE("a group is bounded by its count and by its size") {
     const auto five = [](const TestScope& in) { return Calls(5, [=] { in.append("s", sized(100)); }); };
     Grouping{{.group_calls_max = 3}}.expect(3, Names(5, "ok"), five);

@@ -65,6 +65,7 @@ struct ShardPage {
     [[nodiscard]] bool finished() const { return closed && after >= head_seq; }
 };
 
+/// One statement. Throws `not_found` for a shard that is not the stream's or has aged out.
 inline OwnedShard fetch_shard_page(const TableAccess& access, const StreamId& stream, std::string_view shard,
                                    std::optional<std::int64_t> after, const RecordOptions& options, const Call& call) {
     require(after.value_or(0) >= 0, "after must not be negative");
@@ -74,6 +75,7 @@ inline OwnedShard fetch_shard_page(const TableAccess& access, const StreamId& st
     return std::move(*found);
 }
 
+/// Without `after` it starts at the oldest record that is kept. Throws `trimmed`.
 inline ShardPage to_shard_page(OwnedShard found, std::string_view shard, std::optional<std::int64_t> after,
                                bool accept_loss) {
     const Head& head = found.head;
@@ -97,14 +99,6 @@ inline ShardPage to_shard_page(OwnedShard found, std::string_view shard, std::op
         page.records.push_back(decode_record(entry, shard, found.state.view));
     page.after = page.records.back().seq;
     return page;
-}
-
-/// One statement, with no iterator and no expiry. Without `after` it starts at the oldest record that is kept.
-/// Throws `trimmed`, or `not_found` for a shard that is not the stream's or has aged out.
-inline ShardPage read_shard(const TableAccess& access, const StreamId& stream, std::string_view shard,
-                            std::optional<std::int64_t> after, const RecordOptions& options, const Call& call) {
-    return to_shard_page(fetch_shard_page(access, stream, shard, after, options, call), shard, after,
-                         options.accept_loss);
 }
 
 /// The first number in `range` whose record was created at `time` or later; one past the range if there is none.
