@@ -58,9 +58,8 @@ public:
     Harness(bool quick, std::vector<std::string> only)
         : quick_{quick}, slice_seconds_{quick ? 0.4 : 2.0}, rounds_{quick ? 3U : 5U}, only_{std::move(only)} {}
 
-    /// A quick run leaves out what takes minutes and has no rate to meet: the drains and the compile time.
-    [[nodiscard]] bool quick() const { return quick_; }
-
+    /// A quick run leaves out the drains and the compile time, which take minutes, unless it is given keys.
+    [[nodiscard]] bool has_time() const { return !quick_ || !only_.empty(); }
     [[nodiscard]] double slice_seconds() const { return slice_seconds_; }
     [[nodiscard]] std::size_t rounds() const { return rounds_; }
     [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }

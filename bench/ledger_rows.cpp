@@ -55,12 +55,11 @@ void measure_appends(const Subject& s) {
 }
 
 /// A row with a target against Message DB on PostgreSQL, and against the floor on SQLite.
-void measure_against_both(const Subject& s, const std::string& name, const Load& ours, FloorWork work,
-                          const Load& message_db, double target) {
-    const auto rates = s.harness.rates({ours, s.floor(work), message_db});
-    if (s.is_postgres) s.harness.add({s.key(name), rates[0], rates[2], "Message DB", target});
+void add_against_both(const Subject& s, const std::string& name, double ours, double floor, double message_db,
+                      double target) {
+    if (s.is_postgres) s.harness.add({s.key(name), ours, message_db, "Message DB", target});
     s.harness.add(
-        {s.key(s.is_postgres ? name + ".floor" : name), rates[0], rates[1], "the floor", s.is_postgres ? 0 : target});
+        {s.key(s.is_postgres ? name + ".floor" : name), ours, floor, "the floor", s.is_postgres ? 0 : target});
 }
 
 template <class Codec>
@@ -92,8 +91,9 @@ Load fenced_load(const BytesScope& scope) {
 void measure_batches(const Subject& s) {
     const Database db{s};
     if (s.wants("batch")) {
-        measure_against_both(s, "batch", batch_load(db.open()), FloorWork::batch,
-                             s.is_postgres ? message_db_batch(s.places) : Load{}, s.is_postgres ? 6 : 0.75);
+        const auto rates = s.harness.rates(
+            {batch_load(db.open()), s.floor(FloorWork::batch), s.is_postgres ? message_db_batch(s.places) : Load{}});
+        add_against_both(s, "batch", rates[0], rates[1], rates[2], s.is_postgres ? 6 : 0.75);
     }
     if (!s.wants("write")) return;
     std::ifstream file{WEIR_SOURCE_DIR "/data/earthquakes.jsonl"};
@@ -125,8 +125,14 @@ void measure_reads(const Subject& s) {
     const BytesScope scope = engine.scope();
     fill(scope, readable_entries, 1);
     if (s.wants("read")) {
-        measure_against_both(s, "read", read_load(scope), FloorWork::read,
-                             s.is_postgres ? message_db_read(s.places) : Load{}, s.is_postgres ? 3.5 : 0.8);
+        // Each peer on PostgreSQL counts with the faster way to take its rows.
+        const auto rates =
+            s.harness.rates({read_load(scope), s.floor(FloorWork::read),
+                             s.is_postgres ? postgres_floor(s.places, FloorWork::read, Rows::as_they_arrive) : Load{},
+                             s.is_postgres ? message_db_read(s.places, Rows::all_at_once) : Load{},
+                             s.is_postgres ? message_db_read(s.places, Rows::as_they_arrive) : Load{}});
+        add_against_both(s, "read", rates[0], std::max(rates[1], rates[2]), std::max(rates[3], rates[4]),
+                         s.is_postgres ? 3.5 : 0.8);
     }
     if (!s.wants("feed")) return;
     const auto json = engine.scope("json").with<JsonCodec>();

@@ -39,7 +39,7 @@ std::string environment(const char* name) {
 
 /// Seconds to compile a file, the median of alternating runs.
 void measure_compile_time(Harness& harness, const Places& places) {
-    if (harness.quick() || !harness.wants("compile")) return;
+    if (!harness.has_time() || !harness.wants("compile")) return;
     std::map<std::string, std::vector<double>> seconds;
     for (std::size_t round = 0; round < 3; ++round) {
         for (const char* name : {"with_weir", "by_hand"}) {

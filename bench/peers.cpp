@@ -34,6 +34,30 @@ public:
 
     /// Values and results are binary.
     Result execute(std::initializer_list<std::string_view> params) {
+        send(params);
+        Result result = checked(PQgetResult(connection_.get()));
+        check(PQgetResult(connection_.get()) == nullptr, "the peer gives one result");
+        return result;
+    }
+
+    /// Like our own reads, a peer's page ends up in strings that the caller owns.
+    std::size_t read_page(std::initializer_list<std::string_view> params, int column, Rows rows) {
+        std::vector<std::string> records;
+        records.reserve(page_size);
+        send(params);
+        if (rows == Rows::as_they_arrive) PQsetSingleRowMode(connection_.get());
+        while (PGresult* raw = PQgetResult(connection_.get())) {
+            const Result result = checked(raw);
+            for (int row = 0; row < PQntuples(raw); ++row)
+                records.emplace_back(PQgetvalue(raw, row, column),
+                                     static_cast<std::size_t>(PQgetlength(raw, row, column)));
+        }
+        check(records.size() == page_size && records.back().size() >= event_bytes, "the peer's page is whole");
+        return records.size();
+    }
+
+private:
+    void send(std::initializer_list<std::string_view> params) {
         std::vector<const char*> values;
         std::vector<int> lengths;
         for (const std::string_view param : params) {
@@ -41,14 +65,15 @@ public:
             lengths.push_back(static_cast<int>(param.size()));
         }
         const std::vector<int> formats(params.size(), 1);
-        return checked(PQexecPrepared(connection_.get(), "", static_cast<int>(params.size()), values.data(),
-                                      lengths.data(), formats.data(), 1));
+        check(PQsendQueryPrepared(connection_.get(), "", static_cast<int>(params.size()), values.data(), lengths.data(),
+                                  formats.data(), 1) == 1,
+              "the peer takes the statement");
     }
 
-private:
     static Result checked(PGresult* raw) {
         Result result{raw};
-        check(PQresultStatus(raw) == PGRES_COMMAND_OK || PQresultStatus(raw) == PGRES_TUPLES_OK,
+        const ExecStatusType status = PQresultStatus(raw);
+        check(status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_SINGLE_TUPLE,
               PQresultErrorMessage(raw));
         return result;
     }
@@ -63,18 +88,6 @@ std::string event_array() {
     Array array{batch_size * (event_bytes + 4)};
     for (const std::string& one : events()) array.add(one);
     return std::string{array.param().bytes};
-}
-
-/// Like our own reads, a peer's page ends up in strings that the caller owns.
-std::size_t copy_page(const Client::Result& result, int column) {
-    std::vector<std::string> records;
-    records.reserve(page_size);
-    for (int row = 0; row < PQntuples(result.get()); ++row) {
-        records.emplace_back(PQgetvalue(result.get(), row, column),
-                             static_cast<std::size_t>(PQgetlength(result.get(), row, column)));
-    }
-    check(records.size() == page_size && records.back().size() >= event_bytes, "the peer's page is whole");
-    return records.size();
 }
 
 std::function<void(std::size_t)> rows_counted(const std::string& uri, const std::string& source) {
@@ -198,7 +211,7 @@ Load message_db_batch(const Places& places) {
             .verify = rows_counted(places.message_db, fmt::format("messages WHERE stream_name = '{}'", stream))};
 }
 
-Load message_db_read(const Places& places) {
+Load message_db_read(const Places& places, Rows rows) {
     if (places.message_db.empty()) return {};
     const std::string stream = fresh_name() + "-1";
     const auto client = batch_writer(places);
@@ -207,7 +220,7 @@ Load message_db_read(const Places& places) {
     client->run("ANALYZE messages");
     client->prepare("SELECT * FROM get_stream_messages($1::varchar, $2::bigint, 1000)");
     return {.call = [=](std::size_t, std::size_t turn) {
-        return copy_page(client->execute({stream, int8(page_start(turn))}), 5);
+        return client->read_page({stream, int8(page_start(turn))}, 5, rows);
     }};
 }
 
@@ -253,7 +266,7 @@ Load sqlite_floor(const Places& places, FloorWork work) {
     return {.call = [=](std::size_t, std::size_t turn) { return floor->read(page_start(turn)); }};
 }
 
-Load postgres_floor(const Places& places, FloorWork work) {
+Load postgres_floor(const Places& places, FloorWork work, Rows rows) {
     const std::string table = fresh_name();
     const auto client = std::make_shared<Client>(places.postgres);
     client->run(
@@ -286,7 +299,7 @@ Load postgres_floor(const Places& places, FloorWork work) {
     client->prepare(
         fmt::format("SELECT seq, payload FROM {} WHERE stream = 0 AND seq > $1 ORDER BY seq LIMIT 1000", table));
     return {
-        .call = [=](std::size_t, std::size_t turn) { return copy_page(client->execute({int8(page_start(turn))}), 1); }};
+        .call = [=](std::size_t, std::size_t turn) { return client->read_page({int8(page_start(turn))}, 1, rows); }};
 }
 
 std::string postgres_value(const Places& places, const std::string& statement) {

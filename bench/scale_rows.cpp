@@ -77,7 +77,7 @@ void measure_scale(const Subject& s) {
     fill(large.open(), large_entries, filled_streams);
     if (s.is_postgres) postgres_value(s.places, "CHECKPOINT");
     s.harness.add({s.key("scale.bytes"), large.stored_bytes() / large_entries, event_bytes, "the payload", 0, "bytes"});
-    if (!s.harness.quick()) add_drains(s, small, large);
+    if (s.harness.has_time()) add_drains(s, small, large);
 
     const BytesScope little = small.open();
     const BytesScope much = large.open();
