@@ -272,6 +272,42 @@ TEST_CASE("a heartbeat that waits for its lease is not overtaken by later writes
     CHECK(renewed.get() == "ok");
 }
 
+TEST_CASE("an update that waits for its document is not overtaken by later writes under its fence", "[postgres]") {
+    const Database database;
+    const auto shop = database.open().scope("shop");
+    shop.create("head", "owner", "old");
+    const AppendOptions fenced{.fence = at("owner", 1)};
+    Lent writer{database, shop};
+    writer.scope.append("first", 1, fenced);
+    CHECK(shop.append("beside", 1, fenced).seq == 1);
+    Lent takeover{database, shop};
+    auto updated = start([&] { takeover.scope.update("head", "owner", "new", 1); });
+    database.await_lock_waiters(1);
+    CHECK(outcome_of([&] { shop.with_timeout(100ms).append("later", 1, fenced); }) == "busy");
+    CHECK(writer.scope.append("first", 2, fenced).seq == 2);
+    writer.commit();
+    CHECK(updated.get() == "ok");
+}
+
+TEST_CASE("a document's writer can fence on it and write it again while others queue for it", "[postgres]") {
+    const Database database;
+    const auto shop = database.open().scope("shop");
+    shop.create("head", "owner", "old");
+    Lent winner{database, shop};
+    winner.scope.update("head", "owner", "mine", 1);
+    Lent stale{database, shop};
+    auto fenced = start([&] { stale.scope.append("s", 0, {.fence = at("owner", 1)}); });
+    database.await_lock_waiters(1);
+    winner.scope.update("head", "owner", "still mine", 2);
+    Lent rival{database, shop};
+    auto updated = start([&] { rival.scope.update("head", "owner", "theirs", 1); });
+    database.await_lock_waiters(2);
+    CHECK(winner.scope.with_timeout(500ms).append("s", 1, {.fence = at("owner", 3)}).seq == 1);
+    winner.commit();
+    CHECK(fenced.get() == "fence_conflict");
+    CHECK(updated.get() == "version_conflict");
+}
+
 TEST_CASE("calls that wait for a lock come to hold half of the engine's connections at most", "[postgres]") {
     const Database database;
     std::mutex mutex;

@@ -171,7 +171,7 @@ public:
     const Value& operator*() const& { return value(); }
     /// As `value()`.
     Value operator*() && { return std::move(*this).value(); }
-    /// As `value()`.
+    /// As `value()`, but never by value: what it points at ends with this outcome.
     const Value* operator->() const { return &value(); }
 
     /// Requires that there is no value.

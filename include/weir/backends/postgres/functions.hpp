@@ -8,7 +8,8 @@
 namespace weir::detail::postgres {
 
 static_assert(static_cast<int>(Space::quota) == 1 && static_cast<int>(Space::table) == 20 &&
-                  static_cast<int>(Space::stream) == 23 && static_cast<int>(Space::lease) == 10,
+                  static_cast<int>(Space::stream) == 23 && static_cast<int>(Space::lease) == 10 &&
+                  static_cast<int>(Space::document) == 21,
               "the SQL of this backend spells these out");
 
 /// A plan made while a table was small would scan it for as long as the session lives, so these plan only by index.
@@ -60,21 +61,34 @@ BEGIN
 END $$)";
 
 /// Locks heads in the order given. An absent one is held by inserting a row, which a stale snapshot cannot get past;
-/// `write` deletes it again unless it is used. A lease or a table also queues on an advisory lock, because shared row
-/// locks would overtake an exclusive one for as long as writers overlap.
+/// `write` deletes it again unless it is used. Leases, tables and documents also queue on an advisory lock, because
+/// shared row locks would overtake an exclusive one for as long as writers overlap. A document that nobody else holds
+/// is locked without it: a batch may write more documents than the server has advisory locks, and a transaction must
+/// not queue behind those who wait for it.
 inline constexpr std::string_view lock_function = R"(CREATE FUNCTION @lock_heads(
     nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint)
 RETURNS TABLE (place integer, present boolean, h @heads, e @entries) AS $$
 DECLARE
     outer_pass text := current_setting('weir.pass', true);
     ignored text := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
+    queue bigint;
 BEGIN
     IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
     FOR i IN 1 .. cardinality(nss) LOOP
-        IF spaces[i] IN (10, 20) AND modes[i] = 0 THEN
-            PERFORM pg_advisory_xact_lock_shared(hashtextextended('@queue/' || nss[i] || '/' || names[i], spaces[i]));
-        ELSIF spaces[i] IN (10, 20) THEN
-            PERFORM pg_advisory_xact_lock(hashtextextended('@queue/' || nss[i] || '/' || names[i], spaces[i]));
+        IF spaces[i] IN (10, 20, 21) THEN
+            queue := hashtextextended('@queue/' || nss[i] || '/' || kinds[i] || '/' || names[i], spaces[i]);
+            IF modes[i] = 0 AND pg_try_advisory_xact_lock_shared(queue) THEN
+                NULL;
+            ELSIF spaces[i] = 21 AND NOT EXISTS (
+                SELECT FROM @heads d WHERE ns = nss[i] AND space = 21 AND kind = kinds[i] AND name = names[i]
+                AND NOT EXISTS (SELECT FROM @heads WHERE id = d.id FOR UPDATE SKIP LOCKED)
+            ) THEN
+                NULL;
+            ELSIF modes[i] = 0 THEN
+                PERFORM pg_advisory_xact_lock_shared(queue);
+            ELSE
+                PERFORM pg_advisory_xact_lock(queue);
+            END IF;
         END IF;
         LOOP
             IF modes[i] = 0 THEN
