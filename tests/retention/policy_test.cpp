@@ -32,11 +32,11 @@ TEST_CASE_METHOD(Node, "the guards stay shut after a removal, also in the transa
     const auto sql = db.session();
     soci::transaction transaction{*sql};
     CHECK(Retention{shop.in(*sql)}.truncate("s", 3).removed == 2);
-    CHECK_THROWS_WITH(sql->once << db.sql("DELETE FROM @entries"), Catch::Contains("stream_member"));
+    CHECK_THROWS_WITH(sql->once << db.sql("DELETE FROM @entries"), Catch::Matchers::ContainsSubstring("stream_member"));
     transaction.rollback();
     CHECK(floor("s") == 1);
     keep.erase_entry("s", 1);
-    CHECK_THROWS_WITH(db.execute("DELETE FROM @feed"), Catch::Contains("stream_member"));
+    CHECK_THROWS_WITH(db.execute("DELETE FROM @feed"), Catch::Matchers::ContainsSubstring("stream_member"));
 }
 
 TEST_CASE_METHOD(Node, "numbers and versions are never reused after everything is trimmed") {
