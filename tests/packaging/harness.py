@@ -32,7 +32,7 @@ def own_flags():
     build = Path(os.environ["WEIR_BUILD_DIR"])
     entries = json.loads((build / "compile_commands.json").read_text())
     command = next(entry["command"] for entry in entries if entry["file"].endswith("tests/support/main.cpp"))
-    flags = []
+    flags = shlex.split(os.environ.get("CXXFLAGS", ""))  # Meson leaves out what its compiler searches anyway.
     for word in shlex.split(command.replace("-isystem ", "-isystem")):
         if word.startswith("-I"):
             flags.append(f"-I{(build / word[2:]).resolve()}")
