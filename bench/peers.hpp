@@ -15,6 +15,9 @@ struct Places {
     std::string redis_port{};
 };
 
+/// How a peer's client takes a page from libpq.
+enum class Rows : unsigned char { all_at_once, as_they_arrive };
+
 /// Message DB through prepared statements, a connection for each thread. A batch is one statement.
 Load message_db_append(const Places& places, std::size_t threads, std::size_t categories);
 Load message_db_batch(const Places& places);
@@ -25,9 +28,6 @@ Load redis_append(const Places& places, std::size_t threads);
 
 /// The floor: a plain table with an index on (stream, seq), through the C API, at full durability.
 enum class FloorWork : unsigned char { append, batch, read, lookup };
-
-/// How a peer's client takes a page from libpq.
-enum class Rows : unsigned char { all_at_once, as_they_arrive };
 Load sqlite_floor(const Places& places, FloorWork work);
 Load postgres_floor(const Places& places, FloorWork work, Rows rows = Rows::all_at_once);
 
