@@ -295,6 +295,11 @@ TEST_CASE("a document's writer can fence on it and write it again while others q
     shop.create("head", "owner", "old");
     Lent winner{database, shop};
     winner.scope.update("head", "owner", "mine", 1);
+    // A batch may write more documents than the server has advisory locks.
+    int advisory_locks = -1;
+    *winner.session << "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()",
+        soci::into(advisory_locks);
+    CHECK(advisory_locks == 0);
     Lent stale{database, shop};
     auto fenced = start([&] { stale.scope.append("s", 0, {.fence = at("owner", 1)}); });
     database.await_lock_waiters(1);
