@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <future>
 #include <memory>
@@ -140,6 +141,9 @@ struct Lent {
     soci::transaction transaction;
     LentScope<AnyBackend> scope;
 };
+
+/// How often to repeat a race: more in the soak.
+inline int rounds(int usual) { return std::getenv("WEIR_SOAK") == nullptr ? usual : usual * 20; }
 
 /// A new database with one engine on a manual clock, and its namespace "shop".
 struct Shop {

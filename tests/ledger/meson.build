@@ -7,6 +7,7 @@ suites += {
     'groups_test.cpp',
     'leases_and_keys_test.cpp',
     'lent_test.cpp',
+    'locks_test.cpp',
     'policies_test.cpp',
     'streams_test.cpp',
   ),
