@@ -88,7 +88,6 @@ TEST_CASE("a page visits only its own rows, in the custom and the generic plan",
     store_backlog(db);
     const auto session = db.session();
     PGconn* native = detail::postgres::native_handle(*session);
-    const detail::postgres::Connection statements{nullptr, native, {}};
     const auto run = [&](const std::string& text) {
         const detail::postgres::Owned<PGresult> result{PQexec(native, text.c_str())};
         REQUIRE(std::string{PQresultErrorMessage(result.get())}.empty());
@@ -96,7 +95,7 @@ TEST_CASE("a page visits only its own rows, in the custom and the generic plan",
     };
     for (const bool backwards : {false, true}) {
         run("DEALLOCATE ALL; PREPARE page (text, int8, text, text, int8, int8, int8, int8) AS " +
-            db.sql(statements.read_entries_statement(backwards).text));
+            db.sql(detail::postgres::Connection::read_entries_statement(backwards).text));
         for (const char* mode : {"force_custom_plan", "force_generic_plan"}) {
             for (const std::int64_t from : {backwards ? backlog : 1, backlog / 2}) {
                 CAPTURE(backwards, mode, from);

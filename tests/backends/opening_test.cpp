@@ -101,19 +101,19 @@ TEST_CASE("a newer format is opened only as far as it admits this release") {
                          .transaction_pooling = true}}
             .traits();
     };
-    db.execute("UPDATE @meta SET format = 2");
+    db.execute("UPDATE @meta SET format = 3");
     CHECK(db.open().scope().append("s", 2).seq == 2);
 
-    db.execute("UPDATE @meta SET oldest_writer = 2");
+    db.execute("UPDATE @meta SET oldest_writer = 3");
     CHECK(ERROR_OF(db.open()).code() == Errc::unsupported_format);
     CHECK(open_for_reading().read_only);
 
-    db.execute("UPDATE @meta SET oldest_reader = 2");
+    db.execute("UPDATE @meta SET oldest_reader = 3");
     const std::string before = dbms() == Dbms::sqlite ? contents_of(db.options().location) : "";
-    CHECK(error_of(open_for_reading).details().at("format") == "2");
+    CHECK(error_of(open_for_reading).details().at("format") == "3");
     CHECK(ERROR_OF(db.open()).code() == Errc::unsupported_format);
     if (dbms() == Dbms::sqlite) CHECK(contents_of(db.options().location) == before);
-    CHECK(db.integer("SELECT format FROM @meta") == 2);
+    CHECK(db.integer("SELECT format FROM @meta") == 3);
 }
 
 TEST_CASE("a server that cannot be reached is named as such, without the password", "[postgres]") {

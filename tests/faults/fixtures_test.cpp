@@ -8,6 +8,9 @@
 
 #include <sstream>
 
+#include <weir/postgres.hpp>
+#include <weir/sqlite.hpp>
+
 #include "faults/harness.hpp"
 
 namespace weir::test::fixtures {
@@ -124,6 +127,42 @@ TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and c
     CHECK(Retention{shop}.holds().at(0).name == "archive");
     CHECK(shop.append("order-1", "delivered").seq == 4);
     CHECK(damage_in(shop) == "");
+}
+
+TEST_CASE("a read-only engine reads format 1 as it is") {
+    const Database db;
+    restore(db);
+    const auto first_of = [](const auto& engine) { return Feed{engine.scope("shop")}.read().changes.at(0).stream; };
+    const AnyBackend::Options& at = db.options();
+    CHECK((dbms() == Dbms::sqlite
+               ? first_of(StreamEngine<Sqlite>{{.path = at.location, .read_only = true}})
+               : first_of(StreamEngine<Postgres>{{.uri = at.location, .schema = at.schema, .read_only = true}})) ==
+          "order-1");
+    CHECK(db.integer("SELECT format FROM @meta") == 1);
+}
+
+TEST_CASE("format 1 with a second row in meta keeps the site that it went by") {
+    const Database db;
+    restore(db);
+    db.execute("INSERT INTO @meta VALUES (1, 1, 1, '00000000-0000-4000-8000-000000000000')");
+    std::string cursor;
+    std::istringstream{contents(backend_name() + ".cursors")} >> cursor;
+    CHECK(Feed{db.open().scope("shop")}.read(FeedCursor::parse(cursor)).changes.size() == 2);
+    CHECK(db.integer("SELECT sum(format) FROM @meta") == 2);
+}
+
+TEST_CASE("the tables of format 1 without their rows open as a new database") {
+    const Database db;
+    restore(db);
+    for (const char* table : {"entries", "heads", "feed"}) {
+        if (dbms() == Dbms::sqlite) db.execute(fmt::format("DROP TRIGGER @{}_guard_delete", table));
+        db.execute(
+            fmt::format("{}DELETE FROM @{}", dbms() == Dbms::sqlite ? "" : "SET LOCAL weir.pass = remove; ", table));
+    }
+    if (dbms() == Dbms::postgres) db.execute("SET LOCAL weir.pass = remove; DELETE FROM @pending");
+    db.execute("DELETE FROM @meta");
+    CHECK(db.open().scope("shop").append("order-1", 1).seq == 1);
+    CHECK(db.integer("SELECT format FROM @meta") == 2);
 }
 
 TEST_CASE("a chunk of format 1 applies") {

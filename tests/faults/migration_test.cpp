@@ -15,10 +15,10 @@ namespace weir::test::migrating {
 using detail::sql::Migration;
 
 /// Adds a column and a table, and changes rows, and admits the present release still.
-const Migration additive{{2, 1, 1},
+const Migration additive{{3, 1, 1},
                          {"ALTER TABLE @heads ADD COLUMN colour text", "ALTER TABLE @entries ADD COLUMN weight bigint",
                           "CREATE TABLE @later (n bigint)", "INSERT INTO @later VALUES (2)"}};
-const Migration next{{3, 1, 1}, {"INSERT INTO @later VALUES (3)"}};
+const Migration next{{4, 1, 1}, {"INSERT INTO @later VALUES (3)"}};
 
 /// A connection of a later release, which knows further migrations.
 class LaterRelease {
@@ -33,9 +33,9 @@ public:
         connection_ = driver_->open(call_);
     }
 
-    /// The list starts with format 1, which is stored already and so needs no statements here.
+    /// The list starts with the present format, which is stored already and so needs no statements here.
     void open(std::vector<Migration> further, detail::sql::OpenMode mode = {}) const {
-        further.insert(further.begin(), Migration{{1, 1, 1}});
+        further.insert(further.begin(), Migration{detail::sql::current_format});
         detail::sql::open_format(static_cast<detail::sql::Migratable&>(*connection_), further, mode, call_);
     }
 
@@ -57,7 +57,7 @@ TEST_CASE("an older program runs on after an additive migration, and can open th
     };
     work(running, 1);
     LaterRelease{db.options()}.open({additive, next});
-    CHECK(db.integer("SELECT format FROM @meta") == 3);
+    CHECK(db.integer("SELECT format FROM @meta") == 4);
     work(running, 2);
     work(db.open().scope(), 3);
 }
@@ -65,19 +65,21 @@ TEST_CASE("an older program runs on after an additive migration, and can open th
 TEST_CASE("a migration that excludes older writers leaves them reading, and refuses them untouched") {
     const Database db;
     const LaterRelease older{db.options()};
-    LaterRelease{db.options()}.open({{{2, 1, 2}, additive.statements}});
+    const TestScope running = db.open().scope();
+    LaterRelease{db.options()}.open({{{3, 1, 3}, additive.statements}});
     CHECK(ERROR_OF(db.open()).code() == Errc::unsupported_format);
+    CHECK(ERROR_OF(running.append("s", 1)).code() == Errc::unsupported_format);
     CHECK_NOTHROW(older.open({}, {.read_only = true}));
-    older.open({{{2, 1, 2}}, {{3, 3, 3}}});
+    older.open({{{3, 1, 3}}, {{4, 4, 4}}});
     CHECK(failure_of([&] { older.open({}, {.read_only = true}); }).value().code() == Errc::unsupported_format);
-    CHECK(db.integer("SELECT format FROM @meta") == 3);
+    CHECK(db.integer("SELECT format FROM @meta") == 4);
 }
 
 TEST_CASE("a reader never migrates") {
     const Database db;
     const LaterRelease later{db.options()};
     CHECK(failure_of([&] { later.open({additive}, {.read_only = true}); }).value().code() == Errc::unsupported_format);
-    CHECK(db.integer("SELECT format FROM @meta") == 1);
+    CHECK(db.integer("SELECT format FROM @meta") == 2);
 }
 
 TEST_CASE("programs that migrate at once apply each step once") {
@@ -118,12 +120,12 @@ TEST_CASE("a migration that is interrupted at any step leaves a whole format, an
         }
         const std::int64_t format = db.integer("SELECT format FROM @meta");
         formats.insert(format);
-        if (format > 1) CHECK(db.integer("SELECT count(*) FROM @later") == format - 1);
+        if (format > 2) CHECK(db.integer("SELECT count(*) FROM @later") == format - 2);
         LaterRelease{db.options()}.open({additive, next});
         CHECK(db.integer("SELECT sum(n) FROM @later") == 5);
         CHECK(db.open().scope().append("s", 2).seq == 2);
     }
-    CHECK((formats.contains(1) && formats.contains(2)));
+    CHECK((formats.contains(2) && formats.contains(3)));
 }
 
 }  // namespace weir::test::migrating

@@ -101,6 +101,7 @@ std::int64_t Database::integer(std::string_view text) const {
 void Database::drop_guards() const {
     if (options_.dbms == Dbms::postgres) return execute("DROP FUNCTION @guard CASCADE");
     const auto sql_session = session();
+    *sql_session << "DROP TRIGGER weir_meta_guard_delete";
     for (const char* table : {"entries", "heads", "feed"}) {
         for (const char* event : {"insert", "update", "delete"})
             *sql_session << fmt::format("DROP TRIGGER weir_{}_guard_{}", table, event);

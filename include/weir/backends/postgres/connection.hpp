@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include <weir/backends/postgres/plain_append.hpp>
@@ -20,13 +22,25 @@ public:
     void configure_session() {
         static constexpr sql::Statement configure_planner{
             "SELECT set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false), "
-            "set_config('jit', 'off', false), "
+            "set_config('jit', 'off', false), set_config('client_min_messages', 'warning', false), "
             "set_config('plan_cache_mode', 'force_generic_plan', false), set_config('default_transaction_isolation', "
             "'read committed', false), "
             "set_config('synchronous_commit', current_setting('synchronous_commit'), false)"};
         sql::in_transaction(*this, call().remaining(), [&] {
             queue(configure_planner, {});
             queue(configure_writes, {wanted_commit(), std::int64_t{0}});
+            have_server_watch_client(false);
+            return true;
+        });
+    }
+
+    /// Rows that were copied without the values of their sequences would collide with new ones, or come after them.
+    void catch_up_sequences() {
+        static constexpr sql::Statement catch_up{
+            "SELECT CASE WHEN NOT current_setting('transaction_read_only')::boolean THEN @catch_up() END"};
+        sql::in_transaction(*this, call().remaining(), [&] {
+            queue(take_schema_lock, {});
+            queue(catch_up, {});
             return true;
         });
     }
@@ -36,7 +50,8 @@ public:
             "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
         static constexpr sql::Statement after_locks{
             "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
-            "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint"};
+            "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint, "
+            "max(format), max(oldest_reader), max(oldest_writer) FROM @meta"};
         // `lock_timeout` starts anew at each lock. A wait that outlasted the call would cost the application its
         // session.
         static constexpr sql::Statement bound_statement{
@@ -69,7 +84,9 @@ public:
                   return held.taken = true;
               });
         if (lent()) queue(unbind_statement, {});
+        if (lent()) ask_how_commit_waits();
         queue(after_locks, {wanted.front()->ns}, [&](const sql::Row& row) {
+            sql::require_writable_meta(row, 2);
             workspace.now = from_micros(row.integer(0));
             workspace.lent_bytes = static_cast<std::size_t>(row.integer(1));
             return false;
@@ -141,7 +158,8 @@ public:
     }
 
     FeedState number_feed(const NumberFeed& operation) override {
-        static constexpr sql::Statement number{"SELECT @number($1, $2, $3, $4)"};
+        static constexpr sql::Statement number{
+            "SELECT CASE WHEN EXISTS (SELECT FROM @pending WHERE ns = $1) THEN @number($1, $2, $3, $4) ELSE true END"};
         FeedState state;
         bool drained = true;
         const auto queue_end = [&] {
@@ -157,6 +175,8 @@ public:
         }
         try {
             sql::in_transaction(*this, call().remaining(), [&] {
+                // Ending its wait for a standby would show readers versions that a failover can take back.
+                spare_backend();
                 queue(number, {operation.ns, operation.limit, random_int64(), lock_wait_ms()},
                       [&](const sql::Row& row) { return drained = row.integer(0) != 0; });
                 queue_end();
@@ -191,9 +211,20 @@ public:
             on_row);
     }
 
+    void read_entries(bool backwards, sql::Params params, const sql::OnRow& on_row) override {
+        execute(read_entries_statement(backwards), params, on_row);
+    }
+
+    [[nodiscard]] const sql::Statement& census_statement() const override {
+        static const std::string text = sql::census_text("EXISTS (SELECT FROM @pending)");
+        static const sql::Statement census{text};
+        return census;
+    }
+
+    /// The head, with the clock, and the entries share columns, since each column costs on every row.
     /// The limit is inside the index scan. Sizes are added up only where the head's largest entry says that the byte
     /// limit may end the page. Defaults travel as NULL, which is cheaper.
-    [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
+    static const sql::Statement& read_entries_statement(bool backwards) {
         const auto text = [](std::string_view side, std::string_view order, std::string_view further) {
             return fmt::format(
                 "SELECT page.* FROM @heads h, LATERAL ("
@@ -231,22 +262,23 @@ public:
         begin(call().remaining());
         run(set_up, {idle_timeout > Duration{0} ? milliseconds_of(idle_timeout) : 0, wanted_commit()});
         if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), settings());
-        share_notifications(*borrower_);
+        lend_to(*borrower_);
         return {&owned_session(), borrower_};
     }
 
-    [[nodiscard]] bool has_meta_table() override {
+    [[nodiscard]] std::set<std::string> catalogue() override {
         // The catalog is read by a query, because a name lookup may be answered from a cache that predates our lock.
-        static constexpr sql::Statement find{
-            "SELECT count(*) FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
-            "WHERE c.relname = 'meta' AND n.nspname = $1"};
-        return integer(find, {schema()}) > 0;
+        static constexpr sql::Statement list{
+            "SELECT c.relname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n "
+            "ON n.oid = c.relnamespace WHERE n.nspname = $1"};
+        std::set<std::string> names;
+        run(list, {schema()}, [&](const sql::Row& row) { return names.insert(row.text(0)), true; });
+        return names;
     }
 
     void lock_schema() override {
-        static constexpr sql::Statement take{"SELECT pg_advisory_xact_lock(hashtextextended('@schema', 0))"};
         static constexpr sql::Statement find{"SELECT count(*) FROM pg_catalog.pg_namespace WHERE nspname = $1"};
-        run(take);
+        run(take_schema_lock);
         // IF NOT EXISTS would need the right to create schemas even when an administrator has made ours.
         if (integer(find, {schema()}) == 0) run_once(fmt::format("CREATE SCHEMA \"{}\"", schema()));
     }
@@ -255,6 +287,8 @@ private:
     [[nodiscard]] std::string_view schema() const {
         return std::string_view{settings().qualifier}.substr(1, settings().qualifier.size() - 3);
     }
+
+    static constexpr sql::Statement take_schema_lock{"SELECT pg_advisory_xact_lock(hashtextextended('@schema', 0))"};
 
     /// Takes the wanted `synchronous_commit`, and whether this is for one transaction only.
     static constexpr sql::Statement configure_writes{

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <weir/backends/postgres/schema.hpp>
 #include <weir/backends/postgres/watcher.hpp>
@@ -35,6 +37,7 @@ public:
     explicit Driver(const PostgresOptions& options)
         : parameters_{parse_parameters(options.uri, options.read_only)},
           settings_{qualifier_of(options.schema), options.transaction_pooling, options.read_only, options.durability},
+          migrations_{migrations(options.schema)},
           create_{options.create},
           connections_{options.connections} {
         require(connections_ >= 1, "connections must be at least 1");
@@ -53,10 +56,14 @@ public:
         }
         try {
             if (!connection->pooled()) connection->configure_session();
-            sql::open_format(*connection, migrations(), {create_, settings_.read_only}, call);
+            const bool only_reads = settings_.read_only || connection->on_standby();
+            sql::open_format(*connection, migrations_, {create_, only_reads}, call);
+            if (!only_reads) connection->catch_up_sequences();
         } catch (const Error& error) {
             throw error.with(Disposition::not_committed);
         }
+        // Tables that vanish under an open engine are being restored, or were lost. New ones would hide either.
+        create_ = false;
         return connection;
     }
 
@@ -68,7 +75,7 @@ public:
         require(encoding == "UTF8" || encoding == "SQL_ASCII" || PQstatus(native) != CONNECTION_OK,
                 "the lent session's client_encoding is not UTF8");
         auto connection = std::static_pointer_cast<Connection>(loan.backend_state);
-        if (connection == nullptr || connection->native() != native) {
+        if (connection == nullptr || !connection->runs_on(native)) {
             loan.backend_state = connection = std::make_shared<Connection>(nullptr, native, settings_);
         }
         connection->require_transaction();
@@ -80,7 +87,8 @@ public:
 private:
     Parameters parameters_;
     Settings settings_;
-    bool create_;
+    std::vector<sql::Migration> migrations_;
+    std::atomic<bool> create_;
     std::size_t connections_;
     Watcher watcher_{parameters_, settings_};
 };
@@ -95,11 +103,14 @@ public:
     explicit Postgres(const Options& options)
         : Store{std::make_unique<detail::postgres::Driver>(options), options.open_timeout} {}
 
-    /// The statements that create our tables and functions, for an engine whose role may not.
+    /// What creates our tables and functions, for an engine whose role may not. It is one statement, so it is atomic
+    /// by itself, and part of a transaction that is open.
     static std::string schema_script(std::string_view schema = "weir") {
         const std::string qualifier = detail::postgres::qualifier_of(schema);
-        return fmt::format("CREATE SCHEMA IF NOT EXISTS \"{}\";\n", schema) +
-               detail::sql::script_of(detail::postgres::migrations(), qualifier, "gen_random_uuid()::text");
+        return fmt::format(
+            "DO $weir$ BEGIN\nIF to_regnamespace('\"{0}\"') IS NULL THEN CREATE SCHEMA \"{0}\"; END IF;\n{1}END "
+            "$weir$;\n",
+            schema, detail::sql::script_of(detail::postgres::migrations(schema), qualifier, "gen_random_uuid()::text"));
     }
 };
 

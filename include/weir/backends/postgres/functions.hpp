@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 
@@ -12,12 +14,27 @@ static_assert(static_cast<int>(Space::quota) == 1 && static_cast<int>(Space::tab
                   static_cast<int>(Space::document) == 21,
               "the SQL of this backend spells these out");
 
+/// Completes a definition. `HOME` stands for the last parameter, which no caller gives: the function's own schema, by
+/// its id. A body that spelled the name would write to another schema once this one is renamed.
+inline std::string at_home(std::string_view definition, std::string_view schema) {
+    constexpr std::string_view placeholder = "HOME";
+    std::string text{definition};
+    return text.replace(text.find(placeholder), placeholder.size(),
+                        fmt::format("home regnamespace DEFAULT '\"{}\"'", schema));
+}
+
+/// Also starts the body's declarations with `qualifier`, as a client spells it, and puts the schema on the search path.
 /// A plan made while a table was small would scan it for as long as the session lives, so these plan only by index.
-/// The clause for `lock_timeout` gives the session its own value back when the function returns.
-inline std::string engine_function(std::string_view definition) {
-    return std::string{definition} +
+/// The clauses for `lock_timeout` and `search_path` give the session its own values back when the function returns.
+inline std::string engine_function(std::string_view definition, std::string_view schema) {
+    constexpr std::string_view declare = "DECLARE\n";
+    std::string text = at_home(definition, schema);
+    text.insert(text.find(declare) + declare.size(),
+                "    path text := set_config('search_path', home::text || ', pg_temp', true);\n"
+                "    qualifier text := '\"' || btrim(home::text, '\"') || '\".';\n");
+    return text +
            " LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off "
-           "SET plan_cache_mode = force_generic_plan SET lock_timeout = 0";
+           "SET plan_cache_mode = force_generic_plan SET lock_timeout = 0 SET search_path = pg_catalog";
 }
 
 /// Lets a statement through only while the transaction-local `weir.pass` admits it.
@@ -28,29 +45,30 @@ BEGIN
 END $$)";
 
 /// Listeners hold this lock shared, so that writers pay for NOTIFY only while somebody follows.
-inline constexpr std::string_view listened_function = R"(CREATE FUNCTION @listened() RETURNS boolean LANGUAGE sql AS $$
-    SELECT CASE WHEN pg_try_advisory_lock(hashtextextended('@listeners', 0))
-                THEN NOT pg_advisory_unlock(hashtextextended('@listeners', 0)) ELSE true END
+inline constexpr std::string_view listened_function =
+    R"(CREATE FUNCTION @listened(HOME) RETURNS boolean LANGUAGE sql AS $$
+    SELECT CASE WHEN pg_try_advisory_lock(hashtextextended('"' || btrim(home::text, '"') || '".listeners', 0))
+                THEN NOT pg_advisory_unlock(hashtextextended('"' || btrim(home::text, '"') || '".listeners', 0)) ELSE true END
 $$)";
 
 /// How many entries a page needs: those within its byte limit, and the one that crosses it. It shares its caller's
 /// snapshot, and stops within one fetch of 50 rows.
 inline constexpr std::string_view fitting_function = R"(CREATE FUNCTION @fitting(
-    of_head bigint, from_seq bigint, backwards boolean, most bigint, with_vectors bigint, room bigint)
+    of_head bigint, from_seq bigint, backwards boolean, most bigint, with_vectors bigint, room bigint, HOME)
 RETURNS bigint STABLE AS $$
 DECLARE
     taken bigint := 0;
     size bigint;
 BEGIN
     IF backwards THEN
-        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM @entries
+        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM entries
                     WHERE head = of_head AND seq <= from_seq ORDER BY seq DESC LIMIT most LOOP
             taken := taken + 1;
             room := room - size;
             EXIT WHEN room < 0;
         END LOOP;
     ELSE
-        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM @entries
+        FOR size IN SELECT length(attributes) + length(payload) + length(vectors) * with_vectors FROM entries
                     WHERE head = of_head AND seq >= from_seq ORDER BY seq LIMIT most LOOP
             taken := taken + 1;
             room := room - size;
@@ -66,7 +84,8 @@ END $$)";
 /// is locked without it: a batch may write more documents than the server has advisory locks, and a transaction must
 /// not queue behind those who wait for it.
 inline constexpr std::string_view lock_function = R"(CREATE FUNCTION @lock_heads(
-    nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint)
+    nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint,
+    HOME)
 RETURNS TABLE (place integer, present boolean, h @heads, e @entries) AS $$
 DECLARE
     outer_pass text := current_setting('weir.pass', true);
@@ -76,12 +95,12 @@ BEGIN
     IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
     FOR i IN 1 .. cardinality(nss) LOOP
         IF spaces[i] IN (10, 20, 21) THEN
-            queue := hashtextextended('@queue/' || nss[i] || '/' || kinds[i] || '/' || names[i], spaces[i]);
+            queue := hashtextextended(qualifier || 'queue/' || nss[i] || '/' || kinds[i] || '/' || names[i], spaces[i]);
             IF modes[i] = 0 AND pg_try_advisory_xact_lock_shared(queue) THEN
                 NULL;
             ELSIF spaces[i] = 21 AND NOT EXISTS (
-                SELECT FROM @heads d WHERE ns = nss[i] AND space = 21 AND kind = kinds[i] AND name = names[i]
-                AND NOT EXISTS (SELECT FROM @heads WHERE id = d.id FOR UPDATE SKIP LOCKED)
+                SELECT FROM heads d WHERE ns = nss[i] AND space = 21 AND kind = kinds[i] AND name = names[i]
+                AND NOT EXISTS (SELECT FROM heads WHERE id = d.id FOR UPDATE SKIP LOCKED)
             ) THEN
                 NULL;
             ELSIF modes[i] = 0 THEN
@@ -92,19 +111,19 @@ BEGIN
         END IF;
         LOOP
             IF modes[i] = 0 THEN
-                SELECT * INTO h FROM @heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR SHARE;
+                SELECT * INTO h FROM heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR SHARE;
             ELSE
-                SELECT * INTO h FROM @heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR UPDATE;
+                SELECT * INTO h FROM heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR UPDATE;
             END IF;
             present := FOUND;
             EXIT WHEN present OR modes[i] = 1;
-            INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
+            INSERT INTO heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
             VALUES (nss[i], spaces[i], kinds[i], names[i], 0, 1, 0, 0, 0, '', '')
             ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING * INTO h;
             EXIT WHEN FOUND;
         END LOOP;
         e := NULL;
-        IF present AND loads[i] = 1 THEN SELECT * INTO e FROM @entries WHERE head = h.id AND seq = h.seq; END IF;
+        IF present AND loads[i] = 1 THEN SELECT * INTO e FROM entries WHERE head = h.id AND seq = h.seq; END IF;
         place := i - 1;
         RETURN NEXT;
     END LOOP;
@@ -119,7 +138,7 @@ inline constexpr std::string_view write_function = R"(CREATE FUNCTION @write(
     unused bigint[], e_heads bigint[], e_seqs bigint[], e_times bigint[], e_versions bigint[], e_states bigint[], e_ids bytea[],
     e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[],
     v_nss text[], v_sites text[], v_origins bigint[], v_sizes bigint[], v_ends bigint[], v_runs bigint[],
-    largests bigint[], wanted_commit text)
+    largests bigint[], wanted_commit text, HOME)
 RETURNS boolean AS $$
 DECLARE
     outer_pass text := current_setting('weir.pass', true);
@@ -132,39 +151,39 @@ BEGIN
         ignored := set_config('synchronous_commit', wanted_commit, true);
     END IF;
     FOR i IN 1 .. cardinality(ids) LOOP
-        UPDATE @heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
+        UPDATE heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
                           trimmed = trims[i], site = sites[i], state = states[i], expires_at = expiries[i] WHERE id = ids[i];
     END LOOP;
-    IF cardinality(unused) > 0 THEN DELETE FROM @heads WHERE id = ANY (unused); END IF;
+    IF cardinality(unused) > 0 THEN DELETE FROM heads WHERE id = ANY (unused); END IF;
     IF cardinality(e_heads) > 0 THEN
-        INSERT INTO @entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
+        INSERT INTO entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
         SELECT unnest(e_heads), unnest(e_seqs), unnest(e_times), unnest(e_versions), unnest(e_states), unnest(e_ids),
                unnest(e_kinds), unnest(e_encodings), unnest(e_attributes), unnest(e_vectors), unnest(e_payloads);
     END IF;
     FOR i IN 1 .. cardinality(v_nss) LOOP
-        drawn := nextval('@tickets');
+        drawn := nextval('tickets');
         prior := NULL;
         IF wanted_commit = '' AND v_sites[i] = '' THEN
             open := coalesce(nullif(current_setting('weir.open', true), ''), '{}');
-            prior := open -> ('@' || v_nss[i]);
-            ignored := set_config('weir.open', (open || jsonb_build_object('@' || v_nss[i], jsonb_build_array(
+            prior := open -> (qualifier || v_nss[i]);
+            ignored := set_config('weir.open', (open || jsonb_build_object(qualifier || v_nss[i], jsonb_build_array(
                 drawn, coalesce((prior ->> 1)::bigint, drawn), coalesce((prior ->> 2)::bigint, 0) + v_sizes[i])))::text, true);
         END IF;
         IF prior IS NOT NULL THEN
-            WITH moved AS (DELETE FROM @pending WHERE ns = v_nss[i] AND ticket = (prior ->> 0)::bigint RETURNING ticket, runs)
-            INSERT INTO @pending_parts (first_ticket, ticket, runs) SELECT (prior ->> 1)::bigint, ticket, runs FROM moved;
+            WITH moved AS (DELETE FROM pending WHERE ns = v_nss[i] AND ticket = (prior ->> 0)::bigint RETURNING ticket, runs)
+            INSERT INTO pending_parts (first_ticket, ticket, runs) SELECT (prior ->> 1)::bigint, ticket, runs FROM moved;
         END IF;
-        INSERT INTO @pending (ticket, first_ticket, origin_version, ns, origin_site, runs)
+        INSERT INTO pending (ticket, first_ticket, origin_version, ns, origin_site, runs)
         VALUES (drawn, (prior ->> 1)::bigint, v_origins[i], v_nss[i], v_sites[i], v_runs[coalesce(v_ends[i - 1], 0) + 1 : v_ends[i]]);
     END LOOP;
     ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
-    RETURN cardinality(e_heads) > 0 AND @listened();
+    RETURN cardinality(e_heads) > 0 AND listened(home);
 END $$)";
 
 /// Gives the visible pending commits of a namespace their versions, in ticket order, and says whether none is left.
 /// Each statement takes a new snapshot, so those after the lock see all that the last holder numbered.
 inline constexpr std::string_view number_function =
-    R"(CREATE FUNCTION @number(of_ns text, most bigint, seed bigint, wait_ms bigint)
+    R"(CREATE FUNCTION @number(of_ns text, most bigint, seed bigint, wait_ms bigint, HOME)
 RETURNS boolean AS $$
 DECLARE
     ignored text;
@@ -173,18 +192,18 @@ DECLARE
     newest bigint;
 BEGIN
     IF current_setting('transaction_read_only')::boolean THEN RETURN true; END IF;
-    IF NOT EXISTS (SELECT FROM @pending WHERE ns = of_ns) THEN RETURN true; END IF;
+    IF NOT EXISTS (SELECT FROM pending WHERE ns = of_ns) THEN RETURN true; END IF;
     ignored := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
     IF current_setting('synchronous_commit') = 'off' THEN ignored := set_config('synchronous_commit', 'on', true); END IF;
-    PERFORM pg_advisory_xact_lock(hashtextextended('@feed/' || of_ns, 0));
-    SELECT max(upto), max(ticket), coalesce((SELECT max(version) FROM @feed WHERE ns = of_ns), 0) INTO picked, bound, newest
+    PERFORM pg_advisory_xact_lock(hashtextextended(qualifier || 'feed/' || of_ns, 0));
+    SELECT max(upto), max(ticket), coalesce((SELECT max(version) FROM feed WHERE ns = of_ns), 0) INTO picked, bound, newest
     FROM (SELECT ticket, commits, sum(commits) OVER (ORDER BY ticket ROWS UNBOUNDED PRECEDING) AS upto
-          FROM (SELECT ticket, commits FROM @pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest) counted
+          FROM (SELECT ticket, commits FROM pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest) counted
     WHERE upto - commits < most;
     WITH waiting AS (
-        DELETE FROM @pending WHERE ns = of_ns AND ticket <= bound RETURNING *
+        DELETE FROM pending WHERE ns = of_ns AND ticket <= bound RETURNING *
     ), parts AS (
-        DELETE FROM @pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM waiting WHERE first_ticket IS NOT NULL))
+        DELETE FROM pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM waiting WHERE first_ticket IS NOT NULL))
         RETURNING *
     ), calls AS (
         SELECT ticket AS last_ticket, ticket, commits, origin_site, origin_version, runs FROM waiting
@@ -196,7 +215,7 @@ BEGIN
         FROM (SELECT *, generate_series(1, cardinality(runs), 3) AS i FROM calls) spread
         WINDOW whole AS (ORDER BY last_ticket, CASE WHEN commits > 1 THEN i END)
     )
-    INSERT INTO @feed (version, run, stamp, head, first_seq, last_seq, origin_version, ns, origin_site)
+    INSERT INTO feed (version, run, stamp, head, first_seq, last_seq, origin_version, ns, origin_site)
     SELECT version, row_number() OVER (PARTITION BY version ORDER BY ticket, i) - 1, hashint8extended(version, seed), head, first_seq,
            last_seq, origin_version, of_ns, origin_site FROM numbered;
     RETURN coalesce(picked, 0) < most;

@@ -45,6 +45,7 @@ inline Error translate(std::string_view state) {
     if (state == "25006") return error(Errc::read_only, "the server or the transaction is read-only");
     if (state == "25P02") return error(Errc::no_transaction, "the transaction has already failed: roll it back");
     if (state == "25P03") return error(Errc::unavailable, "the server ended a transaction that was idle for too long");
+    if (state == "25P04") return error(Errc::timeout, "the server ended a transaction that passed transaction_timeout");
     if (state == "42501") return error(Errc::permission_denied, "the role lacks a right that weir needs");
     if (state == "53100") return error(Errc::storage_full, "the server's disk is full");
     if (state == "XX001" || state == "XX002") return error(Errc::corrupt, "the server found damaged data");
@@ -58,12 +59,43 @@ inline Error translate(std::string_view state) {
     if (state.starts_with("08") || state.starts_with("57P") || state.starts_with("53")) {
         return error(Errc::unavailable, "the server is unavailable");
     }
+    if (state == "58000" || state == "XX000")
+        return error(Errc::unavailable, "the server failed, or a pooler lost its connection to it");
     return error(Errc::storage, "the server refused a statement");
 }
 
 /// Whether a COMMIT that the server answered with this state is proved to have rolled back.
 constexpr bool proves_rollback(std::string_view state) {
     return state == "40001" || state == "40P01" || state.starts_with("23") || state.starts_with("P0");
+}
+
+/// Whether a statement that was answered with this state is proved to have failed, so that the COMMIT sent behind it
+/// never ran. A pooler that loses its server makes up an error of its own, and that answers the first statement.
+constexpr bool proves_failure(std::string_view state) {
+    for (const std::string_view listed : {"0A", "22", "25006", "25P02", "25P03", "26", "3F", "42", "53100", "53200",
+                                          "54", "55P03", "57014", "XX001", "XX002"}) {
+        if (state.starts_with(listed)) return true;
+    }
+    return proves_rollback(state);
+}
+
+/// Whether the warning says that a COMMIT which the server reports as done did less than was asked: its wait for the
+/// synchronous standby was cancelled, or it found no transaction.
+inline bool casts_doubt(const PGresult* notice) {
+    const auto is = [&](int field, std::string_view value) {
+        const char* found = PQresultErrorField(notice, field);
+        return found != nullptr && found == value;
+    };
+    // That warning has no SQLSTATE of its own, and its text is translated.
+    return is(PG_DIAG_SOURCE_FUNCTION, "SyncRepWaitForLSN") || is(PG_DIAG_SQLSTATE, "25P01");
+}
+
+inline Error doubtful_commit() {
+    return Error{Errc::unavailable,
+                 "the server warned that the commit may not be durable, as when its wait for the synchronous standby "
+                 "is cancelled: repeat the write with its idempotency key",
+                 {},
+                 Disposition::unknown};
 }
 
 inline int poll_milliseconds(SteadyClock::duration wait) {

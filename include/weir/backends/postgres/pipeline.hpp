@@ -2,7 +2,6 @@
 
 #include <sys/socket.h>
 
-#include <cerrno>
 #include <exception>
 #include <optional>
 #include <string>
@@ -50,6 +49,11 @@ public:
         send_unnamed(sql::expand_names(text, qualifier_, true), 0, {std::move(on_row)});
     }
 
+    /// Makes the server answer what is queued so far at once, even if a later statement blocks.
+    void ask_for_answers() {
+        if (PQsendFlushRequest(connection_) != 1) lose();
+    }
+
     void stop_preparing() { prepare_ = false; }
 
     /// What a failed `flush` knows of its last statement.
@@ -61,6 +65,7 @@ public:
         std::vector<Queued> queued = std::exchange(queued_, {});
         std::exception_ptr failure;
         last_ = Last::unknown;
+        quiet_polls_ = 0;
         give_up_at_ = std::max(call.deadline, SteadyClock::now()) + grace;
         try {
             if (PQpipelineSync(connection_) != 1) lose();
@@ -168,20 +173,24 @@ private:
         throw Error{Errc::unavailable, "the connection to the server was lost"};
     }
 
+    /// Waits a while for the socket, and reads what has come.
     void exchange_data(const Call& call, short events) {
         // A lent session is the application's, so a stop alone never cuts it.
         const bool stoppable = !lent_ && call.stop.stop_possible();
-        for (pollfd socket{PQsocket(connection_), events, 0};;) {
-            const auto now = SteadyClock::now();
-            if (stoppable && call.stop.stop_requested()) give_up_at_ = std::min(give_up_at_, now + grace);
-            const auto wait =
-                stoppable ? std::min<SteadyClock::duration>(give_up_at_ - now, grace / 5) : give_up_at_ - now;
-            const int ready = socket.fd < 0 ? 1 : poll(&socket, 1, poll_milliseconds(wait));
-            if (ready > 0 || (ready < 0 && errno != EINTR)) break;
-            if (now >= give_up_at_) throw call.gave_up(Errc::timeout, "the server");
-        }
+        const auto now = SteadyClock::now();
+        if (stoppable && call.stop.stop_requested()) give_up_at_ = std::min(give_up_at_, now + grace);
+        SteadyClock::duration wait = give_up_at_ - now;
+        if (stoppable) wait = std::min<SteadyClock::duration>(wait, grace / 5);
+        // The rest of a TLS record may lie decrypted in the client, where no poll sees it. So read before any long
+        // wait.
+        if (PQsslInUse(connection_) != 0 || PQgssEncInUse(connection_) != 0)
+            wait = std::min<SteadyClock::duration>(wait, std::chrono::milliseconds{quiet_polls_ * quiet_polls_});
+        pollfd socket{PQsocket(connection_), events, 0};
+        const bool ready = socket.fd < 0 || poll(&socket, 1, poll_milliseconds(wait)) > 0;
+        quiet_polls_ = ready ? 0 : std::min(quiet_polls_ + 1, 16);
         // What was read before the connection ended may still hold the server's reason.
         if (PQconsumeInput(connection_) != 1 && ((events & POLLOUT) != 0 || PQisBusy(connection_) != 0)) lose();
+        if (quiet_polls_ > 1 && now >= give_up_at_) throw call.gave_up(Errc::timeout, "the server");
     }
 
     Owned<PGresult> next_result(const Call& call) {
@@ -196,9 +205,8 @@ private:
             if (status == PGRES_PIPELINE_ABORTED) return;
             const char* state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
             if (state == nullptr) lose();
-            // The server skips all that follows an error. Class 08 may come from a pooler that lost its server.
-            if (!failure && (is_last ? proves_rollback(state) : !std::string_view{state}.starts_with("08")))
-                last_ = Last::not_run;
+            // The server skips all that follows an error.
+            if (!failure && (is_last ? proves_rollback(state) : proves_failure(state))) last_ = Last::not_run;
             if (!failure) failure = std::make_exception_ptr(translate(state));
             return;
         }
@@ -223,6 +231,7 @@ private:
     bool lent_;
     bool broken_ = false;
     int was_nonblocking_ = 0;
+    int quiet_polls_ = 0;
     Last last_ = Last::unknown;
     SteadyClock::time_point give_up_at_;
     std::unordered_map<const sql::Statement*, Known> known_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weir/backends/postgres/columns.hpp>
+#include <weir/backends/sql/meta.hpp>
 
 namespace weir::detail::postgres {
 
@@ -29,12 +30,13 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
         "SELECT $1, 23, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
         "FROM (SELECT {}) w(name, count, size, head, largest) "
         "WHERE (SELECT set_config('lock_timeout', $2, true) IS NOT NULL AND "
+        "EXISTS (SELECT FROM @meta WHERE oldest_writer <= {}) AND "
         "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = 1 AND kind = '' AND name = '')){} "
         "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, "
         "bytes = h.bytes + excluded.bytes, largest = greatest(h.largest, excluded.largest) "
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
         "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now",
-        streams, has_expected ? expected_head : "", has_expected ? expected_new : "",
+        streams, sql::current_format.version, has_expected ? expected_head : "", has_expected ? expected_new : "",
         is_group ? "array_position($3, name)::bigint" : "1");
 }
 

@@ -39,6 +39,7 @@ private:
     void listen(const Call& call, bool wait) override {
         if (pooled_) return pause(call, wait ? call.remaining() : Duration{0});
         if (connection_ == nullptr) return start(call);
+        if (!subscribed_) return await_promotion(call, wait);
         const std::stop_callback ring{call.stop, [this] { static_cast<void>(send(bell_[1], "", 1, MSG_DONTWAIT)); }};
         for (keep_alive(call); !collect() && wait && !call.over(); keep_alive(call)) {
             std::array<pollfd, 2> sockets{{{PQsocket(connection_->native()), POLLIN, 0}, {bell_[0], POLLIN, 0}}};
@@ -50,23 +51,39 @@ private:
     }
 
     void start(const Call& call) {
-        static constexpr sql::Statement subscribe{"LISTEN weir"};
-        static constexpr sql::Statement announce{"SELECT pg_advisory_lock_shared(hashtextextended('@listeners', 0))"};
         if (bell_[0] < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, bell_.data()) != 0)
             throw Error{Errc::unavailable, "no socket is left"};
         connection_ = connect(parameters_, settings_, call);
         pooled_ = connection_->pooled();
         if (pooled_) return reset();
         next_ping_ = {};
+        subscribe(call);
+    }
+
+    /// A standby takes no LISTEN. The connection stays, because its answers say when the server is promoted.
+    void await_promotion(const Call& call, bool wait) {
+        subscribe(call);
+        if (!subscribed_ && wait) pause(call, ping_interval);
+    }
+
+    void subscribe(const Call& call) {
+        static constexpr sql::Statement listen{"LISTEN weir"};
+        static constexpr sql::Statement announce{"SELECT pg_advisory_lock_shared(hashtextextended('@listeners', 0))"};
         keep_alive(call);
-        connection_->run(subscribe);
+        subscribed_ = !connection_->on_standby();
+        if (!subscribed_) return;
+        connection_->serve(call);
+        connection_->run(listen);
         connection_->run(announce);
         heard_of_all();  // of whatever was committed while nobody listened
     }
 
     bool collect() {
-        if (PQconsumeInput(connection_->native()) != 1)
-            throw Error{Errc::unavailable, "the listening connection was lost"};
+        // Twice, because one read may leave the rest of a TLS record in the client, where no poll sees it.
+        for (int read = 0; read < 2; ++read) {
+            if (PQconsumeInput(connection_->native()) != 1)
+                throw Error{Errc::unavailable, "the listening connection was lost"};
+        }
         bool any = false;
         while (const Owned<PGnotify> notification{PQnotifies(connection_->native())}) {
             const std::string_view payload = notification->extra;
@@ -82,6 +99,7 @@ private:
     const Parameters& parameters_;
     const Settings& settings_;
     bool pooled_ = settings_.pooled;
+    bool subscribed_ = false;
     SteadyClock::time_point next_ping_;
     std::unique_ptr<Connection> connection_;
     std::array<int, 2> bell_{-1, -1};  // a stop request rings it, to end the sentry's poll

@@ -107,10 +107,11 @@ inline ListUnnumbered::Result execute(Connection& connection, const ListUnnumber
 inline ListOwners::Result execute(Connection& connection, const ListOwners& list) {
     // Hops from head to head through the index, so the cost does not grow with the entries.
     static constexpr Statement owners{
-        "WITH RECURSIVE owners(head) AS (SELECT min(head) FROM @entries WHERE head > $1 UNION ALL "
-        "SELECT (SELECT min(e.head) FROM @entries e WHERE e.head > owners.head) FROM owners WHERE head IS NOT NULL) "
+        "WITH RECURSIVE owners(head, n) AS (SELECT min(head), 1 FROM @entries WHERE head > $1 UNION ALL "
+        "SELECT (SELECT min(e.head) FROM @entries e WHERE e.head > owners.head), n + 1 FROM owners "
+        "WHERE head IS NOT NULL AND n < $2) "
         "SELECT head, (SELECT h.id FROM @heads h WHERE h.id = owners.head) FROM owners WHERE head IS NOT NULL "
-        "LIMIT $2"};
+        "ORDER BY n"};
     ListOwners::Result result;
     connection.run(owners, {list.after_head_id, list.limit}, [&](const Row& row) {
         result.push_back({row.integer(0), !row.is_null(1)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include <weir/backends/sql/rows.hpp>
@@ -38,8 +39,10 @@ inline Commit::Result execute(Connection& connection, const Commit& commit) {
     Workspace workspace;
     in_transaction(connection, commit.lock_wait, [&] {
         refusals = decide_plans(commit, workspace, [&](Workspace& wanted) { connection.lock(wanted); });
-        // In a lent transaction, what an accepted plan checked must stay locked even if it wrote nothing.
-        if (!workspace.has_changes() && (!connection.lent() || refusals.front())) return false;
+        // A plan that was accepted commits even if it wrote nothing. What it found, such as a first receipt, may not be
+        // durable yet; and in a lent transaction, what it checked must stay locked.
+        if (std::all_of(refusals.begin(), refusals.end(), [](const auto& refusal) { return refusal.has_value(); }))
+            return false;
         connection.write(workspace);
         apply_removals(connection, workspace);
         return true;

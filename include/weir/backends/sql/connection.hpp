@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <weir/backends/sql/names.hpp>
@@ -96,8 +97,14 @@ public:
     Connection& operator=(const Connection&) = delete;
     virtual ~Connection() = default;
 
-    /// Takes the bounds of the call that comes next.
-    void serve(const Call& call) { call_ = call; }
+    /// Runs its argument on one of the engine's own connections.
+    using Borrow = std::function<void(const std::function<void(Connection&)>&)>;
+
+    /// Takes the bounds of the call that comes next. A lent session also gets a way to the engine's connections.
+    void serve(const Call& call, Borrow borrow = {}) {
+        call_ = call;
+        borrow_ = std::move(borrow);
+    }
 
     void run(const Statement& statement, std::initializer_list<Param> params = {}, const OnRow& on_row = {}) {
         execute(statement, {params.begin(), params.size()}, on_row);
@@ -138,9 +145,11 @@ public:
     /// Gives rows of (index of the range, the entry's columns), in order.
     virtual void read_ranges(const ReadRanges& operation, const OnRow& on_row) = 0;
     /// Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit). The first row is the
-    /// head and the clock; the others are entries. They share columns, since each column costs on every row.
-    [[nodiscard]] virtual const Statement& read_entries_statement(bool backwards) const = 0;
-    /// The database's clock, from that statement's first row or, given none, by asking.
+    /// head; the others are entries, in order and from the same snapshot.
+    virtual void read_entries(bool backwards, Params params, const OnRow& on_row) = 0;
+    /// The statement for `take_census`.
+    [[nodiscard]] virtual const Statement& census_statement() const = 0;
+    /// The database's clock, from the first row of `read_entries` or, given none, by asking.
     virtual Timestamp clock(const Row* page_row) = 0;
 
     /// Starts a transaction for the user's own statements, on a connection of ours. It ends by `commit` or `rollback`.
@@ -159,9 +168,11 @@ public:
 
 protected:
     [[nodiscard]] const Call& call() const { return call_; }
+    void on_own_connection(const std::function<void(Connection&)>& work) const { borrow_(work); }
 
 private:
     Call call_;
+    Borrow borrow_;
 };
 
 /// Runs `work` between `begin` and `commit`, and rolls back if it throws or returns false.

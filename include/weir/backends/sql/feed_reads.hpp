@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weir/backends/sql/meta.hpp>
 #include <weir/backends/sql/rows.hpp>
 
 namespace weir::detail::sql {
@@ -14,7 +15,11 @@ static_assert(static_cast<int>(Space::trims) == 4);
 
 inline FeedState feed_state_at(const Row& row) { return {row.text(0), row.integer(1), row.integer(2), row.integer(3)}; }
 
-inline FeedState execute(Connection& connection, const NumberFeed& number) { return connection.number_feed(number); }
+inline FeedState execute(Connection& connection, const NumberFeed& number) {
+    FeedState state = connection.number_feed(number);
+    if (state.site.empty()) throw Emptied{};
+    return state;
+}
 
 inline ReadRuns::Result execute(Connection& connection, const ReadRuns& read) {
     static constexpr Statement runs{

@@ -1,58 +1,72 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <weir/backends/sql/connection.hpp>
+#include <weir/backends/sql/census.hpp>
 
 namespace weir::detail::sql {
-
-/// What the table `meta` says of a database. An additive migration raises only `version`.
-struct Format {
-    std::int64_t version = 0;
-    std::int64_t oldest_reader = 0;
-    std::int64_t oldest_writer = 0;
-};
 
 /// The statements that take a database from the format before to this one, in one transaction.
 struct Migration {
     Format format{};
     std::vector<std::string> statements{};
+    bool readers_need_it = true;  ///< Otherwise a read-only engine opens the format before as it is.
 };
 
 /// What opening a database needs beyond a Connection.
 class Migratable : public Connection {
 public:
-    [[nodiscard]] virtual bool has_meta_table() = 0;
+    /// The tables and indexes under our prefix or in our schema, by their bare names.
+    [[nodiscard]] virtual std::set<std::string> catalogue() = 0;
     /// Inside a transaction: keeps every other opener out until its end.
     virtual void lock_schema() = 0;
     /// Runs a statement that is not worth preparing. `@` is expanded.
     virtual void run_once(const std::string& text) = 0;
 };
 
-inline Format stored_format(Migratable& connection) {
-    static constexpr Statement read{"SELECT format, oldest_reader, oldest_writer FROM @meta"};
-    Format format;
-    if (!connection.has_meta_table()) return format;
-    connection.run(read, {}, [&](const Row& row) {
-        format = {row.integer(0), row.integer(1), row.integer(2)};
-        return false;
-    });
-    if (format.version < 1) throw Error{Errc::corrupt, "weir's meta table names no format"};
-    return format;
+/// The format of a database, and what its `meta` says of that.
+struct FoundFormat : Format {
+    std::int64_t recorded = 0;  ///< 0 when the row is missing.
+};
+
+/// The format that the tables were built in. Dumps and replication move rows and definitions apart, so from format 2 on
+/// the name of an index tells it.
+inline std::int64_t built_format(const std::set<std::string>& catalogue) {
+    constexpr std::string_view marker = "meta_format_";
+    if (!catalogue.contains("meta")) {
+        if (!catalogue.contains("heads_address")) return 0;
+        throw Error{Errc::corrupt, "weir's table meta was dropped: restore the database, or drop the other tables too"};
+    }
+    if (!catalogue.contains("heads_address")) {
+        throw Error{Errc::corrupt,
+                    "some of weir's tables or indexes are missing: let the restore finish, or repeat it"};
+    }
+    std::int64_t built = 1;
+    for (const std::string& name : catalogue) {
+        if (name.starts_with(marker)) built = std::max<std::int64_t>(built, std::atoll(&name[marker.size()]));
+    }
+    return built;
 }
 
-inline void require_admitted(const Format& stored, std::int64_t ours, bool writes) {
-    const std::int64_t needed = writes ? std::max(stored.oldest_writer, stored.oldest_reader) : stored.oldest_reader;
-    if (needed <= ours) return;
-    throw Error{
-        Errc::unsupported_format,
-        fmt::format("the database has the newer format {}: to {} it takes a release of format {}, and this one has {}",
-                    stored.version, writes ? "write" : "read", needed, ours),
-        {{"format", std::to_string(stored.version)}, {"supported_format", std::to_string(ours)}}};
+inline FoundFormat stored_format(Migratable& connection) {
+    static constexpr Statement read{"SELECT format, oldest_reader, oldest_writer FROM @meta"};
+    const std::int64_t built = built_format(connection.catalogue());
+    FoundFormat found{built == current_format.version ? current_format : Format{built, built, built}};
+    if (built == 0) return found;
+    connection.run(read, {}, [&](const Row& row) {
+        const Format format{row.integer(0), row.integer(1), row.integer(2)};
+        if (format.version < 1) throw Error{Errc::corrupt, "weir's meta table names no format"};
+        if (format.version == built || format.version > std::max(built, current_format.version)) found = {format};
+        found.recorded = format.version;
+        return false;
+    });
+    return found;
 }
 
 /// How an engine may open its database.
@@ -61,48 +75,73 @@ struct OpenMode {
     bool read_only = false;
 };
 
+/// Applies the next missing migration, or all of them where there are no tables yet. False when none is missing.
+inline bool migrate(Migratable& connection, std::span<const Migration> migrations) {
+    static constexpr Statement record{"UPDATE @meta SET format = $1, oldest_reader = $2, oldest_writer = $3"};
+    connection.lock_schema();
+    const FoundFormat found = stored_format(connection);
+    require_admitted(found, migrations.back().format.version, true);
+    Format reached = found;
+    for (const Migration& step : migrations) {
+        if (step.format.version <= found.version) continue;
+        for (const std::string& statement : step.statements) connection.run_once(statement);
+        reached = step.format;
+        if (found.version > 0) break;
+    }
+    if (found.recorded == 0) start_anew(connection, reached);
+    connection.run(record, {reached.version, reached.oldest_reader, reached.oldest_writer});
+    return reached.version < migrations.back().format.version;
+}
+
 /// Checks the stored format and applies the migrations that it lacks. One that is up to date is only read.
 inline void open_format(Migratable& connection, std::span<const Migration> migrations, OpenMode mode,
                         const Call& call) {
-    static constexpr Statement first{
-        "INSERT INTO @meta (format, oldest_reader, oldest_writer, site) VALUES ($1, $2, $3, $4)"};
-    static constexpr Statement later{"UPDATE @meta SET format = $1, oldest_reader = $2, oldest_writer = $3"};
     const std::int64_t ours = migrations.back().format.version;
-    const Format found = stored_format(connection);
+    const FoundFormat found = stored_format(connection);
     require_admitted(found, ours, !mode.read_only);
-    if (found.version >= ours) return;
+    if (found.version >= ours && found.recorded >= ours) return;
     if (found.version == 0 && (!mode.create || mode.read_only))
         throw Error{Errc::not_found, "the database holds none of weir's tables"};
-    if (mode.read_only)
-        throw Error{Errc::unsupported_format, "the database has an older format: open it once for writing"};
-    for (const Migration& step : migrations) {
-        in_transaction(connection, call.remaining(), [&] {
-            connection.lock_schema();
-            const Format now = stored_format(connection);
-            require_admitted(now, ours, true);
-            const auto& [version, oldest_reader, oldest_writer] = step.format;
-            if (now.version >= version) return false;
-            for (const std::string& statement : step.statements) connection.run_once(statement);
-            if (now.version == 0) connection.run(first, {version, oldest_reader, oldest_writer, to_string(new_uuid())});
-            if (now.version != 0) connection.run(later, {version, oldest_reader, oldest_writer});
-            return true;
-        });
+    if (mode.read_only) {
+        const auto is_needed = [&](const Migration& step) {
+            return step.format.version > found.version && step.readers_need_it;
+        };
+        if (std::any_of(migrations.begin(), migrations.end(), is_needed))
+            throw Error{Errc::unsupported_format, "the database has an older format: open it once for writing"};
+        if (found.recorded == 0) require_whole(take_census(connection));
+        return;
+    }
+    try {
+        for (bool more = true; more;) {
+            in_transaction(connection, call.remaining(), [&] {
+                more = migrate(connection, migrations);
+                return true;
+            });
+        }
+    } catch (const Error& error) {
+        if (error.code() != Errc::permission_denied || found.version == 0 || found.version >= ours) throw;
+        throw Error{Errc::permission_denied,
+                    fmt::format("the database has format {}, and this role may not upgrade it: open it once as the "
+                                "owner of weir's tables",
+                                found.version),
+                    error.details()};
     }
 }
 
-/// The migrations as one transaction. `new_site` is SQL for a random UUID, so that one script can make many sites.
+/// The migrations as statements, which the caller makes atomic. `new_site` is SQL for a random UUID, so that one
+/// script can make many sites.
 inline std::string script_of(std::span<const Migration> migrations, std::string_view qualifier,
                              std::string_view new_site) {
-    std::string script = "BEGIN;\n";
+    std::string script;
     for (const Migration& step : migrations) {
         for (const std::string& statement : step.statements)
             script += expand_names(statement, qualifier, false) + ";\n";
     }
     const Format& format = migrations.back().format;
-    return script +
-           fmt::format(
-               "INSERT INTO {}meta (format, oldest_reader, oldest_writer, site) VALUES ({}, {}, {}, {});\nCOMMIT;\n",
-               qualifier, format.version, format.oldest_reader, format.oldest_writer, new_site);
+    return script + fmt::format(
+                        "INSERT INTO {}meta (format, oldest_reader, oldest_writer, site) "
+                        "VALUES ({}, {}, {}, {});\n",
+                        qualifier, format.version, format.oldest_reader, format.oldest_writer, new_site);
 }
 
 /// A schema's name or a table prefix goes into SQL text, so only plain lower-case names are taken.

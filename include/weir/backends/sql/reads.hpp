@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -36,10 +37,15 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
         result.entries.push_back(std::move(entry));
         return !page.is_full();
     };
-    connection.run(connection.read_entries_statement(read.backwards),
-                   {read.ns, at.space, at.kind, at.name, read.from_seq, page.limit.entries,
-                    std::int64_t{read.with_vectors ? 1 : 0}, page.limit.bytes},
-                   std::cref(on_row));
+    const std::array<Param, 8> params{read.ns,
+                                      at.space,
+                                      at.kind,
+                                      at.name,
+                                      read.from_seq,
+                                      page.limit.entries,
+                                      std::int64_t{read.with_vectors ? 1 : 0},
+                                      page.limit.bytes};
+    connection.read_entries(read.backwards, params, std::cref(on_row));
     return result;
 }
 
@@ -110,7 +116,7 @@ inline FindKinds::Result execute(Connection& connection, const FindKinds& find) 
         "SELECT (SELECT min(h.kind) FROM @heads h WHERE h.ns = $1 AND h.space = $2 AND h.kind > kinds.kind) FROM kinds "
         "WHERE kind IS NOT NULL) "
         "SELECT kinds.kind FROM kinds @[heads h: h.ns = $1 AND h.space = $2 AND h.kind = kinds.kind AND h.name = $3] "
-        "WHERE h.id IS NOT NULL"};
+        "WHERE h.id IS NOT NULL ORDER BY kinds.kind"};
     FindKinds::Result result;
     connection.run(kinds, {find.ns, find.space, find.head_name}, [&](const Row& row) {
         result.push_back(row.text(0));
@@ -162,9 +168,9 @@ inline ListVectors::Result execute(Connection& connection, const ListVectors& li
 
 inline ListNamespaces::Result execute(Connection& connection, const ListNamespaces& list) {
     static constexpr Statement names{
-        "WITH RECURSIVE names(ns) AS (SELECT min(ns) FROM @heads WHERE ns > $1 UNION ALL "
-        "SELECT (SELECT min(h.ns) FROM @heads h WHERE h.ns > names.ns) FROM names WHERE ns IS NOT NULL) "
-        "SELECT ns FROM names WHERE ns IS NOT NULL LIMIT $2"};
+        "WITH RECURSIVE names(ns, n) AS (SELECT min(ns), 1 FROM @heads WHERE ns > $1 UNION ALL "
+        "SELECT (SELECT min(h.ns) FROM @heads h WHERE h.ns > names.ns), n + 1 FROM names "
+        "WHERE ns IS NOT NULL AND n < $2) SELECT ns FROM names WHERE ns IS NOT NULL ORDER BY n"};
     ListNamespaces::Result result;
     connection.run(names, {list.after, list.limit}, [&](const Row& row) {
         result.push_back(row.text(0));

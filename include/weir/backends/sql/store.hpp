@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include <weir/backends/sql/census.hpp>
 #include <weir/backends/sql/commit.hpp>
 #include <weir/backends/sql/feed_reads.hpp>
 #include <weir/backends/sql/pool.hpp>
@@ -44,7 +45,9 @@ public:
     Store(std::unique_ptr<Driver> driver, Duration open_timeout)
         : driver_{std::move(driver)},
           pool_{driver_->traits().connections, [this](const Call& call) { return driver_->open(call); }} {
-        pool_.borrow({.deadline = deadline_after(open_timeout)});
+        const Pool::Borrowed first = pool_.borrow({.deadline = deadline_after(open_timeout)});
+        // A reader may look at what is left.
+        if (!traits().read_only) require_whole(take_census(*first));
     }
 
     [[nodiscard]] BackendTraits traits() const { return driver_->traits(); }
@@ -55,15 +58,40 @@ public:
             return execute(*driver_, operation, call);
         } else {
             if (call.stop.stop_requested()) throw call.gave_up(Errc::cancelled, "the call to start");
-            if (call.loan == nullptr) return execute(*pool_.borrow(call), operation);
+            if (call.loan == nullptr) return run(*pool_.borrow(call), operation, call);
             if (call.loan->session == nullptr) throw Error{Errc::no_transaction, "the handle's transaction has ended"};
             Connection& connection = driver_->adopt(*call.loan);
-            connection.serve(call);
-            return execute(connection, operation);
+            connection.serve(call, [this, &call](const auto& work) {
+                work(*pool_.borrow({.deadline = call.deadline, .stop = call.stop}));
+            });
+            return run(connection, operation, call);
         }
     }
 
 private:
+    /// Tables that were emptied under the engine, as between two tests, become a new database.
+    template <class Operation>
+    typename Operation::Result run(Connection& connection, const Operation& operation, const Call& call) {
+        try {
+            return execute(connection, operation);
+        } catch (const Emptied&) {
+            if (traits().read_only) throw;
+        }
+        start_emptied_anew(connection, call);
+        return execute(connection, operation);
+    }
+
+    static void start_emptied_anew(Connection& connection, const Call& call) {
+        try {
+            in_transaction(connection, call.remaining(), [&] {
+                start_anew(connection, current_format);
+                return true;
+            });
+        } catch (const Error& error) {
+            throw error.with(Disposition::not_committed);
+        }
+    }
+
     std::unique_ptr<Driver> driver_;
     Pool pool_;
 };

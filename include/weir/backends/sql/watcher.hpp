@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <cstdint>
@@ -66,21 +67,35 @@ private:
         has_sentry_ = true;
         lock.unlock();
         try {
-            listen(call, wait);
+            if (wait && SteadyClock::now() < retry_at_) {
+                pause(call, std::chrono::ceil<Duration>(retry_at_ - SteadyClock::now()));
+            } else if (SteadyClock::now() >= retry_at_) {
+                listen(call, wait);
+            }
         } catch (...) {
-            // The followers' timed poll covers for us until the database is back.
             reset();
-            if (wait) pause(call, std::chrono::milliseconds{200});
+            if (!call.over()) back_off();
         }
         lock.lock();
         has_sentry_ = false;
         changed_.notify_all();
     }
 
+    /// The followers' timed poll covers for us meanwhile. Failures that follow closely are waited out for longer.
+    void back_off() {
+        constexpr Duration shortest = std::chrono::milliseconds{200};
+        constexpr Duration longest = std::chrono::seconds{5};
+        const bool is_repeat = SteadyClock::now() < retry_at_ + longest;
+        retry_pause_ = is_repeat ? std::clamp(retry_pause_ * 2, shortest, longest) : Duration{0};
+        retry_at_ = deadline_after(retry_pause_);
+    }
+
     std::mutex mutex_;
     std::condition_variable_any changed_;
     std::array<std::uint64_t, buckets> counts_{};
     bool has_sentry_ = false;
+    Duration retry_pause_{};
+    SteadyClock::time_point retry_at_;
 };
 
 }  // namespace weir::detail::sql

@@ -2,6 +2,8 @@
 
 #include <map>
 #include <memory>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include <weir/backends/sql/feed_reads.hpp>
@@ -21,6 +23,11 @@ public:
         static constexpr sql::Statement load_with_last{
             "SELECT @{head h}, @{entry e} FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
             "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
+        static constexpr sql::Statement meta{"SELECT max(format), max(oldest_reader), max(oldest_writer) FROM @meta"};
+        run(meta, {}, [](const sql::Row& row) {
+            sql::require_writable_meta(row, 0);
+            return false;
+        });
         for (HeldLock* held : workspace.wanted()) {
             const Address& at = *held->address;
             run(held->load_last ? load_with_last : load, {held->ns, at.space, at.kind, at.name},
@@ -78,19 +85,27 @@ public:
         });
     }
 
-    [[nodiscard]] const sql::Statement& read_entries_statement(bool backwards) const override {
-        // The index gives the order, and the reader stops at its limit.
+    void read_entries(bool backwards, sql::Params params, const sql::OnRow& on_row) override {
+        static constexpr sql::Statement head{
+            "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
+        // The reader stops at its limit.
         static constexpr sql::Statement forward{
-            "SELECT @{head h}, NULL FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 "
-            "UNION ALL SELECT @{entry e}, CASE WHEN $7 THEN e.vectors END "
-            "FROM @heads h CROSS JOIN @entries e INDEXED BY @entries_place "
-            "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4 AND e.head = h.id AND e.seq >= $5"};
+            "SELECT @{entry e}, CASE WHEN $3 THEN vectors END FROM @entries e WHERE head = $1 AND seq >= $2 "
+            "ORDER BY seq"};
         static constexpr sql::Statement backward{
-            "SELECT @{head h}, NULL FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4 "
-            "UNION ALL SELECT * FROM (SELECT @{entry e}, CASE WHEN $7 THEN vectors END FROM @entries e "
-            "WHERE seq <= $5 AND head = (SELECT id FROM @heads "
-            "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4) ORDER BY seq DESC LIMIT $6)"};
-        return backwards ? backward : forward;
+            "SELECT @{entry e}, CASE WHEN $3 THEN vectors END FROM @entries e WHERE head = $1 AND seq <= $2 "
+            "ORDER BY seq DESC"};
+        // The head's statement stays open, so the entries come from its snapshot.
+        execute(head, params, [&](const sql::Row& row) {
+            if (on_row(row)) run(backwards ? backward : forward, {row.integer(0), params[4], params[6]}, on_row);
+            return false;
+        });
+    }
+
+    [[nodiscard]] const sql::Statement& census_statement() const override {
+        static const std::string text = sql::census_text("0");
+        static const sql::Statement census{text};
+        return census;
     }
 
     /// SQLite runs in this process, and its own clock has only milliseconds.
@@ -114,10 +129,13 @@ public:
         return integer(free_pages) > 0;
     }
 
-    [[nodiscard]] bool has_meta_table() override {
-        static constexpr sql::Statement find{
-            "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = '@meta'"};
-        return integer(find) > 0;
+    [[nodiscard]] std::set<std::string> catalogue() override {
+        static constexpr sql::Statement list{
+            "SELECT substr(name, length($1) + 1) FROM sqlite_master "
+            "WHERE type IN ('table', 'index') AND substr(name, 1, length($1)) = $1"};
+        std::set<std::string> names;
+        run(list, {prefix()}, [&](const sql::Row& row) { return names.insert(row.text(0)), true; });
+        return names;
     }
 
     void lock_schema() override {}

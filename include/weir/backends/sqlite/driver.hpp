@@ -182,12 +182,7 @@ public:
 
     /// The statements that create our tables. An engine runs them itself when they are missing.
     static std::string schema_script(std::string_view prefix = "weir_") {
-        detail::sql::validate_identifier(prefix, "table prefix");
-        constexpr std::string_view new_site =
-            "lower(printf('%s-%s-%s-%s-%s', hex(randomblob(4)), hex(randomblob(2)), hex(randomblob(2)), "
-            "hex(randomblob(2)), hex(randomblob(6))))";
-        return "PRAGMA auto_vacuum = INCREMENTAL;\n" +
-               detail::sql::script_of(detail::sqlite::migrations(), prefix, new_site);
+        return detail::sqlite::schema_script(prefix);
     }
 };
 
