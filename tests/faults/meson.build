@@ -1,6 +1,7 @@
 suites += {
   'faults': files(
     'fixtures_test.cpp', 'foreign_rows_test.cpp', 'limits_test.cpp', 'migration_test.cpp', 'model_test.cpp',
-    'sessions_test.cpp', 'steps_test.cpp', 'trouble_test.cpp', 'verify_test.cpp',
+    'poolers_test.cpp', 'sessions_test.cpp', 'standby_test.cpp',
+    'steps_test.cpp', 'trouble_test.cpp', 'verify_test.cpp',
   ),
 }

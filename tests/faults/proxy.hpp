@@ -36,6 +36,7 @@ public:
         Moment moment = Moment::before;
         bool stall = false;              ///< Instead of closing the connection, all fall silent, new ones too.
         std::string_view types = "QES";  ///< The messages that count: by default, statements and syncs. Empty is all.
+        std::string_view answer{};       ///< An SQLSTATE that the client is told instead, as by a pooler.
     };
 
     explicit Proxy(const std::string& server_uri) : listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)} {
@@ -141,6 +142,11 @@ private:
         return at + ntohl(length) <= bytes.size() ? at + ntohl(length) : 0;
     }
 
+    static std::string fatal_error(std::string_view state) {
+        const std::string fields = fmt::format("SFATAL{0}VFATAL{0}C{1}{0}Mthe server is gone{0}{0}", '\0', state);
+        return std::string{'E', '\0', '\0', '\0', static_cast<char>(fields.size() + 4)} + fields;
+    }
+
     void forward_messages(Link& link) {
         const std::string_view bytes = link.from_client;
         std::size_t passed = 0;
@@ -152,6 +158,7 @@ private:
                 stalled_ = fault_->stall;
                 struck_ = link.broken = true;
                 ++broken_links_;
+                if (!fault_->answer.empty()) send_all(link.client, fatal_error(fault_->answer));
                 fault_.reset();
                 break;
             }

@@ -7,9 +7,13 @@ processes = {
   'timeout': 900,
   'env': {
     'PYTHONDONTWRITEBYTECODE': '1',
+    'WEIRCTL': weirctl.full_path(),
     'WEIR_BUILD_DIR': meson.project_build_root(),
   },
 }
 test('crashes', python, args: files('crashes_test.py'), depends: workload, kwargs: processes)
 test('deployments', python, args: files('deployments_test.py'), kwargs: processes,
      depends: [workload, suite_targets['ledger'], suite_targets['feed']])
+test('copies', python, args: files('copies_test.py'), depends: weirctl, kwargs: processes)
+test('connections', python, args: files('connections_test.py'), depends: [weirctl, suite_targets['faults']],
+     kwargs: processes)
