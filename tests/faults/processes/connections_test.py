@@ -23,7 +23,7 @@ class NarrowBouncer(Bouncer):
 
 
 class TlsProxy:
-    """Ends TLS in front of a server, and sends each whole answer in records of 16 KB."""
+    """Ends TLS in front of a server, and sends each whole answer so that it ends with a full record of 16 KB."""
 
     def __init__(self, cleanups, cluster):
         key = cluster.folder / "proxy.pem"
@@ -61,7 +61,9 @@ class TlsProxy:
                     continue
                 answer += received
                 if answer[-6:-1] == b"Z\0\0\0\5":
-                    client.sendall(answer)
+                    short = len(answer) % (16 << 10)
+                    client.sendall(answer[:short])
+                    client.sendall(answer[short:])
                     answer = b""
 
 
@@ -89,9 +91,9 @@ class Connections(unittest.TestCase):
 
     def test_an_answer_that_ends_inside_a_large_tls_record_is_read(self):
         proxy = TlsProxy(self.addCleanup, self.cluster)
-        for size in range(4_000, 70_000, 3_000):
-            append(self.cluster.uri(), str(size), ["x" * size])
-            self.assertEqual(lines("read", proxy.uri, size, "--timeout", 10)[0]["record"], "x" * size)
+        append(self.cluster.uri(), "s", ["x" * 5_000] * 20)
+        for count in (1, 4, 7, 20):
+            self.assertEqual(len(lines("read", proxy.uri, "s", "--limit", count, "--timeout", 10)), count)
 
     def test_a_follower_on_a_standby_keeps_its_connections_and_listens_once_promoted(self):
         self.cluster.sql("ALTER SYSTEM SET log_connections = on")
