@@ -40,6 +40,32 @@ class WithPostgres(unittest.TestCase):
                              env=NO_SERVER | {"WEIR_TEST_POSTGRES": "given"}), "given\n")
 
 
+class BackgroundJob(unittest.TestCase):
+    """A shell starts `command &` with SIGINT and SIGQUIT ignored."""
+
+    SERVERS = """
+import contextlib, signal
+from servers import Bouncer, Cluster
+assert signal.getsignal(signal.SIGQUIT) == signal.SIG_IGN
+with contextlib.ExitStack() as stack:
+    cluster = Cluster(stack.callback)
+    bouncer = Bouncer(stack.callback, cluster)
+    signal.alarm(60)
+print(cluster.process.poll() is not None, bouncer.process.poll() is not None)
+"""
+
+    def in_background(self, *command):
+        return run("sh", "-c", '"$@" & wait $!', "sh", *command,
+                   env=NO_SERVER | {"PYTHONPATH": str(ROOT / "tests/faults/processes")})
+
+    def test_the_servers_of_a_test_stop(self):
+        self.assertEqual(self.in_background(sys.executable, "-Bc", self.SERVERS), "True True\n")
+
+    def test_the_throw_away_cluster_stops(self):
+        port = self.in_background(WITH_POSTGRES, "sh", "-c", "psql -XAtc 'SHOW port' \"$WEIR_TEST_POSTGRES\"").strip()
+        self.assertEqual(subprocess.run(["pg_isready", "-q", "-h", "127.0.0.1", "-p", port]).returncode, 2)
+
+
 class CheckDocs(ScratchTest):
     MARKER = "<!-- example: docs/examples/a.cpp#tag -->\n"
 

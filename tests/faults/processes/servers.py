@@ -28,6 +28,8 @@ def wait_for(condition, what, seconds=60):
 class Server:
     """A process with a folder and a port. Neither server agrees to run as root."""
 
+    CRASH_SIGNAL = signal.SIGQUIT
+
     def __init__(self, cleanups):
         self.folder = Path(tempfile.mkdtemp(prefix="weir-server-"))
         self.port = LAUNCHER["free_port"]()
@@ -47,10 +49,16 @@ class Server:
         """What the server has said since it was last started."""
         return (self.folder / "log").read_text()
 
+    def prepare_child(self):
+        """A shell's background job inherits SIGINT and SIGQUIT as ignored, and would hand that on to the server."""
+        for number in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+        PRCTL(PR_SET_PDEATHSIG, self.CRASH_SIGNAL)
+
     def launch(self, *command):
         with (self.folder / "log").open("w") as output:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                                            preexec_fn=lambda: PRCTL(PR_SET_PDEATHSIG, signal.SIGQUIT), **self.identity)
+                                            preexec_fn=self.prepare_child, **self.identity)
 
         def ready():
             assert self.process.poll() is None, self.log()
@@ -61,7 +69,7 @@ class Server:
     def crash(self):
         """PostgreSQL's immediate mode: no checkpoint, and whatever was only in its memory is lost."""
         if self.process:
-            self.process.send_signal(signal.SIGQUIT)
+            self.process.send_signal(self.CRASH_SIGNAL)
             self.process.wait()
 
 
@@ -94,6 +102,8 @@ class Cluster(Server):
 
 class Bouncer(Server):
     """PgBouncer in transaction mode. It hands out its server connections in turn, so session state goes astray."""
+
+    CRASH_SIGNAL = signal.SIGKILL  # It has no children to end, and SIGQUIT may make it dump core.
 
     def __init__(self, cleanups, cluster):
         super().__init__(cleanups)
