@@ -1,7 +1,10 @@
 consumers_member = executable('member', 'member.cpp', dependencies: weir_backends_dep)
 
 suites += {
-  'consumers': files('failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp', 'processes_test.cpp', 'shards_test.cpp'),
+  'consumers': files(
+    'error_text_test.cpp', 'failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp', 'processes_test.cpp',
+    'shards_test.cpp',
+  ),
 }
 suite_programs += {'consumers': consumers_member}
 suite_dependencies += {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <weir/consumers/membership.hpp>
+#include <weir/core/text.hpp>
 
 namespace weir::detail {
 
@@ -122,9 +123,8 @@ private:
             if (error.code() == Errc::cancelled && stop_.stop_requested()) return std::nullopt;
             report(error);
             constexpr std::size_t message_bytes_max = 1'024;
-            std::string message = message_of(error).substr(0, message_bytes_max);
-            // A message is shown as JSON, and the cut may have split a character.
-            if (!is_utf8(message)) std::erase_if(message, [](char c) { return static_cast<unsigned char>(c) >= 0x80; });
+            std::string message = as_utf8(message_of(error));
+            message.resize(cut_text(message, message_bytes_max).size());
             return GroupError{error.code(), std::move(message), member_.now()};
         }
     }

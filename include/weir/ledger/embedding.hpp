@@ -11,17 +11,11 @@
 #include <tuple>
 #include <vector>
 
+#include <weir/core/text.hpp>
 #include <weir/ledger/access.hpp>
 #include <weir/ledger/options.hpp>
 
 namespace weir::detail {
-
-/// Cuts at a character's edge.
-inline std::string_view cut_text(std::string_view text, std::size_t bytes_max) {
-    if (text.size() <= bytes_max) return text;
-    while (bytes_max > 0 && (static_cast<unsigned char>(text[bytes_max]) & 0xC0U) == 0x80) --bytes_max;
-    return text.substr(0, bytes_max);
-}
 
 /// A model's name, then its vector as little-endian 32-bit floats.
 inline std::string pack_vector(std::string_view model, const std::vector<float>& vector) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <weir/core/text.hpp>
 #include <weir/ledger/request.hpp>
 
 namespace weir {
@@ -21,27 +21,21 @@ constexpr std::string_view error_kind(Errc code) {
     return is_conflict ? "conflict" : "failure";
 }
 
-/// A database's own messages may come in another encoding, which JSON cannot hold.
-inline std::string as_utf8(std::string text) {
-    if (is_utf8(text)) return text;
-    std::replace_if(text.begin(), text.end(), [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '?');
-    return text;
-}
-
 }  // namespace detail::forms
 
 /// `{reason, kind, message, details, retryable, domain_disposition}`. The details are strings.
 inline Json json_form(const Error& error) {
     const Errc code = error.code();
     Json details = Json::object();
-    for (const auto& [name, value] : error.details()) details[name] = detail::forms::as_utf8(value);
+    // A database's own messages may come in another encoding.
+    for (const auto& [name, value] : error.details()) details[name] = detail::as_utf8(value);
     if (code != Errc::invalid_argument && code != Errc::conflict) {
         details[code == Errc::secret_detected ? "code" : "reason"] = to_string(code);
     }
     Json form;
     form["reason"] = to_string(code);
     form["kind"] = detail::forms::error_kind(code);
-    form["message"] = detail::forms::as_utf8(error.what());
+    form["message"] = detail::as_utf8(error.what());
     form["details"] = std::move(details);
     form["retryable"] = error.retryable();
     form["domain_disposition"] = to_string(error.disposition());

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weir/changes/options.hpp>
+#include <weir/core/text.hpp>
 #include <weir/wire/dynamodb/attributes.hpp>
 
 // Update and condition expressions over top-level attributes. Nothing here needs a database.
@@ -40,7 +41,7 @@ private:
         for (const auto& [key, value] : defined) {
             if (key.starts_with(sigil) && used_.contains(key)) continue;
             throw validation(
-                fmt::format("Value provided in {} unused in expressions: keys: {{{}}}", member, key.substr(0, 255)));
+                fmt::format("Value provided in {} unused in expressions: keys: {{{}}}", member, cut_text(key, 255)));
         }
     }
 
@@ -111,7 +112,7 @@ private:
     /// Returns the token that it leaves.
     std::string_view advance() {
         rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-        std::size_t size = std::min<std::size_t>(rest_.size(), 1);
+        std::size_t size = rest_.empty() ? 0 : std::max<std::size_t>(utf8_length(rest_), 1);
         if (size == 1 && (is_word(rest_.front()) || rest_.front() == '#' || rest_.front() == ':')) {
             while (size < rest_.size() && is_word(rest_[size])) ++size;
         }
