@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weir/changes/shard_reads.hpp>
+#include <weir/core/durations.hpp>
 #include <weir/ledger/scope.hpp>
 
 namespace weir {
@@ -86,7 +87,7 @@ public:
     template <class Backend, class Codec>
     explicit ChangeStreams(const Scope<Backend, Codec>& scope, ChangeStreamsOptions options = {})
         : access_{detail::Gate::access(scope)}, options_{options} {
-        detail::require(options.iterator_lifetime > Duration{0}, "iterator_lifetime must be positive");
+        detail::require_positive(options.iterator_lifetime, "iterator_lifetime");
     }
 
     /// One page of streams, with those that are disabled and those of deleted tables.

@@ -11,6 +11,7 @@
 #include <weir/consumers/replay.hpp>
 #include <weir/consumers/round.hpp>
 #include <weir/consumers/shard_source.hpp>
+#include <weir/core/durations.hpp>
 
 namespace weir::detail {
 
@@ -20,7 +21,7 @@ inline ConsumerOptions checked(ConsumerOptions options, const Limits& limits) {
     require(options.batch_size >= 1, "batch_size must be at least 1");
     options.batch_size = std::min(options.batch_size, static_cast<std::int64_t>(limits.page_entries));
     require(options.lease >= 10ms && options.lease <= 24h, "lease must lie between 10 milliseconds and 24 hours");
-    require(options.poll_interval > Duration{0}, "poll_interval must be positive");
+    require_positive(options.poll_interval, "poll_interval");
     options.poll_interval = std::min(options.poll_interval, options.lease);
     require(options.retry.attempts >= 1, "retry.attempts must be at least 1");
     require(options.retry.delay >= Duration{0} && options.retry.delay_max >= Duration{0} &&

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weir/core/durations.hpp>
 #include <weir/feed/feed.hpp>
 
 namespace weir {
@@ -79,7 +80,8 @@ inline constexpr Duration reconnect_pause = std::chrono::milliseconds{100};
 
 /// Looks, and sleeps between looks, until something is found (true) or the wait is over (false).
 inline bool wait_until_found(CommitWaiter& waiter, const WaitOptions& wait, const std::function<Look()>& look) {
-    require(wait.poll_interval > Duration{0}, "poll_interval must be positive");
+    require_positive(wait.poll_interval, "poll_interval");
+    require_no_overflow(wait.timeout, "the wait's timeout");
     const Call whole{deadline_after(wait.timeout), wait.stop};
     auto give_up_at = SteadyClock::time_point::max();
     while (!wait.stop.stop_requested()) {

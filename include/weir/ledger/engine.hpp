@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weir/core/backend.hpp>
+#include <weir/core/durations.hpp>
 #include <weir/ledger/scope.hpp>
 #include <weir/policies/clocks.hpp>
 
@@ -61,8 +62,9 @@ public:
 
 private:
     static EngineOptions checked(EngineOptions options) {
-        detail::require(options.timeout > Duration{0}, "the engine's timeout must be positive");
-        detail::require(options.receipt_lifetime > Duration{0}, "receipt_lifetime must be positive");
+        detail::require_positive(options.timeout, "the engine's timeout");
+        detail::require_positive(options.receipt_lifetime, "receipt_lifetime");
+        detail::require_no_overflow(options.group_lock_wait, "group_lock_wait");
         detail::require(options.limits.page_entries >= 1, "page_entries must be at least 1");
         for (const auto& [kind, hooks] : options.kinds) detail::validate_kind(kind);
         for (const auto& [model, embedder] : options.embedders)

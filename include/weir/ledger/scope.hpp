@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/durations.hpp>
 #include <weir/ledger/annotations.hpp>
 #include <weir/ledger/batch.hpp>
 #include <weir/ledger/paged_view.hpp>
@@ -40,9 +42,15 @@ public:
 
     /// A handle whose calls each have this long, instead of the engine's timeout. `Duration::max()` is for ever.
     [[nodiscard]] Scope with_timeout(Duration timeout) const {
-        Scope scope = *this;
-        scope.access_.timeout = timeout;
-        return scope;
+        detail::require_no_overflow(timeout, "the timeout");
+        return timed(timeout);
+    }
+
+    /// The same in any coarser unit. What is too long for a Duration, such as `seconds::max()`, is for ever.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    [[nodiscard]] Scope with_timeout(std::chrono::duration<Rep, Period> timeout) const {
+        return timed(detail::saturated(timeout));
     }
 
     /// A handle whose calls end with `cancelled` once a stop is requested.
@@ -180,8 +188,23 @@ public:
         return detail::acquire_lease(access_, lease, holder, term);
     }
 
+    /// The same in any coarser unit, which cannot overflow.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    [[nodiscard]] Lease acquire(std::string_view lease, std::string_view holder,
+                                std::chrono::duration<Rep, Period> term) const {
+        return acquire(lease, holder, detail::saturated(term));
+    }
+
     /// Makes a live lease last `term` from now, under the same token. Throws `expired` or `lease_lost`.
     Lease renew(const Lease& lease, Duration term) const { return detail::renew_lease(access_, lease, term); }
+
+    /// The same in any coarser unit, which cannot overflow.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    Lease renew(const Lease& lease, std::chrono::duration<Rep, Period> term) const {
+        return renew(lease, detail::saturated(term));
+    }
 
     /// Frees a lease. False if it was already released or taken over.
     bool release(const Lease& lease) const { return detail::release_lease(access_, lease); }
@@ -207,6 +230,12 @@ private:
     friend struct detail::Gate;
     friend class LentScope<Backend, Codec>;
     explicit Scope(detail::Access<Backend> access) : access_{std::move(access)} {}
+
+    [[nodiscard]] Scope timed(Duration timeout) const {
+        Scope scope = *this;
+        scope.access_.timeout = timeout;
+        return scope;
+    }
 
     BatchReceipt append_records(std::string_view stream, std::span<const Record> records,
                                 const AppendOptions& options) const {
@@ -236,8 +265,9 @@ private:
 template <class Backend, class Codec = JsonCodec>
 class LentScope : public Scope<Backend, Codec> {
 public:
-    /// Commits the transaction, then runs the effects of this handle's writes and wakes followers.
+    /// Commits the transaction, then runs the effects of this handle's writes in it and wakes followers.
     /// Unlike `transaction.commit()`, it throws when the server had already aborted the transaction.
+    /// After a failure that leaves the transaction open, it may be called again.
     void commit(soci::transaction& transaction) const { this->access_.commit_lent(transaction); }
 
     /// As `Scope::with`. The new handle shares this one's transaction and effects, so either may commit.
@@ -248,6 +278,13 @@ public:
 
     /// As `Scope::with_timeout`, in the same transaction.
     [[nodiscard]] LentScope with_timeout(Duration timeout) const {
+        return LentScope{Scope<Backend, Codec>::with_timeout(timeout).access_};
+    }
+
+    /// The same in any coarser unit.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    [[nodiscard]] LentScope with_timeout(std::chrono::duration<Rep, Period> timeout) const {
         return LentScope{Scope<Backend, Codec>::with_timeout(timeout).access_};
     }
 

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <utility>
 
+#include <weir/core/durations.hpp>
+#include <weir/core/text.hpp>
 #include <weir/ledger/engine.hpp>
 #include <weir/wire/dynamodb/batch_operations.hpp>
 #include <weir/wire/dynamodb/get_records.hpp>
@@ -51,7 +53,7 @@ inline const Operation& operation_for(std::string_view target) {
     for (const Operation& operation : operations) {
         if (operation.target == target) return operation;
     }
-    throw Fault{"UnknownOperationException", fmt::format("The operation '{}' is not supported", target.substr(0, 100))};
+    throw Fault{"UnknownOperationException", fmt::format("The operation '{}' is not supported", cut_text(target, 100))};
 }
 
 inline DynamoDbResponse response_of(const Fault& fault, Json body = Json::object()) {
@@ -82,7 +84,7 @@ public:
                             "a region or a partition is 1 to 64 of a-z 0-9 -");
         }
         detail::validate_stream_options({.shards = options_.shards, .retention = options_.retention});
-        detail::require(options_.iterator_lifetime > Duration{0}, "iterator_lifetime must be positive");
+        detail::require_positive(options_.iterator_lifetime, "iterator_lifetime");
     }
 
     /// Answers one request; `target` is its `X-Amz-Target`. Every failure becomes a response. `authorize`, if given,
