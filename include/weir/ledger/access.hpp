@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 #include <weir/core/backend.hpp>
 #include <weir/core/names.hpp>
 #include <weir/core/signal.hpp>
+#include <weir/ledger/effects.hpp>
 #include <weir/ledger/engine_options.hpp>
 #include <weir/ledger/group_commit.hpp>
 
@@ -42,19 +44,10 @@ struct EngineCore {
     GroupCommitter committer;
 };
 
-/// Work for after a confirmed commit, on account of the revision `seq` of `address`.
-struct Effect {
-    Address address{};
-    std::int64_t seq = 0;
-    Uuid id{};
-    Timestamp written_at{};
-    std::function<void()> run{};
-};
-
 /// What the handles on one lent session share.
 struct LentState {
     Loan loan{};
-    std::vector<Effect> effects{};
+    WaitingEffects effects{};
 };
 
 /// The engine whose own transaction this thread is inside, if any.
@@ -152,15 +145,10 @@ struct Access {
 
     void commit(Plan& plan) const { commit(plan, call()); }
 
-    /// Runs the effects, or keeps them until the lent transaction commits.
+    /// Runs the effects of one call, or keeps them until the lent transaction commits.
     void after_commit(std::vector<Effect> effects) const {
-        for (Effect& effect : effects) {
-            if (lent) {
-                lent->effects.push_back(std::move(effect));
-            } else {
-                run_effect(effect);
-            }
-        }
+        if (lent) return lent->effects.add(std::move(effects));
+        for (const Effect& effect : effects) run_effect(effect);
     }
 
     /// The same namespace, inside the open transaction of `session`.
@@ -173,8 +161,10 @@ struct Access {
     /// Commits the lent transaction, then runs the effects of the writes that it still held.
     void commit_lent(soci::transaction& transaction) const {
         const Call bounds = call();
-        const std::vector<Effect> effects = surviving_effects(bounds);
+        std::vector<Effect> effects = surviving_effects(bounds);
+        drop_earlier_transactions(effects, bounds);
         perform(CommitLoan{&transaction, ns}, bounds);
+        lent->effects.clear();
         finish(effects);
     }
 
@@ -205,7 +195,7 @@ private:
         LoanGuard& operator=(const LoanGuard&) = delete;
         ~LoanGuard() {
             transacting_engine = outer_;
-            state_.loan = {};
+            state_ = {};
         }
 
     private:
@@ -218,17 +208,30 @@ private:
                 "this thread is inside a transaction that the call would wait for: use that transaction's scope");
     }
 
-    /// The application may have rolled back, wholly or to a savepoint, since an effect was noted.
     [[nodiscard]] std::vector<Effect> surviving_effects(const Call& bounds) const {
-        std::vector<Effect> effects = std::exchange(lent->effects, {});
-        std::erase_if(effects, [&](const Effect& effect) {
-            const auto found =
-                perform(ReadEntries{.ns = ns, .address = effect.address, .from_seq = effect.seq, .page = page(1)},
-                        bounds)
-                    .entries;
-            return found.empty() || found[0].header.id != effect.id || found[0].header.created_at != effect.written_at;
+        return lent->effects.surviving([&](const Effect& effect) {
+            const ReadEntries read{.ns = ns, .address = effect.address, .from_seq = effect.seq, .page = page(1)};
+            const auto found = perform(read, bounds).entries;
+            return !found.empty() && found[0].header.id == effect.id && found[0].header.created_at == effect.written_at;
         });
-        return effects;
+    }
+
+    /// The session may have committed behind the handle's back. What it wrote then comes first, and is what the
+    /// engine's own connections already see. They may all be waiting for this very transaction, so without an answer
+    /// soon the effects are taken for its own.
+    void drop_earlier_transactions(std::vector<Effect>& effects, const Call& bounds) const {
+        if (core->traits.connections == 1 && transacting_engine == core.get()) return;
+        const auto is_committed = [&](const Effect& effect) {
+            const Duration patience = std::min<Duration>(bounds.remaining() / 2, std::chrono::seconds{1});
+            try {
+                const std::optional<Head> seen = head(effect.address, {deadline_after(patience), stop});
+                return seen && seen->seq >= effect.seq;
+            } catch (const Error& error) {
+                if (error.code() != Errc::busy && error.code() != Errc::timeout) throw;
+                return false;
+            }
+        };
+        effects.erase(effects.begin(), std::find_if_not(effects.begin(), effects.end(), is_committed));
     }
 
     void finish(const std::vector<Effect>& effects) const {

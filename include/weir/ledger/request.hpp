@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <set>
@@ -193,8 +194,8 @@ BatchReceipt commit_prepared(const Access<Backend>& access, const Request& reque
     std::vector<Effect> notices;
     std::vector<Effect> hooks;
     for (const auto& member : request.members) member->add_effects(access.options(), notices, hooks);
+    std::move(hooks.begin(), hooks.end(), std::back_inserter(notices));
     access.after_commit(std::move(notices));
-    access.after_commit(std::move(hooks));
     return receipt;
 }
 
