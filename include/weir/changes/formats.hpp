@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weir/changes/keys.hpp>
+#include <weir/changes/shard_ids.hpp>
 #include <weir/feed/shared_states.hpp>
 
 // What is stored about tables, streams and shards. Each form starts with its format number.
@@ -187,20 +188,5 @@ inline Address catalog_address(const StreamId& stream) {
 }
 
 inline Address shard_address(std::string_view id) { return {Space::shard, {}, std::string{id}}; }
-
-/// A stream's shards are numbered from 0 as they are opened, up to this.
-inline constexpr std::int64_t shard_ordinal_max = 9'999'999;
-
-inline std::string new_shard_id(std::int64_t label_millis, std::int64_t ordinal) {
-    return fmt::format("shardId-{:013}{:07}-{:08x}", label_millis, ordinal, static_cast<std::uint32_t>(random_int64()));
-}
-
-/// The ordinal in a shard's id; 0 for text of another shape.
-constexpr std::int64_t shard_ordinal(std::string_view id) {
-    if (id.size() < 16 || !starts_like(id.substr(id.size() - 16), "0000000-")) return 0;
-    std::int64_t ordinal = 0;
-    for (const char digit : id.substr(id.size() - 16, 7)) ordinal = (ordinal * 10) + (digit - '0');
-    return ordinal;
-}
 
 }  // namespace weir::detail

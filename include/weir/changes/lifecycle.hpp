@@ -11,6 +11,7 @@
 
 #include <weir/changes/access.hpp>
 #include <weir/changes/item_member.hpp>
+#include <weir/core/durations.hpp>
 
 // Every change to a table or its stream locks the table's head exclusively, so it waits for the writes in progress,
 // and each later write sees it.
@@ -24,7 +25,7 @@ inline void validate_stream_options(const StreamOptions& options) {
     require(options.view <= StreamView::new_and_old_images, "the stream's view is unknown");
     require(options.shards >= 1, "a stream needs at least one shard");
     require_within(options.shards, open_shards_max, "open shards in a stream");
-    require(options.retention > Duration{0}, "a stream's retention must be positive");
+    require_positive(options.retention, "a stream's retention");
 }
 
 /// The work on one table's stream within one plan. Each step has a half that names locks and a half that stages.
@@ -44,11 +45,12 @@ public:
         state_.label_millis = std::max(to_micros(now) / 1'000, state_.label_millis + 1);
         id_.label = stream_label(state_.label_millis);
         locks.push_back({catalog_address(id_)});
-        lock_new_shards(0, shards, locks);
+        locks.push_back({shard_address(new_shards_.emplace_back(timed_shard_id(state_.label_millis, 0)))});
+        lock_new_shards(new_shards_.back(), state_.label_millis, shards, locks);
     }
 
     void open(Draft& draft, const TableDefinition& table, const StreamOptions& options) {
-        require_unused(draft, catalog_address(id_));
+        if (draft.at(catalog_address(id_)).exists) throw Error{Errc::conflict, "the new stream's label is taken"};
         StreamDescription stream{
             id_, table.id, table.keys, options.view, true, from_micros(state_.label_millis * 1'000), options.retention};
         open_children(draft, stream, {.last_hash = 0xFFFF'FFFFU}, draft.now());
@@ -71,19 +73,19 @@ public:
         store(draft, stream);
     }
 
-    void lock_splitting(std::string_view parent, std::size_t children, std::vector<Lock>& locks) {
-        std::int64_t next_ordinal = 0;
+    void lock_splitting(Timestamp now, std::string_view parent, std::size_t children, std::vector<Lock>& locks) {
+        std::string newest;
         bool is_open = false;
         for (const auto& shard : state_.open_shards) {
             // The newest shard is always open.
-            next_ordinal = std::max(next_ordinal, shard_ordinal(shard.id) + 1);
+            newest = std::max(newest, shard.id);
             is_open = is_open || shard.id == parent;
         }
         if (!is_open) throw Error{Errc::not_found, "the table's stream has no such open shard", {{"missing", "shard"}}};
         require_within(state_.open_shards.size() - 1 + children, open_shards_max, "open shards in a stream");
         locks.push_back({catalog_address(id_)});
         locks.push_back({shard_address(parent)});
-        lock_new_shards(next_ordinal, children, locks);
+        lock_new_shards(std::move(newest), to_micros(now) / 1'000, children, locks);
     }
 
     void split(Draft& draft, std::string_view parent_id) {
@@ -98,10 +100,6 @@ public:
     }
 
 private:
-    static void require_unused(const Draft& draft, const Address& address) {
-        if (draft.at(address).exists) throw Error{Errc::conflict, "the new stream's label or a shard's id is taken"};
-    }
-
     static Timestamp close_shard(Draft& draft, ShardInfo& shard) {
         const Address address = shard_address(shard.id);
         ShardState state = ShardState::decode(draft.at(address).head.state);
@@ -112,10 +110,13 @@ private:
         return state.changed_at;
     }
 
-    void lock_new_shards(std::int64_t ordinal, std::size_t count, std::vector<Lock>& locks) {
-        for (; new_shards_.size() < count; ++ordinal) {
-            if (ordinal > shard_ordinal_max) throw Error{Errc::exhausted, "the stream has used its last shard id"};
-            locks.push_back({shard_address(new_shards_.emplace_back(new_shard_id(state_.label_millis, ordinal)))});
+    void lock_new_shards(std::string newest, std::int64_t now_millis, std::size_t count, std::vector<Lock>& locks) {
+        while (new_shards_.size() < count) {
+            if (shard_ordinal(newest) >= shard_ordinal_max) {
+                throw Error{Errc::exhausted, "the stream has used its last shard id"};
+            }
+            newest = next_shard_id(newest, now_millis);
+            locks.push_back({shard_address(new_shards_.emplace_back(newest))});
         }
     }
 
@@ -126,7 +127,8 @@ private:
         const auto edge = [&](std::size_t child) { return parent.first_hash + (width * child / new_shards_.size()); };
         for (std::size_t child = 0; child < new_shards_.size(); ++child) {
             const Address address = shard_address(new_shards_[child]);
-            require_unused(draft, address);
+            if (draft.at(address).exists)
+                throw Error{Errc::conflict, "a new shard's id is taken", {{"taken", "shard"}}};
             draft.set_state(address, ShardState{id_, parent.id, stream.view, false, now}.encode());
             stream.shards.push_back({address.name, parent.id, std::nullopt, static_cast<std::uint32_t>(edge(child)),
                                      static_cast<std::uint32_t>(edge(child + 1) - 1)});
@@ -169,8 +171,16 @@ inline StreamEdit commit_table_change(const TableAccess& access, const Address& 
         change.lock(draft, edit.emplace(draft, access.ns(), table), locks);
     };
     plan.decide = [&](Draft& draft) { change.stage(draft, edit.value()); };
-    access.commit(plan, call);
-    return std::move(edit).value();
+    // Another table may have drawn the same shard id in the same millisecond. Each attempt draws anew.
+    constexpr int attempts_max = 64;
+    for (int attempt = 1;; ++attempt) {
+        try {
+            access.commit(plan, call);
+            return std::move(edit).value();
+        } catch (const Error& error) {
+            if (!error.details().contains("taken") || attempt == attempts_max) throw;
+        }
+    }
 }
 
 inline TableDefinition create_table(const TableAccess& access, std::string_view name, const TableOptions& options) {
@@ -259,13 +269,15 @@ inline std::vector<std::string> split_table_shard(const TableAccess& access, con
                                                   std::string_view shard, std::size_t children) {
     require(children >= 1, "a shard needs at least one child");
     require_within(children, open_shards_max, "open shards in a stream");
+    const Call call = access.call();
+    const Timestamp now = access.now(call);
     const auto lock = [&](const Draft& draft, StreamEdit& edit, std::vector<Lock>& locks) {
         require_enabled_stream(draft, edit, table);
-        edit.lock_splitting(shard, children, locks);
+        edit.lock_splitting(now, shard, children, locks);
     };
     const auto stage = [&](Draft& draft, StreamEdit& edit) { edit.split(draft, shard); };
     const Address address = table_address(table.name);
-    return commit_table_change(access, address, {"split_shard", lock, stage}, access.call()).new_shards();
+    return commit_table_change(access, address, {"split_shard", lock, stage}, call).new_shards();
 }
 
 }  // namespace weir::detail

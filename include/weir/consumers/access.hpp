@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -67,15 +68,26 @@ inline void for_each_run(const GroupAccess& access, const Position& from, std::i
     }
 }
 
-/// The heads of a stream's shards, by id, as a rule in one statement. It may also hold some of other streams.
+/// The heads of a stream's shards, by id, as a rule in one statement. It may also hold some of other streams, which
+/// lie between them: each page starts at a shard of this one, and has room for only a few strangers.
 inline std::map<std::string, Head> load_shard_heads(const TableAccess& heads, const StreamDescription& stream,
                                                     const Call& call) {
-    constexpr std::size_t ordinal_and_suffix = 16;
+    constexpr std::int64_t strangers_max = 32;
     std::map<std::string, Head> found;
-    if (stream.shards.empty()) return found;
-    const std::string& any = stream.shards.front().id;
-    const Address prefix = shard_address(any.substr(0, any.size() - std::min(any.size(), ordinal_and_suffix)));
-    for_each_head(heads, prefix, call, [&](const ListedHead& at) { found.emplace(at.address.name, at.head); });
+    for (auto next = stream.shards.begin(); next != stream.shards.end();) {
+        const std::string& last = stream.shards.back().id;
+        const auto differs = std::mismatch(last.begin(), last.end(), next->id.begin(), next->id.end()).first;
+        ListHeads list = heads_under(heads, shard_address(std::string{last.begin(), differs}),
+                                     (stream.shards.end() - next) + strangers_max);
+        // Ids are of one length, so only a few lie between this and the shard's own.
+        list.after = shard_address(next->id.substr(0, next->id.size() - 1));
+        if (!found.empty()) list.after->name = std::max(list.after->name, found.rbegin()->first);
+        if (list.after->name < list.prefix) list.after.reset();
+        const ListHeads::Result page = heads.list(std::move(list), call);
+        for (const ListedHead& listed : page.heads) found.emplace(listed.address.name, listed.head);
+        if (!page.more) break;
+        while (next != stream.shards.end() && next->id <= found.rbegin()->first) ++next;
+    }
     return found;
 }
 
