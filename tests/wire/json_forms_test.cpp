@@ -164,7 +164,7 @@ TEST_CASE_METHOD(Fixture, "scenario 30: a batch of the wrong shape is invalid, a
         {start + "],'atomc':true}", "unknown field 'atomc'"},
         {start + "],'atomic':1}", "true or false"},
         {start + ",{'op':'append','stream':'s','record':1,'tags':[]}]}", "member 1: an append has an unknown field"},
-        {start + ",{'op':'append','stream':'s','record':1,'expected_seq':1.0}]}", "64-bit integer"},
+        {start + ",{'op':'append','stream':'s','record':1,'expected_seq':1.5}]}", "64-bit integer"},
         {start + ",{'op':'append','stream':'s','record':1,'expected_seq':9223372036854775808}]}", "64-bit integer"},
         {start + ",{'op':'write','kind':'head','key':'k'}]}", "'doc'"},
         {start + ",{'op':'write','kind':'head','key':'k','doc':1,'expected_version':0}]}", "at least 1"},

@@ -1,1 +1,1 @@
-suites += {'wire': files('json_forms_test.cpp', 'secret_gate_test.cpp')}
+suites += {'wire': files('json_forms_test.cpp', 'secret_gate_test.cpp', 'spellings_test.cpp')}

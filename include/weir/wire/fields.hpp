@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include <weir/ledger/values.hpp>
+#include <weir/wire/whole_numbers.hpp>
 
 namespace weir::detail::forms {
 
@@ -55,10 +55,9 @@ public:
     [[nodiscard]] std::optional<std::int64_t> integer(const char* name) const {
         const Json* found = given(name);
         if (found == nullptr) return std::nullopt;
-        const bool fits = found->is_number_unsigned() ? std::in_range<std::int64_t>(found->get<std::uint64_t>())
-                                                      : found->is_number_integer();
-        expect(fits, name, "a signed 64-bit integer");
-        return found->get<std::int64_t>();
+        const std::optional<std::int64_t> whole = whole_number(*found);
+        expect(whole.has_value(), name, "a signed 64-bit integer");
+        return whole;
     }
 
     [[nodiscard]] std::optional<bool> flag(const char* name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -23,6 +24,7 @@ constexpr std::size_t json_request_bytes_max(const Limits& limits = {}) {
 }
 
 /// Parses a request's text within the limits. Throws `invalid_argument`, which never quotes the text.
+/// A whole number in an integer field becomes an integer, however it is spelled.
 inline Json parse_json_request(std::string_view text, const Limits& limits = {}) {
     constexpr std::size_t levels_above_a_record = 3;  // the request, its list and a member
     detail::require_within(text.size(), json_request_bytes_max(limits), "bytes in the request");
@@ -30,7 +32,12 @@ inline Json parse_json_request(std::string_view text, const Limits& limits = {})
     detail::require_within(depth - std::min(depth, levels_above_a_record), limits.json_depth,
                            "levels of nesting in the JSON value");
     detail::require(text.find('\0') == std::string_view::npos, "malformed JSON: it holds a NUL byte");
-    return detail::parse_json(text, Errc::invalid_argument);
+    static constexpr std::array<std::string_view, 5> integers{"expected_seq", "expected_version", "version", "after",
+                                                              "limit"};
+    static constexpr std::array<std::string_view, 2> opaque{"record", "doc"};
+    Json request = detail::parse_json(text, Errc::invalid_argument);
+    detail::settle_integers(request, text, {integers, opaque});
+    return request;
 }
 
 /// The parsers touch no database, and throw nothing but `invalid_argument`.

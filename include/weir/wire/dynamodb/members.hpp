@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -8,8 +9,10 @@
 #include <string>
 #include <string_view>
 
+#include <weir/core/text.hpp>
 #include <weir/policies/json_codec.hpp>
 #include <weir/wire/dynamodb/fault.hpp>
+#include <weir/wire/whole_numbers.hpp>
 
 namespace weir::detail::dynamo {
 
@@ -53,7 +56,7 @@ public:
     Members(const Json& object, std::initializer_list<std::string_view> known) : members_{&map_of(object)} {
         for (const auto& [name, value] : *members_) {
             if (value.is_null() || std::find(known.begin(), known.end(), name) != known.end()) continue;
-            throw unsupported("The request member " + name.substr(0, 100));
+            throw unsupported(fmt::format("The request member {}", cut_text(name, 100)));
         }
     }
 
@@ -78,9 +81,9 @@ public:
     [[nodiscard]] std::optional<std::int64_t> integer(const std::string& name) const {
         const Json* value = find(name);
         if (value == nullptr) return std::nullopt;
-        if (!value->is_number_integer()) throw wrong_type(*value, "Integer");
-        if (!value->is_number_unsigned()) return value->get<std::int64_t>();
-        return static_cast<std::int64_t>(std::min<std::uint64_t>(value->get<std::uint64_t>(), seq_max));
+        if (const auto whole = whole_number(*value)) return whole;
+        if (value->is_number_unsigned()) return seq_max;
+        throw wrong_type(*value, "Integer");
     }
 
     [[nodiscard]] std::optional<bool> boolean(const std::string& name) const {
@@ -113,6 +116,8 @@ inline Json parse_body(std::string_view body) {
     if (!request.is_object() || body.find('\0') != std::string_view::npos) {
         throw Fault{"SerializationException", "The body is not a JSON object"};
     }
+    static constexpr std::array<std::string_view, 3> integers{"Limit", "ReadCapacityUnits", "WriteCapacityUnits"};
+    settle_integers(request, body, {integers});
     return request;
 }
 
