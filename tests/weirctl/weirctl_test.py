@@ -231,6 +231,19 @@ class Batches(WeirctlTest):
         self.assertEqual([line.get("error", {}).get("reason") for line in json_lines(done.stdout)],
                          ["invalid_argument", "invalid_argument", None])
 
+    def test_an_unknown_op_fails_the_run_in_either_mode(self):
+        for atomic in False, True:
+            typo = {"ops": [append("s", 1), {**append("s", 2), "op": "apend"}], "atomic": atomic}
+            done = self.db.run("batch", stdin=requests({"ops": [append("s", 0)]}, typo, {"ops": [append("s", 3)]}))
+            self.assertRegex(error_line(done), "line 2: .*op must be")
+            self.assertEqual((done.returncode, len(json_lines(done.stdout))), (1, 3))
+        self.assertEqual([entry["record"] for entry in self.db.lines("read", "s")], [0, 1, 3, 0, 3])
+
+    def test_a_version_may_be_written_as_a_float(self):
+        *_, updated = self.db.lines("batch", stdin=requests(
+            {"ops": [write("k", 1)]}, {"ops": [write("k", 2, expected_version=1.0)]}))
+        self.assertEqual(updated["results"][0]["version"], 2)
+
 
 class CommandLine(WeirctlTest):
     def test_a_mistake_is_one_line_and_exit_status_2(self):

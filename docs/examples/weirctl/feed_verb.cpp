@@ -1,3 +1,8 @@
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
 #include <weir/ledger.hpp>
 
 #include "verb.hpp"
@@ -22,17 +27,45 @@ void print_change(const weir::Change& change) {
     line.add_stored(is_document ? "doc" : "record", change.encoding, change.bytes).print();
 }
 
+void pause(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock{mutex};
+    std::condition_variable_any{}.wait_for(lock, stop, std::chrono::milliseconds{500}, [] { return false; });
+}
+
+/// The next page, however long the database is away. It is empty if nothing came for a while, or after a signal.
+weir::FeedPage await_page(const weir::Feed<AnyBackend>& feed, const weir::FeedCursor& cursor,
+                          const weir::FeedOptions& options, const std::stop_token& stop) {
+    for (bool is_away = false; !stop.stop_requested(); pause(stop)) {
+        try {
+            // `follow` keeps a failure to itself until its wait is over, so a short wait tells of an outage soon.
+            if (!is_away)
+                return weir::follow(feed, cursor, options, {.timeout = std::chrono::seconds{2}, .stop = stop});
+            weir::FeedPage page = feed.read(cursor, options);
+            print_error("the database is back");
+            return page;
+        } catch (const weir::Error& error) {
+            if (stop.stop_requested()) break;
+            if (!error.retryable()) throw;
+            if (std::exchange(is_away, true)) continue;
+            print_error(fmt::format("{}: {}; waiting for the database", weir::to_string(error.code()), error.what()));
+        }
+    }
+    return {.cursor = cursor};
+}
+
 void print_feed(const Invocation& call) {
     const bool follows = call.has("--follow");
-    const weir::WaitOptions wait{.stop = follows ? stop_on_signal() : std::stop_token{}};
+    const std::stop_token stop = follows ? stop_on_signal() : std::stop_token{};
     const weir::FeedOptions options{.filter = {.prefix = call.text("--prefix"), .kinds = call.texts("--kind")},
                                     .accept_loss = call.has("--accept-loss")};
-    const weir::Feed feed{call.open()};
+    const Scope scope = call.open();
+    const weir::Feed feed{scope.with_stop(stop)};
     weir::FeedPage page;
-    if (const auto version = call.integer("--after")) page.cursor = feed.after(*version);
+    if (const auto version = call.integer("--after")) page.cursor = weir::Feed{scope}.after(*version);
     Progress progress{"changes read"};
-    while (follows ? !wait.stop.stop_requested() : !page.caught_up) {
-        page = follows ? weir::follow(feed, page.cursor, options, wait) : feed.read(page.cursor, options);
+    while (follows ? !stop.stop_requested() : !page.caught_up) {
+        page = follows ? await_page(feed, page.cursor, options, stop) : feed.read(page.cursor, options);
         for (const weir::Loss& loss : page.losses) print_loss(loss);
         for (const weir::Change& change : page.changes) print_change(change);
         flush();

@@ -51,6 +51,18 @@ void list_streams(const Invocation& call) {
     }
 }
 
+/// The error in an answer that shows the request to be malformed, if there is one. A batch goes on past a member whose
+/// `op` is unknown, so that error may be among its results.
+const weir::Json* malformation(const weir::Json& answer) {
+    const auto is_malformed = [](const weir::Json& form) {
+        return form.value("kind", "") == "invalid_input" || form.value("reason", "") == "unknown_op";
+    };
+    if (answer.contains("error")) return is_malformed(answer.at("error")) ? &answer.at("error") : nullptr;
+    const weir::Json& results = answer.at("results");
+    const auto found = std::find_if(results.begin(), results.end(), is_malformed);
+    return found == results.end() ? nullptr : &*found;
+}
+
 /// Every request gets its line. A refusal is an answer, but bad input fails the run at its end, and a failure of the
 /// database ends it at once.
 void run_batches(const Invocation& call) {
@@ -69,13 +81,14 @@ void run_batches(const Invocation& call) {
         print(answer);
         flush();
         progress.add(1);
+        if (const weir::Json* bad = malformation(answer); bad != nullptr && first_invalid.empty()) {
+            first_invalid = fmt::format("line {}: {}{}", reader.number(), bad->value("message", ""), hint_for(*line));
+        }
         if (answer.value("committed", false)) continue;
         const weir::Json error = answer.value("error", weir::Json::object());
-        const std::string kind = error.value("kind", "failure");
-        const std::string where =
-            fmt::format("line {}: {}", reader.number(), error.value("message", "a member failed: see its result"));
-        if (kind == "failure") throw std::runtime_error{where + "; later lines were not run"};
-        if (kind == "invalid_input" && first_invalid.empty()) first_invalid = where + hint_for(*line);
+        if (error.value("kind", "failure") != "failure") continue;
+        throw std::runtime_error{fmt::format("line {}: {}; later lines were not run", reader.number(),
+                                             error.value("message", "a member failed: see its result"))};
     }
     if (!first_invalid.empty()) throw weir::Error{weir::Errc::invalid_argument, first_invalid};
 }
