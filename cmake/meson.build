@@ -6,12 +6,17 @@ foreach part : package_folder.split('/')
   steps_up += '..'
 endforeach
 
+minimums = {}
+foreach name, version : minimum_versions
+  minimums += {name.underscorify().to_upper() + '_MIN': version}
+endforeach
+
 foreach file : ['weirConfig.cmake', 'weirConfigVersion.cmake']
   configure_file(
     input: file + '.in',
     output: file,
     format: 'cmake@',
-    configuration: {
+    configuration: minimums + {
       'VERSION': meson.project_version(),
       'TO_PREFIX': '/'.join(steps_up),
       'INCLUDEDIR': get_option('includedir'),

@@ -1,14 +1,50 @@
 # The library: its dependencies, and what `meson install` puts in place.
 
-fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
-json_dep = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
-# Boost and range-v3 ship no pkg-config file. Where meson cannot find them, a header on the compiler's path will do.
-boost_dep = dependency('boost', required: not cpp.has_header('boost/hana/version.hpp'), include_type: 'system')
-ranges_dep = dependency('range-v3', required: not cpp.has_header('range/v3/version.hpp'), include_type: 'system')
+# The oldest releases that will do. The pkg-config files and the CMake package ask for the same.
+minimum_versions = {
+  'boost': '1.66',
+  'fmt': '9',
+  'libpq': '14',
+  'libxxhash': '0.8',
+  'libzstd': '1.4',
+  'nlohmann_json': '3.11',
+  'range-v3': '0.11',
+  'soci': '4.0',
+  'sqlite3': '3.35',
+}
+at_least = {}
+foreach name, version : minimum_versions
+  at_least += {name: '>=' + version}
+endforeach
+
+# These ship no pkg-config file. Where meson cannot find them, a header on the compiler's path will do.
+header_will_do = {}
+foreach name, found : {
+  'boost': ['boost/version.hpp', 'BOOST_VERSION / 100000', 'BOOST_VERSION / 100 % 1000'],
+  'range-v3': ['range/v3/version.hpp', 'RANGE_V3_MAJOR', 'RANGE_V3_MINOR'],
+  'soci': ['soci/version.h', 'SOCI_VERSION / 100000', 'SOCI_VERSION / 100 % 1000'],
+}
+  least = minimum_versions[name].split('.')
+  check = '#include <@0@>\nstatic_assert(@1@ * 1000 + @2@ >= @3@ * 1000 + @4@, "");'.format(
+    found[0], found[1], found[2], least[0], least[1],
+  )
+  header_will_do += {name: cpp.compiles(check, name: '@0@ @1@'.format(name, at_least[name]))}
+endforeach
+
+fmt_dep = dependency('fmt', version: at_least['fmt'], include_type: 'system')
+json_dep = dependency('nlohmann_json', version: at_least['nlohmann_json'], include_type: 'system')
+boost_dep = dependency('boost', version: at_least['boost'], required: not header_will_do['boost'],
+                       include_type: 'system')
+ranges_dep = dependency('range-v3', version: at_least['range-v3'], required: not header_will_do['range-v3'],
+                        include_type: 'system')
 # Only the chunk format of replication uses xxHash.
-xxhash_dep = dependency('libxxhash', method: 'pkg-config', required: false, include_type: 'system')
-zstd_dep = dependency('libzstd', method: 'pkg-config', required: get_option('zstd'), include_type: 'system')
-# SOCI ships no pkg-config file either.
+xxhash_dep = dependency('libxxhash', version: at_least['libxxhash'], method: 'pkg-config', required: false,
+                        include_type: 'system')
+zstd_dep = dependency('libzstd', version: at_least['libzstd'], method: 'pkg-config', required: get_option('zstd'),
+                      include_type: 'system')
+if not header_will_do['soci']
+  error('weir needs the headers of SOCI @0@ or later'.format(minimum_versions['soci']))
+endif
 soci_dep = cpp.find_library('soci_core', has_headers: ['soci/soci.h'])
 
 feature_args = zstd_dep.found() ? ['-DWEIR_WITH_ZSTD=1'] : []
@@ -24,7 +60,8 @@ foreach name, needs : {
   'sqlite': {'client': 'sqlite3', 'soci': 'soci_sqlite3'},
   'postgres': {'client': 'libpq', 'soci': 'soci_postgresql'},
 }
-  client_dep = dependency(needs['client'], method: 'pkg-config', required: get_option(name), include_type: 'system')
+  client_dep = dependency(needs['client'], version: at_least[needs['client']], method: 'pkg-config',
+                          required: get_option(name), include_type: 'system')
   soci_backend_dep = cpp.find_library(needs['soci'], required: get_option(name))
   backend_dep = dependency('', required: false)
   if client_dep.found() and soci_backend_dep.found()
@@ -36,18 +73,24 @@ foreach name, needs : {
 endforeach
 
 if backends.keys().length() == 0
-  error('weir needs a backend: SQLite with libsoci_sqlite3, or libpq with libsoci_postgresql')
+  error('weir needs a backend: SQLite @0@ with libsoci_sqlite3, or libpq @1@ with libsoci_postgresql'.format(
+    at_least['sqlite3'], at_least['libpq'],
+  ))
 endif
 
 if not meson.is_subproject()
   install_subdir('weir', install_dir: get_option('includedir'))
   foreach name, needs : backends
+    packages = ['fmt', 'nlohmann_json', needs['client']]
+    packages += (xxhash_dep.found() ? ['libxxhash'] : []) + (zstd_dep.found() ? ['libzstd'] : [])
+    requires = []
+    foreach package : packages
+      requires += '@0@ >= @1@'.format(package, minimum_versions[package])
+    endforeach
     import('pkgconfig').generate(
       name: 'weir-' + name,
       description: 'Ordered, durable streams in a database: the @0@ backend'.format(name),
-      requires: ['fmt', 'nlohmann_json', needs['client']]
-        + (xxhash_dep.found() ? ['libxxhash'] : [])
-        + (zstd_dep.found() ? ['libzstd'] : []),
+      requires: requires,
       libraries: ['-l' + needs['soci'], '-lsoci_core', '-pthread'],
       extra_cflags: feature_args + ['-pthread'],
       install_dir: get_option('datadir') / 'pkgconfig',

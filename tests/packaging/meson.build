@@ -8,7 +8,7 @@ packaging_environment = {
 packaging = {'suite': 'packaging', 'timeout': 900, 'env': packaging_environment, 'priority': 1}
 
 test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py')], kwargs: packaging)
-foreach name : ['headers', 'linking', 'layers', 'scripts']
+foreach name : ['headers', 'linking', 'layers', 'scripts', 'versions']
   test(name, python, args: files(name + '_test.py'), kwargs: packaging)
 endforeach
 test('docs', python, args: files('../../scripts/check-docs'), kwargs: packaging)
