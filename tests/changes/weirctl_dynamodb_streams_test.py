@@ -113,9 +113,9 @@ class Lifecycle(ServerTest):
             iterator = server.iterator(arn, shard)
             server.tables.put_item(TableName=table, Item=key("a"))
             [number] = numbers(server.read(iterator))
-            deadline = time.monotonic() + 60
-            while server.records(arn) and time.monotonic() < deadline:
-                self.db.output("maintain", "--namespace", "7")
+            time.sleep(1.1)  # the retention, by a clock that weirctl does not let a test set
+            self.db.output("maintain", "--namespace", "7")
+            self.assertEqual(server.records(arn), [])
             message, code = "The data you are trying to access has been trimmed", "TrimmedDataAccessException"
             self.refuses(server.streams.get_records, message, code, ShardIterator=iterator)
             self.refuses(server.iterator, message, code, arn=arn, shard=shard, kind="AT_SEQUENCE_NUMBER",

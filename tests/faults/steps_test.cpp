@@ -209,10 +209,9 @@ void check_exactly_once(const Database& db, const Saboteur& saboteur, int stride
             while (member.step().more) continue;
         });
         if (!saboteur.repair()) break;
-        for (int tries = 0; tries < 10 && ConsumerGroups{scope}.open("copier").status().lag > 0; ++tries) {
-            clock.advance(1s);
-            while (member.step().more) continue;
-        }
+        clock.advance(1s);  // past the delay before a retry, and the poll interval
+        while (member.step().more) continue;
+        REQUIRE(ConsumerGroups{scope}.open("copier").status().lag == 0);
         std::string copied;
         for (const auto& entry : db.open().scope(scope.name()).entries("out")) copied += entry.record.dump();
         REQUIRE(copied == "123");
