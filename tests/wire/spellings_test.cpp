@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Served, "the DynamoDB protocol takes a whole number in any spel
         "KeySchema":[{"AttributeName":"id","KeyType":"HASH"}],
         "AttributeDefinitions":[{"AttributeName":"id","AttributeType":"S"}],
         "ProvisionedThroughput":{"ReadCapacityUnits":5.0,"WriteCapacityUnits":9007199254740993e0}})");
-    CHECK(created["TableDescription"]["ProvisionedThroughput"].dump() ==
+    CHECK(created.at("TableDescription")["ProvisionedThroughput"].dump() ==
           R"({"NumberOfDecreasesToday":0,"ReadCapacityUnits":5,"WriteCapacityUnits":9007199254740993})");
     Tables{engine.scope()}.create("two", {});
     CHECK(dynamo("ListTables", R"({"Limit":1.0})")["TableNames"].size() == 1);
