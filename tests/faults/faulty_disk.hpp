@@ -3,15 +3,18 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <random>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,6 +26,10 @@ class FaultyDisk {
 public:
     /// What becomes of the writes that were not synced.
     enum class Unsynced : std::uint8_t { lost, torn, kept };
+
+    /// What a watcher is told of: a read or a write before it happens, and the release of the write lock after.
+    enum class Event : std::uint8_t { reading, writing, write_lock_released };
+    using Watcher = std::function<void(Event, std::string_view path)>;
 
     FaultyDisk() : real_{sqlite3_vfs_find(nullptr)}, vfs_{*real_} {
         current = this;
@@ -56,8 +63,19 @@ public:
         fault_ = {.full = true};
     }
 
+    void fail_syncs() {
+        const std::lock_guard lock{mutex_};
+        fault_ = {.syncs = true};
+    }
+
+    /// How many checkpoints were tried so far.
+    [[nodiscard]] int checkpoints() const { return checkpoints_; }
+
     /// Reports success for syncs without doing them, as a drive with a volatile cache does.
     void ignore_syncs() { lying_ = true; }
+
+    /// The watcher may use the database, and is not told of what it does itself. Set it while no other thread runs.
+    void watch(Watcher watcher) { watcher_ = std::move(watcher); }
 
     /// Ends the fault, and says whether it struck.
     bool repair() {
@@ -95,10 +113,12 @@ private:
         int steps_left = -1;
         bool for_good = false;
         bool full = false;
+        bool syncs = false;
         bool struck = false;
     };
     struct File {
         sqlite3_file base;
+        const char* path;
         Image* image;  // the real VFS's file follows
     };
 
@@ -132,12 +152,31 @@ private:
         return (inner(file)->pMethods->*Method)(inner(file), arguments...);
     }
 
+    static void tell(Event event, sqlite3_file* file) {
+        static thread_local bool telling = false;
+        if (!current->watcher_ || std::exchange(telling, true)) return;
+        current->watcher_(event, reinterpret_cast<File*>(file)->path);
+        telling = false;
+    }
+
+    static int lock_index(sqlite3_file* file, int first, int count, int flags) {
+        const int status = pass<&sqlite3_io_methods::xShmLock>(file, first, count, flags);
+        constexpr int write_lock = 0;
+        constexpr int checkpoint_lock = 1;
+        const bool released = (flags & SQLITE_SHM_UNLOCK) != 0;
+        if (released && first == checkpoint_lock) ++current->checkpoints_;
+        if (released && first == write_lock) tell(Event::write_lock_released, file);
+        return status;
+    }
+
     static int read(sqlite3_file* file, void* into, int size, sqlite3_int64 offset) {
+        tell(Event::reading, file);
         const std::lock_guard lock{current->mutex_};
         return current->step() ? SQLITE_IOERR_READ : pass<&sqlite3_io_methods::xRead>(file, into, size, offset);
     }
 
     static int write(sqlite3_file* file, const void* from, int size, sqlite3_int64 offset) {
+        tell(Event::writing, file);
         const std::lock_guard lock{current->mutex_};
         if (current->step()) return SQLITE_IOERR_WRITE;
         sqlite3_int64 length = 0;
@@ -162,7 +201,7 @@ private:
     /// The image stands for the platter, so the real file needs no sync.
     static int sync(sqlite3_file* file, int /*flags*/) {
         const std::lock_guard lock{current->mutex_};
-        if (current->step()) return SQLITE_IOERR_FSYNC;
+        if (current->step() || current->fault_.syncs) return SQLITE_IOERR_FSYNC;
         if (current->lying_) return SQLITE_OK;
         Image& image = *image_of(file);
         for (const Write& unsynced : std::exchange(image.unsynced, {})) apply(unsynced, image.synced);
@@ -185,15 +224,15 @@ private:
                                     &pass<&Io::xSectorSize>,
                                     &pass<&Io::xDeviceCharacteristics>,
                                     &pass<&Io::xShmMap>,
-                                    &pass<&Io::xShmLock>,
+                                    &lock_index,
                                     &pass<&Io::xShmBarrier>,
                                     &pass<&Io::xShmUnmap>,
                                     nullptr,
                                     nullptr};
         const std::lock_guard lock{current->mutex_};
         const int status = current->real_->xOpen(current->real_, path, inner(file), flags, out_flags);
-        *reinterpret_cast<File*>(file) = {{status == SQLITE_OK ? &methods : nullptr},
-                                          &current->images_[path == nullptr ? "" : path]};
+        const char* name = path == nullptr ? "" : path;
+        *reinterpret_cast<File*>(file) = {{status == SQLITE_OK ? &methods : nullptr}, name, &current->images_[name]};
         return status;
     }
 
@@ -204,6 +243,8 @@ private:
     std::mutex mutex_;
     std::map<std::string, Image> images_;
     Fault fault_;
+    Watcher watcher_;
+    std::atomic<int> checkpoints_ = 0;
     bool lying_ = false;
 };
 

@@ -4,13 +4,13 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
-#include <unordered_map>
 #include <utility>
 
 #include <weir/backends/sql/format.hpp>
-#include <weir/backends/sqlite/native.hpp>
+#include <weir/backends/sqlite/attachment.hpp>
+#include <weir/backends/sqlite/locks.hpp>
 #include <weir/backends/sqlite/schema.hpp>
+#include <weir/backends/sqlite/statement_cache.hpp>
 
 namespace weir::detail::sqlite {
 
@@ -42,15 +42,31 @@ public:
         if (lent()) return;
         sqlite3_busy_handler(db_, &Executor::on_busy, this);
         sqlite3_progress_handler(db_, 100'000, &Executor::on_progress, this);
+        // This takes the place of SQLite's automatic checkpoints.
+        sqlite3_wal_hook(db_, &Executor::on_logged, this);
     }
 
     [[nodiscard]] bool lent() const final { return owned_ == nullptr; }
     [[nodiscard]] sqlite3* native() const { return db_; }
 
+    /// Whether the application has closed the lent handle.
+    [[nodiscard]] bool closed() const { return cache_->closed; }
+
+    /// Says which file the handle is on. A database in memory has none.
+    void attach(std::shared_ptr<DatabaseFile> file, View view) { attachment_.emplace(std::move(file), db_, view); }
+    [[nodiscard]] std::optional<Attachment>& attachment() { return attachment_; }
+
     void execute(const sql::Statement& statement, sql::Params params, const sql::OnRow& on_row) final {
-        Prepared& prepared = cache_[&statement];
-        if (prepared == nullptr) prepared = prepare(statement.text);
-        step(prepared.get(), params, on_row);
+        // Once a session holds a snapshot, SQLite no longer waits on its behalf.
+        std::optional<BusyTimeoutOverride> waits;
+        if (lent() && !holds_snapshot()) waits.emplace(db_, &Executor::on_busy, this);
+        try {
+            step(cached(statement), params, on_row);
+        } catch (...) {
+            refuse_if_overtaken();
+            throw;
+        }
+        refuse_if_overtaken();
     }
 
     void run_all(std::span<const sql::Step> steps) final {
@@ -61,13 +77,6 @@ public:
 
     void admit(sql::Pass pass) final { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
 
-    /// Sleeps a little longer with each attempt. False once the call is over or `until` has come.
-    [[nodiscard]] bool back_off(int attempt, SteadyClock::time_point until) const {
-        if (call().over() || SteadyClock::now() >= until) return false;
-        std::this_thread::sleep_for(std::chrono::microseconds{100 * (std::min(attempt, 19) + 1)});
-        return true;
-    }
-
 protected:
     [[nodiscard]] soci::session& owned_session() const { return *owned_; }
     [[nodiscard]] const std::string& prefix() const { return prefix_; }
@@ -76,19 +85,23 @@ protected:
     void close_guards() { pass_.reset(); }
     void wait_for_locks_until(SteadyClock::time_point until) { lock_deadline_ = until; }
 
+    [[nodiscard]] bool holds_snapshot() const { return sqlite3_txn_state(db_, "main") != SQLITE_TXN_NONE; }
+
+    /// Makes a lent session's waits end with the call, while the result lives.
+    [[nodiscard]] BusyTimeoutOverride bound_waits() { return {db_, &Executor::on_busy, this}; }
+
+    /// The frames in the log after the last commit, once; 0 if it wrote none.
+    [[nodiscard]] int take_log_frames() { return std::exchange(log_frames_, 0); }
+
     /// The end of a transaction must not be interrupted.
-    void run_to_end(const sql::Statement& statement) {
-        Prepared& prepared = cache_[&statement];
-        if (prepared == nullptr) prepared = prepare(statement.text);
-        step(prepared.get(), {}, {}, false);
+    void run_to_end(const sql::Statement& statement) { step(cached(statement), {}, {}, false); }
+
+    [[nodiscard]] Error error_for(int code) const {
+        const bool waited = code == SQLITE_BUSY && call().stop.stop_requested();
+        return code == SQLITE_INTERRUPT || waited ? call().gave_up(Errc::timeout, "the database") : translate(code);
     }
 
 private:
-    struct Finalize {
-        void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-    };
-    using Prepared = std::unique_ptr<sqlite3_stmt, Finalize>;
-
     /// Leaves no statement running, which would pin a snapshot, and gives the session its last rowid back.
     class Running {
     public:
@@ -117,7 +130,7 @@ private:
 
     static int on_busy(void* self, int attempt) {
         const auto& executor = *static_cast<const Executor*>(self);
-        return executor.back_off(attempt, executor.lock_deadline_) ? 1 : 0;
+        return back_off(executor.call(), attempt, executor.lock_deadline_) ? 1 : 0;
     }
 
     static int on_progress(void* self) {
@@ -125,11 +138,27 @@ private:
         return executor.interruptible_ && executor.call().over() ? 1 : 0;
     }
 
+    static int on_logged(void* self, sqlite3* /*db*/, const char* schema, int frames) {
+        if (std::string_view{schema} == "main") static_cast<Executor*>(self)->log_frames_ = frames;
+        return SQLITE_OK;
+    }
+
     [[noreturn]] void fail() {
         failure_code_ = sqlite3_extended_errcode(db_);
-        const bool waited = failure_code_ == SQLITE_BUSY && call().stop.stop_requested();
-        if (failure_code_ == SQLITE_INTERRUPT || waited) throw call().gave_up(Errc::timeout, "the database");
-        throw translate(failure_code_);
+        throw error_for(failure_code_);
+    }
+
+    void refuse_if_overtaken() const {
+        if (attachment_ && attachment_->overtaken())
+            throw Error{Errc::busy, "the database was opened for writing during the read"};
+    }
+
+    sqlite3_stmt* cached(const sql::Statement& statement) {
+        auto& statements = cache_->statements;
+        if (const auto found = statements.find(&statement); found != statements.end()) return found->second.get();
+        Prepared prepared = prepare(statement.text);
+        if (lent() && statements.empty()) CloseWatch::add(db_, cache_);
+        return statements.emplace(&statement, std::move(prepared)).first->second.get();
     }
 
     Prepared prepare(std::string_view text) {
@@ -174,13 +203,15 @@ private:
         }
     }
 
-    std::unique_ptr<soci::session> owned_;  // before the cache, so that it closes after the statements
+    std::unique_ptr<soci::session> owned_;  // first, so that it closes last
     sqlite3* db_;
     std::string prefix_;
-    std::unordered_map<const sql::Statement*, Prepared> cache_;
+    std::optional<Attachment> attachment_;
+    std::shared_ptr<StatementCache> cache_ = std::make_shared<StatementCache>();
     std::optional<std::int64_t> pass_;
     std::int64_t inserted_rowid_ = 0;
     int failure_code_ = SQLITE_OK;
+    int log_frames_ = 0;
     SteadyClock::time_point lock_deadline_ = SteadyClock::time_point::max();
     bool interruptible_ = false;
 };

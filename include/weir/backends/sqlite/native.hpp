@@ -25,13 +25,43 @@ using ::sqlite3_stmt;
 #include <soci/session.h>
 #include <soci/sqlite3/soci-sqlite3.h>
 
+#include <memory>
+#include <string>
+
 #include <weir/core/error.hpp>
 
 namespace weir::detail::sqlite {
 
 /// SOCI's libraries do not export the backend's type, so the sanitizer cannot check this cast.
-__attribute__((no_sanitize("vptr"))) inline sqlite3* native_handle(soci::session& session) {
-    return reinterpret_cast<sqlite3*>(static_cast<soci::sqlite3_session_backend*>(session.get_backend())->conn_);
+__attribute__((no_sanitize("vptr"))) inline auto& handle_slot(soci::session& session) {
+    return static_cast<soci::sqlite3_session_backend*>(session.get_backend())->conn_;
+}
+
+inline sqlite3* native_handle(soci::session& session) { return reinterpret_cast<sqlite3*>(handle_slot(session)); }
+
+/// One of the connection's open files, as its VFS has it.
+inline sqlite3_file* open_file_of(sqlite3* db, int which) {
+    sqlite3_file* file = nullptr;
+    sqlite3_file_control(db, "main", which, static_cast<void*>(&file));
+    return file;
+}
+
+inline sqlite3_file* main_file(sqlite3* db) { return open_file_of(db, SQLITE_FCNTL_FILE_POINTER); }
+inline sqlite3_file* log_file(sqlite3* db) { return open_file_of(db, SQLITE_FCNTL_JOURNAL_POINTER); }
+
+/// Whether the name by which the connection opened its file no longer leads to it.
+inline bool has_moved(sqlite3* db) {
+    int moved = 0;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved != 0;
+}
+
+/// Takes a version as `sqlite3_libversion_number` gives it. The library in use may be older than its header.
+inline void require_library(int version) {
+    if (version >= 3'035'000) return;
+    throw Error{Errc::storage, fmt::format("weir needs SQLite 3.35 or later, and this program runs with {}.{}.{}: "
+                                           "install a newer library",
+                                           version / 1'000'000, version / 1'000 % 1'000, version % 1'000)};
 }
 
 /// The one place where SQLite's extended result codes become ours. Its messages may quote data, so they stay out.
@@ -43,6 +73,10 @@ inline Error translate(int code) {
         return error(Errc::serialization_failure, "the transaction's snapshot is stale: roll it back and run it again");
     }
     if (code == SQLITE_CONSTRAINT_TRIGGER) return error(Errc::storage, "a trigger refused the write");
+    if (code == SQLITE_READONLY_RECOVERY || code == SQLITE_READONLY_CANTINIT)
+        return error(Errc::busy, "another connection has yet to recover the database's log");
+    if (code == SQLITE_READONLY_DIRECTORY)
+        return error(Errc::read_only, "the database's folder is read-only: set read_only to read it");
     switch (code & 0xFF) {
         case SQLITE_BUSY:
         case SQLITE_LOCKED:
@@ -66,6 +100,21 @@ inline Error translate(int code) {
         default:
             return error(Errc::storage, sqlite3_errstr(code));
     }
+}
+
+/// A session on the database `name`. SOCI cannot open one without creating it, or by URI, so it is given the handle.
+inline std::unique_ptr<soci::session> open_session(const std::string& name, int flags) {
+    std::unique_ptr<soci::session> session;
+    try {
+        session = std::make_unique<soci::session>(*soci::factory_sqlite3(), "db=:memory:");
+    } catch (const soci::soci_error&) {
+        throw Error{Errc::unavailable, "SOCI cannot open a session on SQLite"};
+    }
+    sqlite3_close(native_handle(*session));
+    const int code = sqlite3_open_v2(name.c_str(), reinterpret_cast<sqlite3**>(&handle_slot(*session)),
+                                     flags | SQLITE_OPEN_PRIVATECACHE, nullptr);
+    if (code != SQLITE_OK) throw translate(code);
+    return session;
 }
 
 /// A failed COMMIT is proved absent only when it failed before the log could hold it whole.

@@ -2,10 +2,14 @@
 
 #include <soci/transaction.h>
 
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 
+#include <weir/backends/sqlite/checkpointer.hpp>
 #include <weir/backends/sqlite/executor.hpp>
+#include <weir/core/durability.hpp>
 
 namespace weir::detail::sqlite {
 
@@ -17,23 +21,29 @@ struct OpenVersion {
     std::int64_t bytes = 0;
 };
 
+/// What a connection of ours does for the log after each commit.
+struct LogCare {
+    std::shared_ptr<Checkpointer> checkpointer{};
+    std::int64_t page_bytes = 0;
+    Durability durability = Durability::full;
+};
+
 /// Starts and ends transactions of our own, and savepoints in lent ones.
 class Transactions : public Executor {
 public:
     using Executor::Executor;
 
+    void care_for_log(LogCare care) { log_care_ = std::move(care); }
+
     void begin(Duration lock_wait) final {
         static constexpr sql::Statement begin_own{"BEGIN IMMEDIATE"};
         static constexpr sql::Statement savepoint{"SAVEPOINT weir_call"};
-        if (lent()) {
-            prepare_lent(deadline_after(lock_wait));
-            run(savepoint);
-            changes_at_begin_ = sqlite3_total_changes(native());
-        } else {
-            wait_for_locks_until(deadline_after(lock_wait));
-            run(begin_own);
-            wait_for_locks_until(SteadyClock::time_point::max());
-        }
+        const SteadyClock::time_point until = deadline_after(lock_wait);
+        wait_for_locks_until(until);
+        if (lent()) prepare_lent(until);
+        run(lent() ? savepoint : begin_own);
+        wait_for_locks_until(SteadyClock::time_point::max());
+        changes_at_begin_ = sqlite3_total_changes(native());
         open_ = true;
     }
 
@@ -41,12 +51,14 @@ public:
         static constexpr sql::Statement commit_own{"COMMIT"};
         close_guards();
         require_transaction();
+        if (lent()) require_file(Disposition::not_committed);
         try {
             run_to_end(lent() ? release : commit_own);
         } catch (const Error& error) {
             throw lent() ? Error{error} : commit_failure(error, failure_code());
         }
         open_ = false;
+        if (!lent()) confirm_commit();
     }
 
     void rollback() noexcept final {
@@ -70,17 +82,19 @@ public:
 
     void commit_loan(soci::transaction& transaction, std::string_view /*ns*/) final {
         try {
+            const BusyTimeoutOverride waits = bound_waits();
             transaction.commit();
         } catch (const soci::sqlite3_soci_error& error) {
-            throw commit_failure(translate(error.result()), error.result());
+            throw commit_failure(error_for(error.result()), error.result());
         } catch (const soci::soci_error&) {
             throw Error{Errc::no_transaction, "the transaction was already committed or rolled back"};
         }
         if (in_transaction())
             throw Error{Errc::no_transaction, "the transaction is not the one on the handle's session"};
+        require_file(Disposition::unknown);
     }
 
-    [[nodiscard]] bool reusable() final { return !in_transaction(); }
+    [[nodiscard]] bool reusable() final { return !in_transaction() && (!attachment() || attachment()->current()); }
 
     void require_transaction() const {
         if (!in_transaction()) throw Error{Errc::no_transaction, "no transaction is open on the session"};
@@ -121,6 +135,39 @@ private:
         return version;
     }
 
+    void require_file(Disposition otherwise) {
+        if (attachment()) attachment()->file().require_intact(otherwise);
+    }
+
+    /// What stands between COMMIT and the acknowledgement.
+    void confirm_commit() {
+        const int frames = take_log_frames();
+        if (frames == 0 && log_care_ && log_care_->durability == Durability::full) sync_files();
+        require_file(Disposition::unknown);
+        if (frames > 0 && log_care_)
+            log_care_->checkpointer->after_commit(native(), frames * log_care_->page_bytes, call());
+    }
+
+    /// SQLite syncs nothing for a transaction that wrote nothing. But a replay vouches for its first attempt, which
+    /// another connection may have committed, or even checkpointed, without a sync.
+    void sync_files() {
+        for (sqlite3_file* file : {log_file(native()), main_file(native())}) {
+            const int code = file->pMethods->xSync(file, SQLITE_SYNC_FULL);
+            if (code != SQLITE_OK) throw translate(code).with(Disposition::unknown);
+        }
+    }
+
+    /// Waits here for another writer, so that a busy handler of the application's, which knows no deadline, need not.
+    void await_other_writer(SteadyClock::time_point until) {
+        static constexpr sql::Statement journal_mode{"PRAGMA journal_mode"};
+        if (holds_snapshot() || busy_timeout_of(native()) > 0) return;
+        bool logged = false;
+        run(journal_mode, {}, [&](const sql::Row& row) { return logged = row.bytes(0) == "wal"; });
+        for (int attempt = 0; logged && LogLock{native(), writer_slot}.taken_by_another(); ++attempt) {
+            if (!back_off(call(), attempt, until)) throw error_for(SQLITE_BUSY);
+        }
+    }
+
     /// Takes the write lock before anything is read, since the application's BEGIN did not.
     void prepare_lent(SteadyClock::time_point until) {
         static constexpr sql::Statement take_write_lock{"DELETE FROM @meta WHERE 0"};
@@ -128,18 +175,20 @@ private:
             "CREATE TEMP TABLE IF NOT EXISTS @open_versions (data_version, ns, version, stamp, runs, bytes, PRIMARY "
             "KEY (ns))"};
         for (int attempt = 0;; ++attempt) {
+            await_other_writer(until);
             try {
                 run(take_write_lock);
                 break;
             } catch (const Error& error) {
                 if (error.code() != Errc::busy) throw;
-                if (sqlite3_txn_state(native(), "main") != SQLITE_TXN_NONE) throw translate(SQLITE_BUSY_SNAPSHOT);
-                if (!back_off(attempt, until)) throw;
+                if (holds_snapshot()) throw translate(SQLITE_BUSY_SNAPSHOT);
+                if (!back_off(call(), attempt, until)) throw error_for(SQLITE_BUSY);
             }
         }
         run(create);
     }
 
+    std::optional<LogCare> log_care_;
     bool open_ = false;
     int changes_at_begin_ = 0;
 };
