@@ -1,5 +1,8 @@
 #include "database.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <stdexcept>
 
 namespace weirctl {
@@ -8,6 +11,7 @@ namespace {
 /// Refuses what is plainly meant for a server, rather than creating a SQLite file of that name.
 bool is_postgres(const std::string& db) {
     if (db.starts_with("postgresql://") || db.starts_with("postgres://")) return true;
+    if (access(db.c_str(), F_OK) == 0) return false;
     if (db.empty() || db.find("://") != std::string::npos || db.starts_with("host=") || db.starts_with("dbname=")) {
         throw std::runtime_error{"a database is the path of a SQLite file, or a URI that starts with postgresql://"};
     }
@@ -49,12 +53,23 @@ std::unique_ptr<Backend> open_backend(typename Backend::Options options, Access 
     return std::make_unique<Backend>(options);
 }
 
+#ifdef WEIR_WITH_SQLITE
+/// Another user's file is read without the right to write, even if we have it: a log of ours could lock its owner out.
+std::unique_ptr<weir::Sqlite> open_sqlite(const Location& location) {
+    weir::Sqlite::Options options = sqlite_options(location);
+    struct stat status{};
+    options.read_only =
+        location.access == Access::read && stat(location.db.c_str(), &status) == 0 && status.st_uid != geteuid();
+    return open_backend<weir::Sqlite>(options, location.access);
+}
+#endif
+
 }  // namespace
 
 AnyBackend::AnyBackend(const Location& location) {
 #ifdef WEIR_WITH_SQLITE
     if (!is_postgres(location.db)) {
-        sqlite_ = open_backend<weir::Sqlite>(sqlite_options(location), location.access);
+        sqlite_ = open_sqlite(location);
         traits_ = sqlite_->traits();
         return;
     }
