@@ -9,7 +9,7 @@ suite_targets = {}
 
 foreach area : [
   'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'wire',
-  'faults', 'weirctl', 'compile_fail', 'packaging',
+  'faults', 'weirctl', 'compile_fail', 'packaging', 'released',
 ]
   subdir(area)
 endforeach
