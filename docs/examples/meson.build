@@ -1,4 +1,5 @@
-# Every program in this folder is built, and run as a test in an empty folder.
+# Every program in this folder is built, and run as a test in an empty folder. One whose name ends in _postgres
+# gets a throw-away server instead.
 
 list_sources = find_program('../../scripts/list-sources')
 in_empty_folder = find_program('../../scripts/in-empty-folder')
@@ -32,5 +33,6 @@ endif
 foreach source : example_sources
   name = source.split('.')[0]
   example = executable(name, source, dependencies: weir_backends_dep, build_by_default: not merge_examples)
-  test(name, in_empty_folder, args: merge_examples ? [all_examples, name] : [example], kwargs: example_test)
+  runner = name.endswith('_postgres') ? with_postgres : in_empty_folder
+  test(name, runner, args: merge_examples ? [all_examples, name] : [example], kwargs: example_test)
 endforeach
