@@ -1,5 +1,7 @@
 #include <weir/feed/follow.hpp>
 
+#include <weir/sqlite.hpp>
+
 #include "ledger/helpers.hpp"
 
 namespace weir::test::contract::durations {
@@ -50,13 +52,15 @@ TEST_CASE("an engine works with Duration::max() for all its times") {
 }
 
 TEST_CASE("a duration that overflowed on its way into a field is refused, with the remedy") {
-    const Duration wrapped = GENERATE(overflowed<milliseconds>(), overflowed<seconds>(), overflowed<hours>());
+    const Duration wrapped = GENERATE(overflowed<seconds>(), overflowed<hours>());
     const Shop fixture;
     constexpr const char* remedy = "weir::Duration::max()";
     CHECK_INVALID(remedy, fixture.database.open({.timeout = wrapped}));
     CHECK_INVALID(remedy, fixture.database.open({.receipt_lifetime = wrapped}));
     CHECK_INVALID(remedy, fixture.database.open({.group_lock_wait = wrapped}));
+    CHECK_INVALID(remedy, Sqlite{{.path = ":memory:", .open_timeout = wrapped}}.traits());
     CHECK_INVALID(remedy, fixture.shop.with_timeout(wrapped));
+    CHECK(follow(fixture.shop, "s", {}, {.timeout = milliseconds{-1}}).entries.empty());
     CHECK_INVALID(remedy, follow(fixture.shop, "s", {}, {.timeout = wrapped}));
     CHECK_INVALID(remedy, follow(fixture.shop, "s", {}, {.poll_interval = wrapped}));
 }

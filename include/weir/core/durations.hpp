@@ -31,11 +31,12 @@ constexpr Duration saturated(std::chrono::duration<Rep, Period> span) {
     return Wide{span};
 }
 
-/// Refuses what an overflow leaves. Other negative spans pass, since the time left until a deadline may be one.
+/// Refuses what an overflow leaves. Other negative spans pass, since the time left until a deadline may be one; and so
+/// does one millisecond, which that often is.
 inline void require_no_overflow(Duration span, std::string_view subject) {
     using namespace std::chrono;
-    constexpr std::array<Duration, 8> wrapped{milliseconds{-1}, seconds{-1}, minutes{-1}, hours{-1},
-                                              days{-1},         weeks{-1},   months{-1},  years{-1}};
+    constexpr std::array<Duration, 7> wrapped{seconds{-1}, minutes{-1}, hours{-1}, days{-1},
+                                              weeks{-1},   months{-1},  years{-1}};
     if (std::find(wrapped.begin(), wrapped.end(), span) == wrapped.end()) return;
     require(false, fmt::format("{} is negative, as after an overflow of a coarser unit's max(): write "
                                "weir::Duration::max() for no limit",

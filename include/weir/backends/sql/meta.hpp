@@ -15,7 +15,7 @@ struct Format {
     std::int64_t oldest_writer = 0;
 };
 
-inline constexpr Format current_format{2, 1, 1};
+inline constexpr Format current_format{2, 2, 2};
 
 inline void require_admitted(const Format& stored, std::int64_t ours, bool writes) {
     const std::int64_t needed = writes ? std::max(stored.oldest_writer, stored.oldest_reader) : stored.oldest_reader;

@@ -10,6 +10,7 @@
 #include <weir/backends/sql/reads.hpp>
 #include <weir/backends/sql/watcher.hpp>
 #include <weir/core/backend.hpp>
+#include <weir/core/durations.hpp>
 
 namespace weir::detail::sql {
 
@@ -45,6 +46,7 @@ public:
     Store(std::unique_ptr<Driver> driver, Duration open_timeout)
         : driver_{std::move(driver)},
           pool_{driver_->traits().connections, [this](const Call& call) { return driver_->open(call); }} {
+        require_no_overflow(open_timeout, "open_timeout");
         const Pool::Borrowed first = pool_.borrow({.deadline = deadline_after(open_timeout)});
         // A reader may look at what is left.
         if (!traits().read_only) require_whole(take_census(*first));
