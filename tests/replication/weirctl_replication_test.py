@@ -78,6 +78,12 @@ class Replication(WeirctlTest):
         self.assertEqual((json.loads(done.stdout)["hold"], done.stderr.count(b"\n")), ("central", 1))
         self.assertEqual(replica.output("read", "s", "--raw", "--accept-loss"), b"1\n3\n")
 
+    def test_sync_refuses_a_named_hold_that_does_not_exist(self):
+        replica = self.database()
+        self.db.lines("append", "s", stdin="1\n")
+        self.assertIn("--register", self.db.error("sync", *to(replica), "--hold", "centarl"))
+        self.assertEqual(self.db.one("sync", *to(replica))["rows"], 1)
+
     def test_a_stream_is_handed_over(self):
         replica = self.database()
         self.db.lines("append", "s", stdin="1\n")

@@ -34,7 +34,8 @@ struct SyncOptions {
     std::optional<SiteFilter> sites{};  ///< By default, all that the replica did not write itself.
     std::size_t chunk_bytes = ExportOptions{}.chunk_bytes;
     std::size_t max_window_bytes = std::size_t{64} << 20U;  ///< The hold is acknowledged after each window.
-    /// The name of the replica's hold at the source. By default the replica's site id, a slash and its namespace.
+    /// The name of the replica's hold at the source, which must then exist and be writable. By default the replica's
+    /// site id, a slash and its namespace, which need not.
     std::string hold{};
     bool register_hold = false;                            ///< Create the hold first, unless it exists.
     std::function<void(const SyncReport&)> on_progress{};  ///< Called after each chunk.
@@ -59,6 +60,26 @@ void sync_window(const Exporter<SourceBackend>& exporter, const Replica<TargetBa
     }
 }
 
+inline Error missing_hold(const std::string& hold) {
+    return Error{Errc::not_found,
+                 fmt::format("the source has no hold '{}', so its retention does not wait for this replica: check the "
+                             "name, or create it with register_hold (weirctl sync --register)",
+                             hold),
+                 {{"replica", hold}}};
+}
+
+/// Refuses a hold that `sync` could not acknowledge.
+template <class Backend>
+void require_hold(const Access<Backend>& source, const std::string& hold) {
+    if (!source.head(hold_address(Holder::replica, hold), source.call())) throw missing_hold(hold);
+    if (!source.read_only && !source.core->traits.read_only) return;
+    throw Error{Errc::read_only,
+                fmt::format("the source is read-only, so its hold '{}' cannot be acknowledged: open it for writing, or "
+                            "name no hold and acknowledge it where the source is written",
+                            hold),
+                {{"replica", hold}}};
+}
+
 /// Tells the replica's hold, if there is one and the source can be written, how far the replica has come.
 template <class Backend>
 bool acknowledge_sync(const Access<Backend>& source, const SyncReport& report) {
@@ -75,7 +96,8 @@ bool acknowledge_sync(const Access<Backend>& source, const SyncReport& report) {
 
 /// Copies `source` to `target` until that is consistent and has all that was committed before the call. It goes on from
 /// the target's checkpoint, so after any failure call it again. Each step has its scope's timeout and stop token.
-/// Throws what `Exporter` and `Replica` throw.
+/// Throws what `Exporter` and `Replica` throw. For a hold that was named or registered it throws `not_found` or
+/// `read_only` before it copies anything, and `not_found` after the window in which the hold was dropped.
 template <class SourceBackend, class SourceCodec, class TargetBackend, class TargetCodec>
 SyncReport sync(const Scope<SourceBackend, SourceCodec>& source, const Scope<TargetBackend, TargetCodec>& target,
                 const SyncOptions& options = {}) {
@@ -95,6 +117,8 @@ SyncReport sync(const Scope<SourceBackend, SourceCodec>& source, const Scope<Tar
     SyncReport report{.goal = feed.version,
                       .hold = options.hold.empty() ? to_string(target_site) + "/" + to.ns : options.hold};
     if (options.register_hold) detail::register_replica(from, report.hold, std::nullopt, from.call());
+    const bool needs_hold = options.register_hold || !options.hold.empty();
+    if (needs_hold) detail::require_hold(from, report.hold);
     for (int restarts = 0;;) {
         try {
             detail::sync_window(exporter, replica, window, options, report);
@@ -105,6 +129,7 @@ SyncReport sync(const Scope<SourceBackend, SourceCodec>& source, const Scope<Tar
         }
         restarts = 0;
         report.acknowledged = detail::acknowledge_sync(from, report);
+        if (needs_hold && !report.acknowledged) throw detail::missing_hold(report.hold);
         if (report.checkpoint.version() >= report.goal && report.checkpoint.consistent()) return report;
     }
 }
