@@ -116,6 +116,28 @@ struct Node {
         return copies;
     }
 
+    /// Lets the test write weir's tables.
+    void unguard() const {
+        if (std::exchange(guarded_, false)) db.drop_guards();
+    }
+
+    /// Copies weir's tables aside, for `restore`.
+    void back_up() const {
+        static_cast<void>(feed.now());
+        for (const char* table : {"heads", "entries", "feed"}) {
+            db.execute(fmt::format("CREATE TABLE @old_{0} AS SELECT * FROM @{0}", table));
+        }
+    }
+
+    void restore() const {
+        static_cast<void>(feed.now());
+        unguard();
+        for (const char* table : {"heads", "entries", "feed"}) {
+            db.execute(fmt::format("DELETE FROM @{}", table));
+            db.execute(fmt::format("INSERT INTO @{0} SELECT * FROM @old_{0}", table));
+        }
+    }
+
     /// Fails every commit after the next `allowed`, as if the process had died there.
     void die_after(int allowed) {
         intercept = [allowed](std::string_view operation, const std::function<void()>& proceed) mutable {
@@ -125,6 +147,8 @@ struct Node {
     }
 
 private:
+    mutable bool guarded_ = true;
+
     AnyBackend::Options intercepted() {
         AnyBackend::Options options = db.options();
         options.intercept = [this](std::string_view operation, const std::function<void()>& proceed) {

@@ -23,8 +23,8 @@ enum class Space : std::uint8_t {
     quota = 1,        ///< One for a capped namespace. `bytes` is what it uses, `state` the cap that refuses writes.
     receipt = 2,      ///< The outcome of a request with an idempotency key, in `state`.
     source = 3,       ///< A replica's checkpoint for one source.
-    trims = 4,        ///< One for a namespace. `trim` counts its announced removals.
-    lease = 10,       ///< A lease, in `state`.
+    trims = 4,        ///< Without a kind, `trim` counts the announced removals. The others keep swept stamps.
+    lease = 10,       ///< A lease, in `state`. The one with a kind stands for those that were removed.
     table = 20,       ///< The revisions of a table's definition.
     document = 21,    ///< The revisions of the document (kind, name).
     item = 22,        ///< The revisions of a table's item.

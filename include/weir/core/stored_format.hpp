@@ -38,6 +38,7 @@ struct StoredFormat {
 inline constexpr StoredFormat lease_format{1};
 inline constexpr StoredFormat receipt_format{1};
 inline constexpr StoredFormat hold_format{1};
+inline constexpr StoredFormat stamps_format{1};
 inline constexpr StoredFormat erasure_format{1};    ///< A job, and with it the progress that is stored beside it.
 inline constexpr StoredFormat changes_format{1};    ///< Tables, their streams, shards and records.
 inline constexpr StoredFormat replica_format{1};    ///< Checkpoints, origins and staged versions.

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <weir/feed/cursor.hpp>
+#include <weir/feed/swept_stamps.hpp>
 #include <weir/ledger/access.hpp>
 
 namespace weir::detail {
@@ -43,13 +44,27 @@ inline Position newest_position(const FeedState& state) {
 
 /// A version's stamp, unless housekeeping has removed all of its rows.
 template <class Backend>
-std::optional<std::int64_t> stamp_of(const Access<Backend>& access, const FeedState& state, std::int64_t version,
-                                     const Call& call) {
+std::optional<std::int64_t> listed_stamp(const Access<Backend>& access, const FeedState& state, std::int64_t version,
+                                         const Call& call) {
     if (version == state.version) return state.stamp;
     if (version == 0) return 0;
     const auto runs = access.perform(ReadRuns{.ns = access.ns, .version = version, .until = version, .limit = 1}, call);
     if (runs.empty()) return std::nullopt;
     return runs.front().stamp;
+}
+
+/// What housekeeping kept of a version that it swept. Ask only after `listed_stamp`, or a sweep could slip between.
+template <class Backend>
+std::optional<std::int64_t> swept_stamp(const Access<Backend>& access, std::int64_t version, const Call& call) {
+    const std::optional<Head> block = access.head(StampBlock::address(version), call);
+    return block ? StampBlock::unpack(block->state).find(version) : std::nullopt;
+}
+
+/// A version's stamp, or 0 if it is no longer known.
+template <class Backend>
+std::int64_t stamp_of(const Access<Backend>& access, const FeedState& state, std::int64_t version, const Call& call) {
+    if (const auto listed = listed_stamp(access, state, version, call)) return *listed;
+    return swept_stamp(access, version, call).value_or(0);
 }
 
 /// After `version`, which must exist. Its reader is told of every loss above it.
@@ -61,7 +76,7 @@ Position position_after(const Access<Backend>& access, const FeedState& state, s
                     fmt::format("version {} is beyond the newest, {}", version, state.version),
                     {{"version", std::to_string(version)}, {"newest_version", std::to_string(state.version)}}};
     }
-    return {.site = site_of(state), .version = version, .stamp = stamp_of(access, state, version, call).value_or(0)};
+    return {.site = site_of(state), .version = version, .stamp = stamp_of(access, state, version, call)};
 }
 
 /// Binds a default position, and proves that any other belongs to this history.
@@ -80,8 +95,20 @@ Position checked_position(const Access<Backend>& access, const FeedState& state,
         throw changed(
             "the cursor is ahead of this database: it was restored from an older backup, or is a standby that lags");
     }
-    if (stamp_of(access, state, position.version, call).value_or(position.stamp) != position.stamp) {
+    std::optional<std::int64_t> stamp = listed_stamp(access, state, position.version, call);
+    // A position without a stamp was made from a bare version, and claims no history.
+    if (!stamp && position.stamp == 0) return position;
+    if (!stamp) stamp = swept_stamp(access, position.version, call);
+    if (stamp.value_or(position.stamp) != position.stamp) {
         throw changed("the cursor's version is not the one stored here: another namespace, or a restored backup");
+    }
+    // Above the bound, only a program of format 1 sweeps without keeping the stamp, and its readers must go on.
+    if (!stamp &&
+        position.version <= stamps_lapsed_through(access.head(lapsed_stamps_address(), call).value_or(Head{}))) {
+        throw changed(
+            "the cursor is too old to be proved to belong to this history. If the database was not restored "
+            "since, go on from Feed::after(version) or, for a replica, call forget_checkpoint")
+            .with("proof", "lapsed");
     }
     return position;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -22,6 +23,11 @@ struct ScanOptions {
     bool with_vectors = false;
 };
 
+/// What a loss calls the head that it hit. A head of notices is named by its site, which alone would say little.
+inline std::string loss_name(const Address& at) {
+    return at.space == Space::notice ? at.kind + " notices of " + at.name : at.name;
+}
+
 /// An entry of the feed, or a stretch of a run whose entries are gone.
 struct ScanItem {
     const FeedRun* run = nullptr;
@@ -33,7 +39,7 @@ struct ScanItem {
     /// The gap, widened to the stream's floor when it lies below it.
     [[nodiscard]] Loss loss() const {
         if (run->address.space == Space::forgotten) return {.stream = run->address.name, .forgotten = true};
-        return {run->address.name, gone.first, std::max(gone.last, run->head.floor - 1)};
+        return {loss_name(run->address), gone.first, std::max(gone.last, run->head.floor - 1)};
     }
 };
 
@@ -208,7 +214,7 @@ Scan scan_feed(const Access<Backend>& access, const Position& from, const ScanOp
         }
         // Housekeeping may have removed the last rows that the reader had yet to pass.
         if (!missing && ran_out && (scan.end.version < until || (scan.end.version == until && !scan.end.complete))) {
-            const std::int64_t stamp = stamp_of(access, scan.state, until, call).value_or(0);
+            const std::int64_t stamp = stamp_of(access, scan.state, until, call);
             scan.end = {.site = scan.start.site, .version = until, .stamp = stamp, .horizon = scan.start.horizon};
         }
         scan.caught_up =

@@ -13,12 +13,16 @@ inline Address lease_address(std::string_view name) {
     return {Space::lease, {}, std::string{name}};
 }
 
+/// Stands for the leases whose rows were removed, as a released one whose token is at least as high as any of theirs.
+/// It is never removed, and is locked after them.
+inline Address retired_leases_address() { return {Space::lease, "retired", ""}; }
+
 inline Lease unpack_lease(const std::string& name, std::string_view state) {
     ByteReader in = lease_format.reader(state, "a stored lease");
     return {name, std::string{in.text()}, in.number(), from_micros(in.number())};
 }
 
-/// The lease as stored. Its row is never removed, so no token is reused. A released one has no holder.
+/// The lease as stored. A released one has no holder, and one without a row has the token 0.
 inline Lease stored_lease(const Draft& draft, const Address& address) {
     const std::string& state = draft.at(address).head.state;
     return state.empty() ? Lease{.name = address.name} : unpack_lease(address.name, state);
@@ -56,14 +60,25 @@ inline void validate_lease_term(Duration term) {
             "a lease's term must be positive, and at most 100 years");
 }
 
+/// To hold an absence keeps out all others who hold it. Our own transactions need not: once they have the name's
+/// lock, they see what its remover committed. A lent one may have an older snapshot, which only that hold finds out.
+template <class Backend>
+LockMode retired_leases_mode(const Access<Backend>& access, const Call& call) {
+    if (access.core->traits.single_writer || access.head(retired_leases_address(), call)) return LockMode::shared;
+    return access.lent ? LockMode::exclusive : LockMode::if_present;
+}
+
 template <class Backend>
 Lease acquire_lease(const Access<Backend>& access, std::string_view name, std::string_view holder, Duration term) {
     const Address address = lease_address(name);
     require(!holder.empty(), "the lease's holder is empty");
     validate_name(holder, "lease holder");
     validate_lease_term(term);
+    access.require_writable();
+    const Call call = access.call();
+    const Lock retired{retired_leases_address(), retired_leases_mode(access, call)};
     Lease lease;
-    Plan plan{.name = "acquire_lease", .locks = {{address}}};
+    Plan plan{.name = "acquire_lease", .locks = {{address}, retired}};
     plan.decide = [&](Draft& draft) {
         const Lease current = stored_lease(draft, address);
         if (!current.holder.empty() && current.expires_at > draft.now()) {
@@ -72,10 +87,15 @@ Lease acquire_lease(const Access<Backend>& access, std::string_view name, std::s
                 "the lease has a holder",
                 {{"lease", address.name}, {"holder", current.holder}, {"expires_at", format_time(current.expires_at)}}};
         }
-        lease = {address.name, std::string{holder}, current.token + 1, draft.now() + term};
+        const std::int64_t last_token = current.token > 0 ? current.token : stored_lease(draft, retired.address).token;
+        lease = {address.name, std::string{holder}, last_token + 1, draft.now() + term};
         store_lease(draft, address, lease);
+        // Once it exists, lent transactions share it.
+        if (retired.mode == LockMode::exclusive && !draft.at(retired.address).exists) {
+            store_lease(draft, retired.address, {.token = lease.token});
+        }
     };
-    access.commit(plan);
+    access.commit(plan, call);
     return lease;
 }
 

@@ -37,17 +37,30 @@ struct SourceCheckpoint {
 struct OriginMark {
     std::int64_t version = 0;
     Timestamp written_by = Timestamp::min();  ///< No entry up to that version is later.
+    std::string route{};  ///< The one bootstrap that has brought all of it. Empty if there were several.
 
     static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }
 
     [[nodiscard]] std::string pack() const {
-        return replica_format.writer().number(version).number(to_micros(written_by)).take();
+        return replica_format.writer().number(version).number(to_micros(written_by)).text(route).take();
     }
 
     static OriginMark unpack(std::string_view state) {
         if (state.empty()) return {};
         ByteReader in = replica_format.reader(state, "a replica's note of an origin");
-        return {in.number(), from_micros(in.number())};
+        return {in.number(), from_micros(in.number()), in.done() ? std::string{} : std::string{in.text()}};
+    }
+};
+
+/// The source's count of removals when this replica first copied it. It is stored once that checkpoint is forgotten,
+/// since the data stays, and so still needs every notice from then on.
+struct FirstHorizon {
+    static Address address(const std::string& source) { return {Space::source, source, "horizon"}; }
+
+    static std::string pack(std::int64_t horizon) { return replica_format.writer().number(horizon).take(); }
+
+    static std::int64_t unpack(std::string_view state) {
+        return state.empty() ? seq_max : replica_format.reader(state, "a replica's first horizon").number();
     }
 };
 

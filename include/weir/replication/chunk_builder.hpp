@@ -189,7 +189,7 @@ private:
             closed_ = true;
             return;
         }
-        if (space != Space::stream && space != Space::forgotten) {
+        if (space != Space::stream && space != Space::notice && space != Space::forgotten) {
             state_.bootstrap.consistent_at = std::max(state_.bootstrap.consistent_at, feed.version);
             if (run.head.trim == 0) return move_to(item.after);
         }

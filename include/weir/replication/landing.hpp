@@ -39,7 +39,8 @@ public:
           options_{options},
           here_{here},
           this_site_{site_of(here)},
-          source_{to_string(intake.before.mark.site)} {}
+          source_{to_string(intake.before.mark.site)},
+          route_{fmt::format("{}/{}", source_, intake.before.mark.bootstrap.horizon)} {}
 
     /// Also refuses what lies outside the allowed prefix.
     void add_locks(std::vector<Lock>& locks) const {
@@ -54,7 +55,9 @@ public:
                 if (at.space != Space::forgotten) locks.push_back({at, LockMode::exclusive, has_revisions(at)});
                 if (is_erasure_notice(at)) locks.push_back({erasure_queue_address()});
             }
-            if (arrival.gap != nullptr && at.space != Space::stream && options_.accept_loss) {
+            if (arrival.gap != nullptr && at.space == Space::notice) {
+                locks.insert(locks.end(), {{missed_notices(at, origin_site(*run))}, {FirstHorizon::address(source_)}});
+            } else if (arrival.gap != nullptr && at.space != Space::stream && options_.accept_loss) {
                 locks.push_back({stand_in_for(at)});
             } else if (arrival.gap == nullptr && is_handover_notice(at) && is_live(arrival.entry)) {
                 const Address target = handover_target(HandoverNotice::parse(arrival.entry.content.payload));
@@ -104,6 +107,11 @@ private:
         return at.space == Space::forgotten ? Address{at.space, at.kind, name} : forgotten_address(at.space, name);
     }
 
+    /// Stands for the notices of one site that never arrived. It has no entries, so it needs no holes.
+    static Address missed_notices(const Address& notices, const std::string& origin) {
+        return {Space::notice, notices.kind, origin + " (missed)"};
+    }
+
     [[nodiscard]] const std::string& origin_site(const RunSection& run) const {
         return run.origin.site.empty() ? source_ : run.origin.site;
     }
@@ -134,12 +142,15 @@ private:
         }
         OriginMark& mark = mark_of(draft, origin_.site);
         const bool is_repeat = origin_.version <= mark.version;
+        if (!is_repeat && mark.route != route_) mark.route = mark.version == 0 ? route_ : std::string{};
         draft.next_version(origin_);
         for (const Arrival& arrival : arrivals) {
             const Address& at = arrival.run->address;
             if (arrival.gap != nullptr) {
                 // A relay gives a stream's whole floor with its first gap, which may lie in a version that is known.
-                if (is_repeat && (at.space != Space::stream || !draft.at(at).exists)) continue;
+                const bool may_be_news =
+                    at.space == Space::stream ? draft.at(at).exists : lacks_notices(draft, at, *arrival.gap);
+                if (is_repeat && !may_be_news) continue;
                 land_gap(draft, *arrival.run, *arrival.gap);
                 if (!is_repeat) mark.written_by = std::max(mark.written_by, draft.now());
             } else if (is_repeat) {
@@ -221,8 +232,33 @@ private:
         note_loss(done_.losses, std::move(loss));
     }
 
+    /// One gap stands for a site's earlier notices too, so another route may have brought its version without them.
+    [[nodiscard]] bool lacks_notices(const Draft& draft, const Address& at, const GapSection& gap) const {
+        return at.space == Space::notice && at.name == origin_.site && draft.at(at).head.seq < gap.gone.last &&
+               !draft.at(missed_notices(at, origin_.site)).exists;
+    }
+
+    /// A bootstrap does not need the notices from before it, as it brings their outcome. What came here earlier or by
+    /// another route does. Either way the gap is passed on, for the next replica to judge.
+    void land_missed_notices(Draft& draft, const Address& at, const GapSection& gap) {
+        const Address missed = missed_notices(at, origin_.site);
+        const std::int64_t through = draft.at(missed).head.seq + 1;
+        const std::int64_t horizon =
+            std::min(intake_.before.mark.bootstrap.horizon,
+                     FirstHorizon::unpack(draft.at(FirstHorizon::address(source_)).head.state));
+        if (gap.trim <= horizon && mark_of(draft, origin_.site).route == route_) return draft.skip_to(missed, through);
+        const Loss loss{loss_name({Space::notice, at.kind, origin_.site}), gap.gone.first, gap.gone.last};
+        if (options_.accept_loss) return lose(draft, missed, through, loss);
+        throw Error{Errc::trimmed,
+                    fmt::format("{} were removed before this replica had them: start a new replica, or accept the loss "
+                                "and repeat them here",
+                                loss.stream),
+                    trimmed_error(loss).details()};
+    }
+
     void land_gap(Draft& draft, const RunSection& run, const GapSection& gap) {
         const Address& at = run.address;
+        if (at.space == Space::notice) return land_missed_notices(draft, at, gap);
         const Bootstrap& bootstrap = intake_.before.mark.bootstrap;
         const bool is_announced = gap.trim > bootstrap.horizon;
         if (at.space != Space::stream) {
@@ -270,6 +306,7 @@ private:
     const FeedState& here_;
     Uuid this_site_;
     std::string source_;
+    std::string route_;  // names this bootstrap of this source
     std::map<std::string, OriginMark> marks_;
     Origin origin_;  // of the version that is landing
     Applied done_;

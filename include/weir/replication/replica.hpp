@@ -42,8 +42,13 @@ public:
     void forget_checkpoint() const {
         const detail::Address checkpoint = detail::SourceCheckpoint::address(to_string(source_));
         const detail::Address staging = detail::StagedPart::address(to_string(source_));
-        detail::Plan plan{.name = "forget_checkpoint", .locks = {{checkpoint}, {staging}}, .solo = true};
+        const detail::Address horizon = detail::FirstHorizon::address(to_string(source_));
+        detail::Plan plan{.name = "forget_checkpoint", .locks = {{checkpoint}, {horizon}, {staging}}, .solo = true};
         plan.decide = [&](detail::Draft& draft) {
+            if (draft.at(checkpoint).exists && !draft.at(horizon).exists) {
+                const detail::Mark mark = detail::SourceCheckpoint::unpack(draft.at(checkpoint).head.state).mark;
+                if (mark.version > 0) draft.set_state(horizon, detail::FirstHorizon::pack(mark.bootstrap.horizon));
+            }
             draft.remove(checkpoint);
             draft.remove(staging);
         };

@@ -8,6 +8,8 @@
 
 #include <weir/feed/erasure.hpp>
 #include <weir/retention/expiry.hpp>
+#include <weir/retention/leases.hpp>
+#include <weir/retention/notices.hpp>
 #include <weir/retention/sweep.hpp>
 #include <weir/retention/trimming.hpp>
 
@@ -31,6 +33,7 @@ std::vector<Chore> list_chores(MaintenanceRound<Backend>& round) {
     const RetentionSettings& settings = round.settings;
     std::vector<Chore> chores;
     chores.emplace_back([&] { return remove_expired(round); });
+    chores.emplace_back([&] { return remove_idle_leases(round); });
     for (const RetentionPolicy& policy : settings.policies) add_policy_chores(chores, round, policy);
     if (const auto age = settings.history.superseded) {
         chores.emplace_back([&, age] { return compact_revisions(round, *age); });
@@ -45,7 +48,12 @@ std::vector<Chore> list_chores(MaintenanceRound<Backend>& round) {
     if (const auto bytes = settings.cap.drop_oldest_above) {
         chores.emplace_back([&, bytes] { return trim_to_cap(round, *bytes); });
     }
+    const std::optional<Duration> notice_age = age_of_notices(settings.history);
+    if (notice_age) chores.emplace_back([&, notice_age] { return trim_erasure_notices(round, *notice_age); });
     chores.emplace_back([&] { return sweep_feed(round); });
+    // After the sweep, which takes the last rows of a stream's earlier writer.
+    if (notice_age) chores.emplace_back([&, notice_age] { return trim_handover_notices(round, *notice_age); });
+    if (const auto age = settings.history.cursors) chores.emplace_back([&, age] { return lapse_stamps(round, *age); });
     chores.emplace_back([&] { return reclaim_space(round); });
     return chores;
 }

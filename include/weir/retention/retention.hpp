@@ -61,7 +61,7 @@ public:
         return quota ? std::optional{quota->bytes} : std::nullopt;
     }
 
-    /// Sets how long superseded revisions and delete markers stay.
+    /// Sets how long superseded revisions, delete markers, notices and the proofs of cursors stay.
     void set_history(const HistoryPolicy& history) const {
         detail::store_setting(access_, detail::history_address(), detail::pack(history));
     }

@@ -122,7 +122,7 @@ struct MaintenanceRound {
     }
 
     /// Makes as many of the cuts as one transaction has room for or, when there are none, advances.
-    /// A loss in a stream is announced; that of a superseded revision is not, as its successor follows in the feed.
+    /// The loss of an entry or a notice is announced; that of a revision is not, as its successor follows in the feed.
     bool cut_or_advance(const Cuts& cuts, const RipeRuns& ripe) {
         if (cuts.all().empty()) return advance(ripe);
         std::int64_t removed = 0;
@@ -139,7 +139,7 @@ struct MaintenanceRound {
                 const bool is_stream = address.space == Space::stream;
                 removed += is_stream ? entries_through(slot.head, floor - 1) : floor - slot.head.floor;
                 draft.trim(address, floor);
-                if (is_stream) draft.announce(address);
+                if (is_stream || address.space == Space::notice) draft.announce(address);
             }
         };
         commit_or_yield(access, plan, call);

@@ -65,7 +65,10 @@ inline std::string pack(const ByteCap& cap) {
 inline std::string pack(const HistoryPolicy& history) {
     validate_age(history.superseded, "the age of superseded revisions");
     validate_age(history.delete_markers, "the age of delete markers");
-    return pack_limits({micros_of(history.superseded), micros_of(history.delete_markers)});
+    validate_age(history.notices, "the age of notices");
+    validate_age(history.cursors, "the age of cursors");
+    return pack_limits({micros_of(history.superseded), micros_of(history.delete_markers), micros_of(history.notices),
+                        micros_of(history.cursors)});
 }
 
 /// All that is stored about a namespace's retention.
@@ -100,6 +103,8 @@ struct RetentionSettings {
             cap = {read_limit<std::int64_t>(in), read_limit<std::int64_t>(in)};
         } else if (at == history_address()) {
             history = {read_limit<Duration>(in), read_limit<Duration>(in)};
+            if (!in.done()) history.notices = read_limit<Duration>(in);
+            if (!in.done()) history.cursors = read_limit<Duration>(in);
         } else {
             policies.push_back({at.name, read_limit<Duration>(in), read_limit<std::int64_t>(in),
                                 read_limit<std::int64_t>(in), read_limit<Duration>(in)});

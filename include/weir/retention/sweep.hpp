@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weir/retention/forgetting.hpp>
+#include <weir/retention/stamps.hpp>
 
 // Removing entries leaves their rows in the feed, where they tell readers of the loss. One row for each head is enough
 // for that: its newest dead one, widened to stand for the others. Going backwards meets that row first.
@@ -40,6 +41,19 @@ inline std::vector<RewriteFeed::Edit> sweep_edits(const std::vector<AgedRun>& ru
         if (needless) edits.push_back({run.version, run.run, RewriteFeed::Action::remove});
     }
     return edits;
+}
+
+/// The stamps of the versions that lose a row.
+inline std::map<std::int64_t, std::int64_t> stamps_at_risk(const std::vector<AgedRun>& runs,
+                                                           const std::vector<RewriteFeed::Edit>& edits) {
+    std::map<std::int64_t, std::int64_t> stamps;
+    for (const RewriteFeed::Edit& edit : edits) {
+        if (edit.action == RewriteFeed::Action::remove) stamps[edit.version] = 0;
+    }
+    for (const AgedRun& run : runs) {
+        if (const auto found = stamps.find(run.version); found != stamps.end()) found->second = run.stamp;
+    }
+    return stamps;
 }
 
 /// The annotations whose entries were removed, and which no reader waits for.
@@ -90,6 +104,7 @@ bool sweep_feed(MaintenanceRound<Backend>& round) {
     // The newest version's rows are what keeps its number from being used again.
     std::erase_if(rewrite.edits,
                   [&](const auto& edit) { return is_removal(edit) && edit.version >= round.feed.version; });
+    keep_stamps(round, stamps_at_risk(runs, rewrite.edits));
     if (!rewrite.edits.empty()) access.perform(rewrite, round.call);
 
     const std::int64_t removed = std::count_if(rewrite.edits.begin(), rewrite.edits.end(), is_removal);

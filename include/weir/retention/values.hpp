@@ -38,6 +38,11 @@ struct HistoryPolicy {
     std::optional<Duration> superseded = std::chrono::days{7};
     /// A deleted or erased key is forgotten this long after its last write.
     std::optional<Duration> delete_markers = std::chrono::days{30};
+    /// A notice of an erasure or a handover goes once it is this old, and no sooner than a delete marker would.
+    std::optional<Duration> notices = std::chrono::days{30};
+    /// A cursor can be proved for at least this long after its version was written, at 8 bytes a swept version. An
+    /// older one fails with `history_changed`, unless it has a hold or is within the newest 100,000 versions.
+    std::optional<Duration> cursors = std::chrono::days{30};
 
     bool operator==(const HistoryPolicy&) const = default;
 };
@@ -61,9 +66,9 @@ struct Budget {
 /// What one call of `maintain` did.
 struct Maintenance {
     bool more = false;                 ///< Work remains: call again soon.
-    std::int64_t entries_removed = 0;  ///< By policies, the cap, compaction and the retention of change streams.
+    std::int64_t entries_removed = 0;  ///< By policies, the cap, the history and the retention of change streams.
     std::int64_t names_forgotten = 0;
-    std::int64_t expired = 0;  ///< Receipts and staged chunks.
+    std::int64_t expired = 0;  ///< Receipts, staged chunks and leases.
     std::int64_t feed_rows_removed = 0;
     std::int64_t erasure_steps = 0;  ///< Transactions spent on erasures that were left unfinished.
     std::set<std::string>

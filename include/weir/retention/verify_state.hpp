@@ -3,6 +3,7 @@
 #include <weir/changes/record.hpp>
 #include <weir/consumers/formats.hpp>
 #include <weir/feed/holds.hpp>
+#include <weir/feed/swept_stamps.hpp>
 #include <weir/ledger/leases.hpp>
 #include <weir/ledger/receipts.hpp>
 #include <weir/replication/checkpoint.hpp>
@@ -40,6 +41,11 @@ inline void read_state(const Address& address, const Head& head) {
         case Space::source:
             if (address == SourceCheckpoint::address(address.kind)) SourceCheckpoint::unpack(state);
             if (address == OriginMark::address(address.kind)) OriginMark::unpack(state);
+            if (address == FirstHorizon::address(address.kind)) FirstHorizon::unpack(state);
+            return;
+        case Space::trims:
+            if (address.kind == StampBlock::kind) StampBlock::unpack(state);
+            if (address == lapsed_stamps_address()) stamps_lapsed_through(head);
             return;
         case Space::staging:
             return void(StagedPart::unpack(state));

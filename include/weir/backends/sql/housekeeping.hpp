@@ -10,13 +10,13 @@ namespace weir::detail::sql {
 inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& read) {
     static constexpr Statement forwards{
         "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, h.space, "
-        "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
+        "h.kind, h.name, f.stamp, @{head h} FROM @feed f @[heads h: h.id = f.head] "
         "@[entries e: e.head = f.head AND e.seq = f.last_seq] "
         "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $5 ORDER BY f.version, f.run "
         "LIMIT (SELECT $4)"};
     static constexpr Statement backwards{
         "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, h.space, "
-        "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
+        "h.kind, h.name, f.stamp, @{head h} FROM @feed f @[heads h: h.id = f.head] "
         "@[entries e: e.head = f.head AND e.seq = f.last_seq] "
         "WHERE f.ns = $1 AND (f.version, f.run) <= ($2, $3) ORDER BY f.version DESC, f.run DESC LIMIT (SELECT $4)"};
     std::vector<Param> params{read.ns, read.version, read.run, read.limit};
@@ -32,7 +32,8 @@ inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& 
         run.last_state = static_cast<EntryState>(row.integer(6));
         run.has_head = !row.is_null(7);
         run.address = {static_cast<Space>(row.integer(7)), row.text(8), row.text(9)};
-        run.head = head_at(row, 10);
+        run.stamp = row.integer(10);
+        run.head = head_at(row, 11);
         return true;
     });
     return result;
