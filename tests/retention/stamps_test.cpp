@@ -121,6 +121,7 @@ TEST_CASE_METHOD(Swept, "stamps go once they are old, far behind and not held, a
     const FeedCursor old = feed.now();
     write_and_sweep(2);
     skip_versions(1'000);
+    write_and_sweep(1);
     clock.advance(400 * day);
     drip("s", 1);
     const FeedCursor young = feed.now();
