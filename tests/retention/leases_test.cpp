@@ -3,9 +3,7 @@
 namespace weir::test::retention::leases {
 
 struct Leases : Node {
-    [[nodiscard]] std::int64_t lease_rows() const {
-        return db.integer("SELECT count(*) FROM @heads WHERE space = 10 AND kind = ''");
-    }
+    [[nodiscard]] std::int64_t lease_rows() const { return db.integer("SELECT count(*) FROM @heads WHERE space = 10"); }
 
     /// Acquires and releases, and returns the lease.
     Lease use(std::string_view name) const {

@@ -24,7 +24,7 @@ enum class Space : std::uint8_t {
     receipt = 2,      ///< The outcome of a request with an idempotency key, in `state`.
     source = 3,       ///< A replica's checkpoint for one source.
     trims = 4,        ///< Without a kind, `trim` counts the announced removals. The others keep swept stamps.
-    lease = 10,       ///< A lease, in `state`. The one with a kind stands for those that were removed.
+    lease = 10,       ///< A lease, in `state`.
     table = 20,       ///< The revisions of a table's definition.
     document = 21,    ///< The revisions of the document (kind, name).
     item = 22,        ///< The revisions of a table's item.

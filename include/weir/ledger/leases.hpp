@@ -14,8 +14,8 @@ inline Address lease_address(std::string_view name) {
 }
 
 /// Stands for the leases whose rows were removed, as a released one whose token is at least as high as any of theirs.
-/// It is never removed, and is locked after them.
-inline Address retired_leases_address() { return {Space::lease, "retired", ""}; }
+/// It is never removed, and is locked after them. In their space its lock would queue even while it is absent.
+inline Address retired_leases_address() { return {Space::policy, "leases", ""}; }
 
 inline Lease unpack_lease(const std::string& name, std::string_view state) {
     ByteReader in = lease_format.reader(state, "a stored lease");

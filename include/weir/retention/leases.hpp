@@ -39,7 +39,6 @@ bool remove_idle_leases(MaintenanceRound<Backend>& round) {
     constexpr std::int64_t leases_max = 100;  // each takes one of PostgreSQL's advisory locks
     const ListHeads list{.ns = round.access.ns,
                          .space = Space::lease,
-                         .kind = std::string{},
                          .after = round.progress.resume,
                          .page = step_page(std::min(leases_max, round.step_rows()))};
     const ListHeads::Result page = round.access.perform(list, round.call);

@@ -53,6 +53,7 @@ inline void read_state(const Address& address, const Head& head) {
             return void(StoredHold::unpack(state));
         case Space::policy:
             if (address == progress_address()) MaintenanceProgress::unpack(state);
+            if (address == retired_leases_address()) unpack_lease({}, state);
             if (address == erasure_queue_address()) ErasureProgress::unpack(state);
             return RetentionSettings{}.add({address, head});
         case Space::forgotten:
