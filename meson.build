@@ -11,7 +11,7 @@ add_project_arguments(cpp.get_supported_arguments('-Wshadow'), language: 'cpp')
 
 subdir('include')
 if not meson.is_subproject()
-  subdir('cmake')
+  subdir('tools/cmake')
   install_data('LICENSE', install_dir: get_option('datadir') / 'licenses' / 'weir')
 endif
 
@@ -50,10 +50,10 @@ if build_tests or install_weirctl
 endif
 
 if build_tests
-  with_postgres = find_program('scripts/with-postgres')
+  with_postgres = find_program('tools/with-postgres')
 endif
 if build_tests or install_weirctl
-  subdir('docs/examples/weirctl')
+  subdir('tools/weirctl')
 endif
 if not meson.is_subproject()
   subdir('docs/examples')
@@ -61,7 +61,7 @@ endif
 if build_tests
   subdir('tests')
   subdir('bench')
-  subdir('fuzz')
+  subdir('tests/fuzz')
 endif
 
 summary(

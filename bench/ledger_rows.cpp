@@ -96,7 +96,7 @@ void measure_batches(const Subject& s) {
         add_against_both(s, "batch", rates[0], rates[1], rates[2], s.is_postgres ? 6 : 0.75);
     }
     if (!s.wants("write")) return;
-    std::ifstream file{WEIR_SOURCE_DIR "/data/earthquakes.jsonl"};
+    std::ifstream file{WEIR_SOURCE_DIR "/docs/examples/data/earthquakes.jsonl"};
     std::vector<std::string> quakes(batch_size);
     for (std::string& line : quakes) check(std::getline(file, line).good(), "the earthquakes can be read");
     const Engine engine{db.options()};

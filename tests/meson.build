@@ -1,6 +1,7 @@
 subdir('support')
 
-# An area adds its Catch sources to `suites`. It may add to `suite_dependencies` what only it links, and to
+# An area adds its Catch sources to `suites`, a small one to those of a neighbour.
+# It may add to `suite_dependencies` what only it links, and to
 # `suite_programs` the targets that it runs.
 suites = {}
 suite_dependencies = {}
@@ -8,8 +9,8 @@ suite_programs = {}
 suite_targets = {}
 
 foreach area : [
-  'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'wire',
-  'faults', 'weirctl', 'compile_fail', 'packaging', 'released',
+  'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'erasure',
+  'secrets', 'json_forms', 'dynamodb', 'faults', 'verify', 'weirctl', 'compile_fail', 'packaging', 'released',
 ]
   subdir(area)
 endforeach

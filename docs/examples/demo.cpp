@@ -1,5 +1,5 @@
 // Streams a week of earthquakes into SQLite, one stream for each seismic network, and reads them back through the feed.
-// Usage: demo data/earthquakes.jsonl
+// Usage: demo docs/examples/data/earthquakes.jsonl
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 # Every program in this folder is built, and run as a test in an empty folder. One whose name ends in _postgres
 # gets a throw-away server instead.
 
-list_sources = find_program('../../scripts/list-sources')
-in_empty_folder = find_program('../../scripts/in-empty-folder')
+list_sources = find_program('../../tools/list-sources')
+in_empty_folder = find_program('../../tools/in-empty-folder')
 
 if weir_sqlite_dep.found()
   demo = executable('demo', 'demo.cpp', dependencies: weir_sqlite_dep, build_by_default: build_tests)
@@ -12,7 +12,7 @@ if not build_tests
 endif
 
 example_test = {'suite': 'examples', 'timeout': 120}
-test('demo', in_empty_folder, args: [demo, meson.project_source_root() / 'data/earthquakes.jsonl'],
+test('demo', in_empty_folder, args: [demo, meson.project_source_root() / 'docs/examples/data/earthquakes.jsonl'],
      kwargs: example_test)
 
 example_sources = []
@@ -25,7 +25,7 @@ if merge_examples
   all_examples = executable(
     'examples',
     custom_target(input: example_sources, output: 'examples.cpp',
-                  command: [python, files('../../scripts/merge-examples'), '@OUTPUT@', '@INPUT@']),
+                  command: [python, files('../../tools/merge-examples'), '@OUTPUT@', '@INPUT@']),
     dependencies: weir_backends_dep,
   )
 endif

@@ -44,7 +44,7 @@ void pay(const Shop& shop, soci::session& sql, int order) {
 int main() {
     const char* uri = std::getenv("WEIR_TEST_POSTGRES");
     if (uri == nullptr) {
-        std::cerr << "set WEIR_TEST_POSTGRES to the URI of a server, or run this through scripts/with-postgres\n";
+        std::cerr << "set WEIR_TEST_POSTGRES to the URI of a server, or run this through tools/with-postgres\n";
         return 2;
     }
     // The schema and the table last only for this run.

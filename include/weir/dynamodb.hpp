@@ -4,4 +4,4 @@
 /// The DynamoDB Streams protocol over tables and change streams, without a transport.
 
 #include <weir/changes.hpp>
-#include <weir/wire/dynamodb/handler.hpp>
+#include <weir/dynamodb/handler.hpp>

@@ -3,4 +3,4 @@
 /// \file
 /// The ledger's requests, results and refusals as JSON, for a service or a tool that takes them from outside.
 
-#include <weir/wire/json_forms.hpp>
+#include <weir/json_forms/json_forms.hpp>

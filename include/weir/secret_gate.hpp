@@ -3,4 +3,4 @@
 /// \file
 /// Refuses writes that hold a credential: `EngineOptions{.screen = weir::secret_gate}`.
 
-#include <weir/ledger/secret_gate.hpp>
+#include <weir/secrets/secret_gate.hpp>

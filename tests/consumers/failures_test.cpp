@@ -1,6 +1,6 @@
 #include <set>
 
-#include <weir/consumers/claims.hpp>
+#include <weir/consumers/detail/claims.hpp>
 #include <weir/retention.hpp>
 
 #include "consumers/helpers.hpp"

@@ -2,7 +2,7 @@
 #include <set>
 #include <thread>
 
-#include <weir/consumers/claims.hpp>
+#include <weir/consumers/detail/claims.hpp>
 #include <weir/retention.hpp>
 
 #include "consumers/helpers.hpp"

@@ -1,8 +1,8 @@
 #include <set>
 
 #include <weir/changes.hpp>
-#include <weir/changes/housekeeping.hpp>
-#include <weir/consumers/claims.hpp>
+#include <weir/changes/detail/housekeeping.hpp>
+#include <weir/consumers/detail/claims.hpp>
 
 #include "consumers/helpers.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include <weir/core/bytes.hpp>
-#include <weir/core/entry.hpp>
-#include <weir/core/names.hpp>
+#include <weir/core/detail/bytes.hpp>
+#include <weir/storage/entry.hpp>
+#include <weir/core/detail/names.hpp>
 
 #include "core/thrown.hpp"
 #include "support/catch.hpp"

@@ -26,7 +26,7 @@ class Adoption(ScratchTest):
         self.source = self.scratch / "weir"
         self.consumer = Path(shutil.copytree(HERE / "consumer", self.scratch / "consumer"))
         self.build = self.scratch / "build"
-        for name in ("include", "cmake", "scripts", "docs", "subprojects/packagefiles"):
+        for name in ("include", "tools", "docs", "subprojects/packagefiles"):
             shutil.copytree(ROOT / name, self.source / name)
         for file in (*ROOT.glob("meson*"), *ROOT.glob("subprojects/*.wrap"), ROOT / "LICENSE"):
             shutil.copy(file, self.source / file.relative_to(ROOT))

@@ -11,4 +11,4 @@ test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.
 foreach name : ['headers', 'linking', 'layers', 'scripts', 'versions']
   test(name, python, args: files(name + '_test.py'), kwargs: packaging)
 endforeach
-test('docs', python, args: files('../../scripts/check-docs'), kwargs: packaging)
+test('docs', python, args: files('../../tools/check-docs'), kwargs: packaging)

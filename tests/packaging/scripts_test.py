@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import ROOT, ScratchTest, run
 
-WITH_POSTGRES = ROOT / "scripts/with-postgres"
+WITH_POSTGRES = ROOT / "tools/with-postgres"
 NO_SERVER = {name: value for name, value in os.environ.items() if name != "WEIR_TEST_POSTGRES"}
 PRINT_DATA_FOLDER = "psql -XAtc 'SHOW data_directory' \"$WEIR_TEST_POSTGRES\""
 
@@ -70,11 +70,11 @@ class CheckDocs(ScratchTest):
     MARKER = "<!-- example: docs/examples/a.cpp#tag -->\n"
 
     def check(self, page, *options):
-        for folder in ("scripts", "docs/examples"):
+        for folder in ("tools", "docs/examples"):
             (self.scratch / folder).mkdir(parents=True, exist_ok=True)
         (self.scratch / "docs/examples/a.cpp").write_text("{\n    // [tag]\n    f();\n    // [/tag]\n}\n")
         (self.scratch / "README.md").write_text(page)
-        return run(sys.executable, shutil.copy(ROOT / "scripts/check-docs", self.scratch / "scripts"), *options)
+        return run(sys.executable, shutil.copy(ROOT / "tools/check-docs", self.scratch / "tools"), *options)
 
     def test_a_stale_block_is_refused_and_can_be_updated(self):
         stale = self.MARKER + "```cpp\ng();\n```\n"
@@ -99,7 +99,7 @@ class CountTests(ScratchTest):
             ("TIMEOUT", ""),
             ("SKIP", ""),
         ]))
-        self.assertEqual(run(sys.executable, ROOT / "scripts/count-tests", log), "14 3\n")
+        self.assertEqual(run(sys.executable, ROOT / "tools/count-tests", log), "14 3\n")
 
 
 if __name__ == "__main__":

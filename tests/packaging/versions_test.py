@@ -12,7 +12,7 @@ class Versions(ScratchTest):
     def setUp(self):
         super().setUp()
         self.source = self.scratch / "weir"
-        for name in ("include", "cmake", "scripts", "docs"):
+        for name in ("include", "tools", "docs"):
             shutil.copytree(ROOT / name, self.source / name)
         for file in (*ROOT.glob("meson*"), ROOT / "LICENSE"):
             shutil.copy(file, self.source)

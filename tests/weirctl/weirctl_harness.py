@@ -21,7 +21,7 @@ import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-EARTHQUAKES = ROOT / "data/earthquakes.jsonl"
+EARTHQUAKES = ROOT / "docs/examples/data/earthquakes.jsonl"
 WEIRCTL = os.environ["WEIRCTL"]
 BACKEND = os.environ.get("WEIR_TEST_BACKEND", "sqlite")
 TIMEOUT_SECONDS = 120

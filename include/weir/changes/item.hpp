@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weir/changes/base64.hpp>
-#include <weir/changes/decimal.hpp>
+#include <weir/changes/detail/decimal.hpp>
 #include <weir/policies/json_codec.hpp>
 
 // An item is a JSON object. What JSON cannot hold is an object with one member, named for its DynamoDB type:

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <weir/changes/shard_reads.hpp>
-#include <weir/core/durations.hpp>
+#include <weir/changes/detail/shard_reads.hpp>
+#include <weir/core/detail/durations.hpp>
 #include <weir/ledger/scope.hpp>
 
 namespace weir {
@@ -19,8 +19,8 @@ namespace detail {
 /// be unsafe: a child opened meanwhile could overtake the rest of its parent.
 class WholeStreamReader {
 public:
-    WholeStreamReader(TableAccess access, StreamId stream, RecordOptions options)
-        : access_{std::move(access)}, stream_{std::move(stream)}, options_{options} {}
+    WholeStreamReader(TableAccess port, StreamId stream, RecordOptions options)
+        : port_{std::move(port)}, stream_{std::move(stream)}, options_{options} {}
 
     bool operator()(std::vector<ChangeRecord>& out) {
         if (!planned_) plan();
@@ -28,8 +28,8 @@ public:
         auto& [shard, range] = unread_.front();
         RecordOptions page = options_;
         page.limit = std::min(page.limit, range.last - range.first + 1);
-        auto found = find_owned_shard(access_, stream_, shard, range.first, access_.page(page.limit, page.max_bytes),
-                                      access_.call());
+        auto found = find_owned_shard(port_, stream_, shard, range.first, port_.page(page.limit, page.max_bytes),
+                                      port_.call());
         if (found) {
             ShardPage read = to_shard_page(std::move(*found), shard, range.first - 1, options_.accept_loss);
             out = std::move(read.records);
@@ -43,34 +43,34 @@ public:
 
 private:
     void plan() {
-        const Call call = access_.call();
-        const std::optional<StreamDescription> stream = find_change_stream(access_, stream_, call);
+        const Call call = port_.call();
+        const std::optional<StreamDescription> stream = find_change_stream(port_, stream_, call);
         if (!stream) throw no_change_stream();
         unread_.clear();
         for (const ShardInfo& shard : stream->shards) {
-            const auto found = find_owned_shard(access_, stream_, shard.id, 1, {}, call);
+            const auto found = find_owned_shard(port_, stream_, shard.id, 1, {}, call);
             if (!found || found->head.floor > found->head.seq) continue;
             unread_.emplace_back(shard.id, SeqRange{found->head.floor, found->head.seq});
         }
         planned_ = true;
     }
 
-    TableAccess access_;
+    TableAccess port_;
     StreamId stream_;
     RecordOptions options_;
     bool planned_ = false;
     std::deque<std::pair<std::string, SeqRange>> unread_;
 };
 
-inline ChangeStreamList list_change_streams(const TableAccess& access, const ListChangeStreamsOptions& options) {
-    ListHeads list{.space = Space::catalog, .page = access.page(options.limit)};
+inline ChangeStreamList list_change_streams(const TableAccess& port, const ListChangeStreamsOptions& options) {
+    ListHeads list{.space = Space::catalog, .page = port.page(options.limit)};
     if (options.table) list.kind = in_falling_order(table_address(*options.table).name);
     if (options.after) {
         require(options.after->table == options.table.value_or(options.after->table),
                 "the stream to list after is another table's");
         list.after = catalog_address(*options.after);
     }
-    const ListHeads::Result found = access.list(std::move(list), access.call());
+    const ListHeads::Result found = port.list(std::move(list), port.call());
     ChangeStreamList page;
     for (const ListedHead& listed : found.heads) page.streams.push_back(decode_stream(listed.head.state).id);
     if (found.more) page.next_after = page.streams.back();
@@ -86,18 +86,18 @@ public:
     /// Touches no database.
     template <class Backend, class Codec>
     explicit ChangeStreams(const Scope<Backend, Codec>& scope, ChangeStreamsOptions options = {})
-        : access_{detail::Gate::access(scope)}, options_{options} {
+        : port_{detail::Gate::access(scope)}, options_{options} {
         detail::require_positive(options.iterator_lifetime, "iterator_lifetime");
     }
 
     /// One page of streams, with those that are disabled and those of deleted tables.
     [[nodiscard]] ChangeStreamList list(const ListChangeStreamsOptions& options = {}) const {
-        return detail::list_change_streams(access_, options);
+        return detail::list_change_streams(port_, options);
     }
 
     /// The stream and all its shards, from one snapshot.
     [[nodiscard]] StreamDescription describe(const StreamId& stream) const {
-        auto found = detail::find_change_stream(access_, stream, access_.call());
+        auto found = detail::find_change_stream(port_, stream, port_.call());
         if (!found) throw detail::no_change_stream();
         return std::move(*found);
     }
@@ -105,13 +105,13 @@ public:
     /// An iterator on one shard. Throws `trimmed` for a number whose records are gone.
     [[nodiscard]] ShardIterator iterator(const StreamId& stream, std::string_view shard,
                                          const ShardStart& start = {}) const {
-        return detail::make_shard_iterator(access_, stream, shard, start);
+        return detail::make_shard_iterator(port_, stream, shard, start);
     }
 
     /// The records that follow the iterator, in one statement. Throws `iterator_expired`, or `trimmed` when unread
     /// records were removed. The page's `next` has a fresh lifetime.
     [[nodiscard]] RecordPage read(const ShardIterator& at, const RecordOptions& options = {}) const {
-        auto [found, now] = detail::read_with_iterator(access_, at, options, options_.iterator_lifetime);
+        auto [found, now] = detail::read_with_iterator(port_, at, options, options_.iterator_lifetime);
         RecordPage page{std::move(found.records), std::nullopt, found.head_seq, std::move(found.loss)};
         if (!found.finished()) page.next = ShardIterator{at.stream, at.shard, found.after, now};
         return page;
@@ -120,11 +120,11 @@ public:
     /// All that the stream holds when the iteration begins, parents before children, so each item's records come in
     /// order. It never expires. `options` sizes its pages.
     [[nodiscard]] PagedView<ChangeRecord> records(const StreamId& stream, const RecordOptions& options = {}) const {
-        return PagedView<ChangeRecord>{detail::WholeStreamReader{access_, stream, options}};
+        return PagedView<ChangeRecord>{detail::WholeStreamReader{port_, stream, options}};
     }
 
 private:
-    detail::TableAccess access_;
+    detail::TableAccess port_;
     ChangeStreamsOptions options_;
 };
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include <weir/changes/lifecycle.hpp>
-#include <weir/changes/table_reads.hpp>
+#include <weir/changes/detail/lifecycle.hpp>
+#include <weir/changes/detail/table_reads.hpp>
 #include <weir/ledger/scope.hpp>
 
 namespace weir {
@@ -27,7 +27,7 @@ public:
     /// The same table through another handle on its namespace: a lent transaction, or another timeout.
     template <class Backend, class Codec>
     [[nodiscard]] Table in(const Scope<Backend, Codec>& scope) const {
-        detail::require(scope.name() == access_.ns(), "the scope is of another namespace than the table");
+        detail::require(scope.name() == port_.ns(), "the scope is of another namespace than the table");
         return Table{detail::Gate::access(scope), table_};
     }
 
@@ -68,11 +68,11 @@ public:
     }
 
     /// The item, if there is one. It sees every write that was acknowledged before the call.
-    [[nodiscard]] std::optional<Json> get(const Json& key) const { return detail::get_item(access_, *table_, key); }
+    [[nodiscard]] std::optional<Json> get(const Json& key) const { return detail::get_item(port_, *table_, key); }
 
     /// One page of items. After `enable_stream`, every item is in a scan's pages or in the stream.
     [[nodiscard]] ItemPage scan(const ItemScanOptions& options = {}) const {
-        return detail::scan_items(access_, *table_, options);
+        return detail::scan_items(port_, *table_, options);
     }
 
     /// All items. `options.limit` is the size of a page.
@@ -86,25 +86,25 @@ public:
 
     /// The table and its latest stream, as they are now.
     [[nodiscard]] TableDescription describe() const {
-        auto found = detail::find_table(access_, name(), access_.call());
+        auto found = detail::find_table(port_, name(), port_.call());
         if (!found || found->definition.id != table_->id) throw detail::no_table(name());
         return std::move(found->description);
     }
 
     /// Replaces what the application keeps with the definition.
-    void set_metadata(const Json& metadata) const { detail::replace_table_metadata(access_, *table_, metadata); }
+    void set_metadata(const Json& metadata) const { detail::replace_table_metadata(port_, *table_, metadata); }
 
     /// Starts a new stream, which records every change from now on. Throws `already_exists` while one is enabled.
     StreamId enable_stream(const StreamOptions& options = {}) const {
-        return detail::enable_table_stream(access_, *table_, options);
+        return detail::enable_table_stream(port_, *table_, options);
     }
 
     /// Closes every shard, after the writes in progress. The stream stays readable. Throws `not_found` without one.
-    StreamId disable_stream() const { return detail::disable_table_stream(access_, *table_); }
+    StreamId disable_stream() const { return detail::disable_table_stream(port_, *table_); }
 
     /// Closes an open shard and shares its keys among new ones, whose ids it returns.
     std::vector<std::string> split_shard(std::string_view shard, std::size_t children = 2) const {
-        return detail::split_table_shard(access_, *table_, shard, children);
+        return detail::split_table_shard(port_, *table_, shard, children);
     }
 
     /// Closes an open shard and hands all its keys to one child, whose id it returns.
@@ -114,26 +114,26 @@ private:
     friend class Tables;
     using Action = detail::ItemMember::Action;
 
-    Table(detail::TableAccess access, std::shared_ptr<const detail::TableDefinition> table)
-        : access_{std::move(access)}, table_{std::move(table)} {}
+    Table(detail::TableAccess port, std::shared_ptr<const detail::TableDefinition> table)
+        : port_{std::move(port)}, table_{std::move(table)} {}
 
     BatchMember member(Action action, const Json& subject, const ItemUpdate& changes,
                        const ItemOptions& options) const {
         detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
         detail::require(!options.return_items, "a batch member cannot return items");
         return detail::Gate::make<BatchMember>(
-            std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, access_.limits()));
+            std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits()));
     }
 
     ItemReceipt write(std::string_view operation, Action action, const Json& subject, const ItemUpdate& changes,
                       const ItemOptions& options) const {
         const auto only =
-            std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, access_.limits());
-        return only->receipt_from(access_.commit(
+            std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits());
+        return only->receipt_from(port_.commit(
             {.name = operation, .members = {only}, .idempotency_key = options.idempotency_key, .is_batch = false}));
     }
 
-    detail::TableAccess access_;
+    detail::TableAccess port_;
     std::shared_ptr<const detail::TableDefinition> table_;
 };
 
@@ -142,16 +142,16 @@ class Tables {
 public:
     /// Touches no database.
     template <class Backend, class Codec>
-    explicit Tables(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
+    explicit Tables(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
 
     /// Creates a table, whose name is 3 to 255 of `A-Z a-z 0-9 _ . -`. Throws `already_exists`.
     Table create(std::string_view name, const TableOptions& options = {}) const {
-        return handle(detail::create_table(access_, name, options));
+        return handle(detail::create_table(port_, name, options));
     }
 
     /// The table, if there is one.
     [[nodiscard]] std::optional<Table> find(std::string_view name) const {
-        auto found = detail::find_table(access_, name, access_.call());
+        auto found = detail::find_table(port_, name, port_.call());
         if (!found) return std::nullopt;
         return handle(std::move(found->definition));
     }
@@ -164,26 +164,26 @@ public:
     }
 
     /// Deletes a table at once, whatever its size, and disables its stream. Its items get no records.
-    void remove(std::string_view name) const { detail::delete_table(access_, *open(name).table_); }
+    void remove(std::string_view name) const { detail::delete_table(port_, *open(name).table_); }
 
     /// The tables whose names start with `options.prefix`, in byte order. `options.limit` is the size of a page.
     [[nodiscard]] PagedView<TableDescription> all(ListOptions options = {}) const {
         return PagedView<TableDescription>{
-            [access = access_, options = std::move(options)](std::vector<TableDescription>& out) mutable {
-                return detail::list_tables(access, options, out);
+            [port = port_, options = std::move(options)](std::vector<TableDescription>& out) mutable {
+                return detail::list_tables(port, options, out);
             }};
     }
 
 private:
     friend struct detail::Gate;
 
-    explicit Tables(detail::TableAccess access) : access_{std::move(access)} {}
+    explicit Tables(detail::TableAccess port) : port_{std::move(port)} {}
 
     [[nodiscard]] Table handle(detail::TableDefinition table) const {
-        return Table{access_, std::make_shared<const detail::TableDefinition>(std::move(table))};
+        return Table{port_, std::make_shared<const detail::TableDefinition>(std::move(table))};
     }
 
-    detail::TableAccess access_;
+    detail::TableAccess port_;
 };
 
 }  // namespace weir

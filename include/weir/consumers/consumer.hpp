@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <weir/consumers/worker.hpp>
+#include <weir/consumers/detail/worker.hpp>
 
 namespace weir {
 namespace detail {
@@ -35,7 +35,7 @@ Handler make_handler(const AnyScope& scope, Function function) {
     if constexpr (std::invocable<Function&, Unit>) {
         handler.plain = [held](std::span<const Delivery> batch) { (*held)(unit_of<Batches>(batch)); };
     } else {
-        handler.transact = [held, access = Gate::access(scope)](const Handler::Body& body, Duration idle_timeout) {
+        handler.transact = [held, port = Gate::access(scope)](const Handler::Body& body, Duration idle_timeout) {
             const auto inside = [&](const auto& inner, soci::session& sql) {
                 const auto invoke = [&](std::span<const Delivery> batch) {
                     if constexpr (std::invocable<Function&, Unit, soci::session&>) {
@@ -47,7 +47,7 @@ Handler make_handler(const AnyScope& scope, Function function) {
                 };
                 body(invoke, inner);
             };
-            access.transact(inside, idle_timeout);
+            port.transact(inside, idle_timeout);
         };
     }
     return handler;
@@ -72,10 +72,10 @@ public:
                           "weir: a handler takes a const Delivery& or a std::span<const Delivery>, then perhaps a "
                           "soci::session& and a const Scope&");
         }
-        const auto& access = detail::Gate::access(scope);
-        access.require_writable();
-        detail::require(!access.lent, "a consumer cannot work inside a lent transaction");
-        worker_ = std::make_unique<detail::Worker>(detail::GroupAccess{access}, group,
+        const auto& port = detail::Gate::access(scope);
+        port.require_writable();
+        detail::require(!port.lent, "a consumer cannot work inside a lent transaction");
+        worker_ = std::make_unique<detail::Worker>(detail::GroupAccess{port}, group,
                                                    detail::make_handler<!takes_one>(scope, std::move(handler)),
                                                    std::move(options));
     }

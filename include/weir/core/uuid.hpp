@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/core/bytes.hpp>
+#include <weir/core/detail/bytes.hpp>
 #include <weir/core/error.hpp>
 
 namespace weir {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <weir/core/printing.hpp>
-#include <weir/feed/scan.hpp>
-#include <weir/ledger/document_member.hpp>
+#include <weir/feed/detail/scan.hpp>
+#include <weir/ledger/detail/document_member.hpp>
 
 namespace weir {
 

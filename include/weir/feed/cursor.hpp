@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/bytes.hpp>
+#include <weir/core/detail/bytes.hpp>
 #include <weir/core/printing.hpp>
 #include <weir/core/uuid.hpp>
 

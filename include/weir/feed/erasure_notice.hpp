@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/digest.hpp>
-#include <weir/core/head.hpp>
-#include <weir/core/names.hpp>
+#include <weir/core/detail/digest.hpp>
+#include <weir/storage/head.hpp>
+#include <weir/core/detail/names.hpp>
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {

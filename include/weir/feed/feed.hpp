@@ -39,12 +39,12 @@ inline void note_loss(std::vector<Loss>& losses, Loss loss) {
 }
 
 template <class Backend>
-FeedPage read_feed(const Access<Backend>& access, const FeedCursor& from, const FeedOptions& options,
+FeedPage read_feed(const Port<Backend>& port, const FeedCursor& from, const FeedOptions& options,
                    const Call& call) {
-    const ScanOptions wanted{.page = access.page(options.limit, options.max_bytes),
-                             .runs_max = access.limits().page_entries,
+    const ScanOptions wanted{.page = port.page(options.limit, options.max_bytes),
+                             .runs_max = port.limits().page_entries,
                              .wants = [&](const FeedRun& run) { return passes(options.filter, run); }};
-    Scan scan = scan_feed(access, CursorGate::position(from), wanted, call);
+    Scan scan = scan_feed(port, CursorGate::position(from), wanted, call);
     FeedPage page{.cursor = CursorGate::cursor(scan.end), .caught_up = scan.caught_up};
     page.changes.reserve(scan.items.size());
     for (ScanItem& item : scan.items) {
@@ -79,11 +79,11 @@ class Feed {
 public:
     /// Touches no database.
     template <class Codec>
-    explicit Feed(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
+    explicit Feed(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
 
     /// One page after `cursor`. Throws `trimmed` at unread entries that were removed, and `history_changed`.
     [[nodiscard]] FeedPage read(const FeedCursor& cursor = {}, const FeedOptions& options = {}) const {
-        return detail::read_feed(access_, cursor, options, access_.call());
+        return detail::read_feed(port_, cursor, options, port_.call());
     }
 
     /// The changes after `cursor`, until the reader has caught up.
@@ -98,25 +98,25 @@ public:
 
     /// Before the oldest change that is kept now. Removals that came earlier never stop its reader.
     [[nodiscard]] FeedCursor oldest() const {
-        return detail::CursorGate::cursor(detail::oldest_position(detail::number_some(access_, access_.call())));
+        return detail::CursorGate::cursor(detail::oldest_position(detail::number_some(port_, port_.call())));
     }
 
     /// After everything that was committed before the call.
     [[nodiscard]] FeedCursor now() const {
-        return detail::CursorGate::cursor(detail::newest_position(detail::number_all(access_, access_.call())));
+        return detail::CursorGate::cursor(detail::newest_position(detail::number_all(port_, port_.call())));
     }
 
     /// After a version of this database's present history. Throws `invalid_argument` beyond the newest.
     [[nodiscard]] FeedCursor after(std::int64_t version) const {
-        const Call call = access_.call();
+        const Call call = port_.call();
         return detail::CursorGate::cursor(
-            detail::position_after(access_, detail::number_all(access_, call), version, call));
+            detail::position_after(port_, detail::number_all(port_, call), version, call));
     }
 
 private:
     friend struct detail::Gate;
 
-    detail::Access<Backend> access_;
+    detail::Port<Backend> port_;
 };
 
 }  // namespace weir

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/core/durations.hpp>
+#include <weir/core/detail/durations.hpp>
 #include <weir/feed/feed.hpp>
 
 namespace weir {
@@ -29,15 +29,15 @@ namespace detail {
 class CommitWaiter {
 public:
     template <class Backend>
-    explicit CommitWaiter(const Access<Backend>& access)
-        : await_{[access](std::optional<std::uint64_t> seen, const Call& call) {
-              return access.core->backend.perform(AwaitCommit{access.ns, seen}, call);
+    explicit CommitWaiter(const Port<Backend>& port)
+        : await_{[port](std::optional<std::uint64_t> seen, const Call& call) {
+              return port.core->backend.perform(AwaitCommit{port.ns, seen}, call);
           }},
-          timeout_{access.timeout},
-          scope_stop_{access.stop},
-          subscription_{access.ns, [this] { ring(); }} {
+          timeout_{port.timeout},
+          scope_stop_{port.stop},
+          subscription_{port.ns, [this] { ring(); }} {
         static_assert(Performs<Backend, AwaitCommit>, "weir: following needs a backend that can await a commit");
-        require(!access.lent, "a call cannot wait for other commits inside a transaction");
+        require(!port.lent, "a call cannot wait for other commits inside a transaction");
     }
 
     void arm(const std::stop_token& stop) {

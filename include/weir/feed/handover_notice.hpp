@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/head.hpp>
-#include <weir/core/names.hpp>
+#include <weir/storage/head.hpp>
+#include <weir/core/detail/names.hpp>
 #include <weir/core/uuid.hpp>
 #include <weir/policies/json_codec.hpp>
 

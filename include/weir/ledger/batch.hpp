@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include <weir/ledger/append_member.hpp>
-#include <weir/ledger/document_member.hpp>
-#include <weir/ledger/request.hpp>
+#include <weir/ledger/detail/append_member.hpp>
+#include <weir/ledger/detail/document_member.hpp>
+#include <weir/ledger/detail/request.hpp>
 
 namespace weir {
 
@@ -32,22 +32,22 @@ public:
     /// Adds an append. Appends to one stream get consecutive numbers, and each `expected_seq` counts those before it.
     Batch& append(std::string_view stream, const Record& record, const AppendOptions& options = {}) & {
         detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
-        auto member = std::make_shared<detail::AppendMember>(stream, options, access_.limits());
-        member->template add<Codec>(record, access_.limits());
+        auto member = std::make_shared<detail::AppendMember>(stream, options, port_.limits());
+        member->template add<Codec>(record, port_.limits());
         return add_write(std::move(member));
     }
 
     /// Adds the creation of a document.
     Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) & {
         return add_write(
-            std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, access_.limits()));
+            std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, port_.limits()));
     }
 
     /// Adds the update of a document.
     Batch& update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
                   const WriteOptions& options = {}) & {
         return add_write(
-            std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, access_.limits()));
+            std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, port_.limits()));
     }
 
     /// Adds the deletion of a document.
@@ -107,7 +107,7 @@ public:
     /// @}
 
     /// Stores all members as one version, or none. A member's refusal has its place in the detail `member`.
-    BatchReceipt commit() { return detail::commit_atomic(access_, request_); }
+    BatchReceipt commit() { return detail::commit_atomic(port_, request_); }
 
     /// Like `commit`, but a refusal is returned. Bad input and failures of storage are still thrown.
     Outcome<BatchReceipt> try_commit() {
@@ -121,22 +121,22 @@ public:
 
     /// Prepares all members, then commits each on its own, in order, and returns every outcome. A refusal does not stop
     /// the rest; after a failure of storage they are `cancelled`. It throws only when nothing was written.
-    [[nodiscard]] std::vector<Outcome<MemberReceipt>> commit_each() { return detail::commit_each(access_, request_); }
+    [[nodiscard]] std::vector<Outcome<MemberReceipt>> commit_each() { return detail::commit_each(port_, request_); }
 
 private:
     friend struct detail::Gate;
-    explicit Batch(detail::Access<Backend> access) : access_{std::move(access)} {}
+    explicit Batch(detail::Port<Backend> port) : port_{std::move(port)} {}
 
     Batch& add_write(std::shared_ptr<detail::Member> write) {
         detail::require(write != nullptr, "the batch member was moved from");
-        detail::require_within(request_.members.size() + 1, access_.limits().batch_members, "members in a batch");
-        detail::require_within(bytes_ + write->bytes(), access_.limits().batch_bytes, "bytes in one call");
+        detail::require_within(request_.members.size() + 1, port_.limits().batch_members, "members in a batch");
+        detail::require_within(bytes_ + write->bytes(), port_.limits().batch_bytes, "bytes in one call");
         bytes_ += write->bytes();
         request_.members.push_back(std::move(write));
         return *this;
     }
 
-    detail::Access<Backend> access_;
+    detail::Port<Backend> port_;
     detail::Request request_;
     std::size_t bytes_ = 0;
 };

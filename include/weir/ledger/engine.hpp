@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/core/backend.hpp>
-#include <weir/core/durations.hpp>
+#include <weir/storage/backend.hpp>
+#include <weir/core/detail/durations.hpp>
 #include <weir/ledger/scope.hpp>
 #include <weir/policies/clocks.hpp>
 
@@ -44,7 +44,7 @@ public:
     /// One namespace: segments of `A-Z a-z 0-9 - _ .` joined by single colons, 256 bytes at most. It needs no creation.
     [[nodiscard]] Scope scope(std::string_view name = "local") const {
         detail::validate_namespace(name);
-        return detail::Gate::make<Scope>(detail::Access<Backend>{core_, std::string{name}, core_->options.timeout});
+        return detail::Gate::make<Scope>(detail::Port<Backend>{core_, std::string{name}, core_->options.timeout});
     }
 
     /// The namespaces that hold anything, in byte order.

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include <weir/core/entry.hpp>
+#include <weir/storage/entry.hpp>
 #include <weir/core/printing.hpp>
 #include <weir/policies/json_codec.hpp>
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/policies/cbor_walk.hpp>
+#include <weir/policies/detail/cbor_walk.hpp>
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {

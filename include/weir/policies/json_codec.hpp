@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/core/names.hpp>
+#include <weir/core/detail/names.hpp>
 #include <weir/policies/codec.hpp>
 
 namespace weir {

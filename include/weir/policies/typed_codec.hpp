@@ -11,7 +11,7 @@
 #include <string_view>
 #include <variant>
 
-#include <weir/policies/typed_mapping.hpp>
+#include <weir/policies/detail/typed_mapping.hpp>
 
 namespace weir {
 

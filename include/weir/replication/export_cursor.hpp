@@ -8,7 +8,7 @@
 #include <utility>
 
 #include <weir/core/printing.hpp>
-#include <weir/replication/frame.hpp>
+#include <weir/replication/detail/frame.hpp>
 #include <weir/replication/watermark.hpp>
 
 namespace weir {

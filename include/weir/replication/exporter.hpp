@@ -6,7 +6,7 @@
 #include <utility>
 
 #include <weir/ledger/scope.hpp>
-#include <weir/replication/chunk_builder.hpp>
+#include <weir/replication/detail/chunk_builder.hpp>
 
 namespace weir {
 namespace detail {
@@ -33,18 +33,18 @@ inline ExportState checked_export(const ExportOptions& options) {
 
 /// Fixes where a window starts and how far it may reach. Its first page proves that `since` is of this history.
 template <class Backend>
-ExportState open_window(const Access<Backend>& access, const ExportOptions& options, const Call& call) {
+ExportState open_window(const Port<Backend>& port, const ExportOptions& options, const Call& call) {
     ExportState state = checked_export(options);
-    const FeedState feed = number_all(access, call);
+    const FeedState feed = number_all(port, call);
     Mark since = WatermarkGate::mark(options.since);
     if (since == Mark{}) {
         since = {.site = site_of(feed), .bootstrap = {feed.trims, feed.version, feed.version, feed.trims}};
     } else if (since.site == Uuid{}) {
-        const Position after = position_after(access, feed, since.version, call);
+        const Position after = position_after(port, feed, since.version, call);
         since = {after.site, after.version, after.stamp};
     }
     state.site = since.site;
-    state.ns = access.ns;
+    state.ns = port.ns;
     state.at = since.spot();
     state.bootstrap = since.bootstrap;
     state.until = std::min(options.until.value_or(seq_max), feed.version);
@@ -52,10 +52,10 @@ ExportState open_window(const Access<Backend>& access, const ExportOptions& opti
 }
 
 template <class Backend>
-Chunk export_chunk(const Access<Backend>& access, const ExportState& state, LargeValue& large, const Call& call) {
-    require(state.ns == access.ns, "the export cursor belongs to another namespace");
-    ChunkBuilder builder{state, access.limits(), large};
-    while (!builder.closed()) builder.take(scan_feed(access, builder.position(), builder.wanted(), call));
+Chunk export_chunk(const Port<Backend>& port, const ExportState& state, LargeValue& large, const Call& call) {
+    require(state.ns == port.ns, "the export cursor belongs to another namespace");
+    ChunkBuilder builder{state, port.limits(), large};
+    while (!builder.closed()) builder.take(scan_feed(port, builder.position(), builder.wanted(), call));
     return builder.finish();
 }
 
@@ -70,36 +70,36 @@ class Exporter {
 public:
     /// Touches no database.
     template <class Codec>
-    explicit Exporter(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
+    explicit Exporter(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
 
     /// The first chunk of a window. Even an empty window has a final chunk. Throws `trimmed`, `history_changed`, and
     /// `invalid_argument` for a bare `since` beyond the newest version.
     [[nodiscard]] Chunk first(const ExportOptions& options = {}) const {
         detail::LargeValue large;
-        const Call call = access_.call();
-        return detail::export_chunk(access_, detail::open_window(access_, options, call), large, call);
+        const Call call = port_.call();
+        return detail::export_chunk(port_, detail::open_window(port_, options, call), large, call);
     }
 
     /// The chunk after the one that gave `cursor`. While the data is unchanged, a cursor always gives the same bytes.
     [[nodiscard]] Chunk next(const ExportCursor& cursor) const {
         detail::LargeValue large;
-        return detail::export_chunk(access_, detail::ExportCursorGate::state(cursor), large, access_.call());
+        return detail::export_chunk(port_, detail::ExportCursorGate::state(cursor), large, port_.call());
     }
 
     /// The chunks of one window, fetched one at a time. The last has `end`.
     [[nodiscard]] PagedView<Chunk> window(const ExportOptions& options = {}) const {
-        return PagedView<Chunk>{[access = access_, options, state = std::optional<detail::ExportState>{},
+        return PagedView<Chunk>{[port = port_, options, state = std::optional<detail::ExportState>{},
                                  large = detail::LargeValue{}](auto& out) mutable {
-            const Call call = access.call();
-            if (!state) state = detail::open_window(access, options, call);
-            const Chunk& chunk = out.emplace_back(detail::export_chunk(access, *state, large, call));
+            const Call call = port.call();
+            if (!state) state = detail::open_window(port, options, call);
+            const Chunk& chunk = out.emplace_back(detail::export_chunk(port, *state, large, call));
             if (chunk.next) state = detail::ExportCursorGate::state(*chunk.next);
             return chunk.next.has_value();
         }};
     }
 
 private:
-    detail::Access<Backend> access_;
+    detail::Port<Backend> port_;
 };
 
 }  // namespace weir

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <weir/ledger/scope.hpp>
-#include <weir/replication/apply.hpp>
+#include <weir/replication/detail/apply.hpp>
 
 namespace weir {
 
@@ -19,7 +19,7 @@ public:
     /// Chunks land in `target`, and only those that the site `source` exported.
     template <class Codec>
     Replica(const Scope<Backend, Codec>& target, const Uuid& source, ReplicaOptions options = {})
-        : access_{detail::Gate::access(target)}, source_{source}, options_{std::move(options)} {
+        : port_{detail::Gate::access(target)}, source_{source}, options_{std::move(options)} {
         detail::validate_name(options_.allowed_prefix, "allowed prefix");
         detail::require(options_.staging_lifetime > Duration{0} && options_.staging_lifetime <= std::chrono::years{100},
                         "staging_lifetime must be positive, and at most 100 years");
@@ -28,11 +28,11 @@ public:
     /// Lands each source version that the chunk completes, atomically and together with the checkpoint, and stages
     /// the rest. A repeat changes nothing, so after any failure apply it again, or export anew from `checkpoint()`.
     /// Throws `gap`, `diverged`, `history_changed`, `trimmed` or `permission_denied`, and overwrites nothing.
-    Applied apply(std::string_view chunk) const { return detail::apply_chunk(access_, source_, options_, chunk); }
+    Applied apply(std::string_view chunk) const { return detail::apply_chunk(port_, source_, options_, chunk); }
 
     /// The `since` of the next export from this source. A default one before the first chunk.
     [[nodiscard]] Watermark checkpoint() const {
-        const auto head = access_.head(detail::SourceCheckpoint::address(to_string(source_)), access_.call());
+        const auto head = port_.head(detail::SourceCheckpoint::address(to_string(source_)), port_.call());
         if (!head) return {};
         return detail::WatermarkGate::watermark(detail::SourceCheckpoint::unpack(head->state).mark);
     }
@@ -52,11 +52,11 @@ public:
             draft.remove(checkpoint);
             draft.remove(staging);
         };
-        access_.commit(plan);
+        port_.commit(plan);
     }
 
 private:
-    detail::Access<Backend> access_;
+    detail::Port<Backend> port_;
     Uuid source_;
     ReplicaOptions options_;
 };

@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/core/site_reset.hpp>
-#include <weir/feed/position.hpp>
+#include <weir/storage/site_reset.hpp>
+#include <weir/feed/detail/position.hpp>
 #include <weir/ledger/scope.hpp>
-#include <weir/replication/checkpoint.hpp>
-#include <weir/replication/handover.hpp>
+#include <weir/replication/detail/checkpoint.hpp>
+#include <weir/replication/detail/handover.hpp>
 
 namespace weir {
 
@@ -24,11 +24,11 @@ namespace detail {
 
 /// Moves a stream or a document to the site `to`. Without one, this site takes it from whichever has it.
 template <class Backend>
-void hand_over(const Access<Backend>& access, const Address& target, const std::optional<Uuid>& to) {
-    access.require_writable();
+void hand_over(const Port<Backend>& port, const Address& target, const std::optional<Uuid>& to) {
+    port.require_writable();
     require(to != Uuid{}, "the handover names no site");
-    const Call call = access.call();
-    const Uuid here = site_of(number_some(access, call));
+    const Call call = port.call();
+    const Uuid here = site_of(number_some(port, call));
     const Uuid receiver = to.value_or(here);
     const Uuid id = new_uuid();
     const Address notices{Space::notice, std::string{handover_kind}, to_string(here)};
@@ -51,16 +51,16 @@ void hand_over(const Access<Backend>& access, const Address& target, const std::
         draft.append(notices, {.id = id, .created_at = draft.now()},
                      draft.keep({.encoding = std::string{json_encoding}, .payload = notice.to_string()}));
     };
-    access.commit(plan, call);
+    port.commit(plan, call);
 }
 
 /// Notes that this namespace has all that its own site has written so far, as a replica of that site would.
 template <class Backend>
-void checkpoint_own_feed(const Access<Backend>& access) {
-    const Call call = access.call();
-    const FeedState feed = number_all(access, call);
+void checkpoint_own_feed(const Port<Backend>& port) {
+    const Call call = port.call();
+    const FeedState feed = number_all(port, call);
     const SourceCheckpoint checkpoint{{site_of(feed), feed.version, feed.stamp, {feed.trims, 0, 0, feed.trims}},
-                                      access.ns};
+                                      port.ns};
     const Address source = SourceCheckpoint::address(feed.site);
     const Address origin = OriginMark::address(feed.site);
     Plan plan{.name = "reset_site", .locks = {{source}, {origin}}};
@@ -68,24 +68,24 @@ void checkpoint_own_feed(const Access<Backend>& access) {
         draft.set_state(source, checkpoint.pack());
         draft.set_state(origin, OriginMark{feed.version, draft.now()}.pack());
     };
-    access.commit(plan, call);
+    port.commit(plan, call);
 }
 
 template <class Backend>
-Uuid reset_site(Access<Backend> access, const SiteResetOptions& options) {
-    access.require_writable();
-    require(!access.lent, "the site id is reset in a transaction of its own, not in a lent one");
-    const std::string old_site = number_some(access, access.call()).site;
+Uuid reset_site(Port<Backend> port, const SiteResetOptions& options) {
+    port.require_writable();
+    require(!port.lent, "the site id is reset in a transaction of its own, not in a lent one");
+    const std::string old_site = number_some(port, port.call()).site;
     for (std::string after; options.follow_original;) {
-        const std::vector<std::string> names = access.perform(ListNamespaces{after, 100});
+        const std::vector<std::string> names = port.perform(ListNamespaces{after, 100});
         if (names.empty()) break;
         for (const std::string& name : names) {
-            after = access.ns = name;
-            checkpoint_own_feed(access);
+            after = port.ns = name;
+            checkpoint_own_feed(port);
         }
     }
     const Uuid site = new_uuid();
-    if (!access.perform(ResetSite{old_site, to_string(site), options.follow_original})) {
+    if (!port.perform(ResetSite{old_site, to_string(site), options.follow_original})) {
         throw Error{Errc::conflict, "the site id was reset by another call at the same time"};
     }
     return site;
@@ -102,17 +102,17 @@ class Site {
 public:
     /// Touches no database.
     template <class Codec>
-    explicit Site(const Scope<Backend, Codec>& scope) : access_{detail::Gate::access(scope)} {}
+    explicit Site(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
 
     /// The database's site id, which all its namespaces share.
-    [[nodiscard]] Uuid id() const { return detail::site_of(detail::number_some(access_, access_.call())); }
+    [[nodiscard]] Uuid id() const { return detail::site_of(detail::number_some(port_, port_.call())); }
 
     /// Gives the whole database a new site id, and returns it. Call it on a copy before anything else writes there.
     /// Cursors and watermarks from before fail with `history_changed`.
     Uuid reset(const SiteResetOptions& options = {}) const {
         static_assert(Performs<Backend, detail::ResetSite, detail::ListNamespaces>,
                       "weir: resetting a site id needs a backend that can, and can list its namespaces");
-        return detail::reset_site(access_, options);
+        return detail::reset_site(port_, options);
     }
 
     /// The site that writes the stream, if the stream exists.
@@ -128,33 +128,33 @@ public:
     /// Ends this site's writing of the stream at once. The site `to` can write once it has applied this version.
     /// A repeat does nothing. Throws `not_found`, or `foreign_writer` if a third site has the stream.
     void hand_over(std::string_view stream, const Uuid& to) const {
-        detail::hand_over(access_, detail::checked_stream(stream), to);
+        detail::hand_over(port_, detail::checked_stream(stream), to);
     }
 
     /// The same for a document.
     void hand_over(std::string_view kind, std::string_view key, const Uuid& to) const {
-        detail::hand_over(access_, detail::document_address(kind, key), to);
+        detail::hand_over(port_, detail::document_address(kind, key), to);
     }
 
     /// Makes this site the stream's writer without the consent of a site that is lost. If that one wrote entries which
     /// are not here, every site that has them refuses this version as `diverged`.
     void take_over(std::string_view stream) const {
-        detail::hand_over(access_, detail::checked_stream(stream), std::nullopt);
+        detail::hand_over(port_, detail::checked_stream(stream), std::nullopt);
     }
 
     /// The same for a document.
     void take_over(std::string_view kind, std::string_view key) const {
-        detail::hand_over(access_, detail::document_address(kind, key), std::nullopt);
+        detail::hand_over(port_, detail::document_address(kind, key), std::nullopt);
     }
 
 private:
     [[nodiscard]] std::optional<Uuid> writer_at(const detail::Address& address) const {
-        const std::optional<detail::Head> head = access_.head(address, access_.call());
+        const std::optional<detail::Head> head = port_.head(address, port_.call());
         if (!head) return std::nullopt;
         return detail::writer_id(*head, id());
     }
 
-    detail::Access<Backend> access_;
+    detail::Port<Backend> port_;
 };
 
 }  // namespace weir

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/feed/holds.hpp>
+#include <weir/feed/detail/holds.hpp>
 #include <weir/replication/exporter.hpp>
 #include <weir/replication/replica.hpp>
 
@@ -70,7 +70,7 @@ inline Error missing_hold(const std::string& hold) {
 
 /// Refuses a hold that `sync` could not acknowledge.
 template <class Backend>
-void require_hold(const Access<Backend>& source, const std::string& hold) {
+void require_hold(const Port<Backend>& source, const std::string& hold) {
     if (!source.head(hold_address(Holder::replica, hold), source.call())) throw missing_hold(hold);
     if (!source.read_only && !source.core->traits.read_only) return;
     throw Error{Errc::read_only,
@@ -82,7 +82,7 @@ void require_hold(const Access<Backend>& source, const std::string& hold) {
 
 /// Tells the replica's hold, if there is one and the source can be written, how far the replica has come.
 template <class Backend>
-bool acknowledge_sync(const Access<Backend>& source, const SyncReport& report) {
+bool acknowledge_sync(const Port<Backend>& source, const SyncReport& report) {
     if (source.read_only || source.core->traits.read_only) return false;
     const Call call = source.call();
     const std::optional<Head> hold = source.head(hold_address(Holder::replica, report.hold), call);

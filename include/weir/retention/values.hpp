@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include <weir/feed/holds.hpp>
+#include <weir/feed/detail/holds.hpp>
 
 namespace weir {
 

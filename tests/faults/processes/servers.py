@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-LAUNCHER = runpy.run_path(str(ROOT / "scripts/with-postgres"))
+LAUNCHER = runpy.run_path(str(ROOT / "tools/with-postgres"))
 PROGRAMS = LAUNCHER["server_programs"]()
 PR_SET_PDEATHSIG = 1
 PRCTL = ctypes.CDLL(None).prctl

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/head.hpp>
+#include <weir/storage/head.hpp>
 
 namespace weir::detail::postgres {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <weir/backends/sql/rows.hpp>
-#include <weir/core/audit_reads.hpp>
+#include <weir/storage/audit_reads.hpp>
 
 namespace weir::detail::sql {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <weir/backends/sql/names.hpp>
-#include <weir/core/feed_reads.hpp>
-#include <weir/core/plan.hpp>
+#include <weir/storage/feed_reads.hpp>
+#include <weir/storage/plan.hpp>
 
 namespace weir::detail::sql {
 

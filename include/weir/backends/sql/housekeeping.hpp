@@ -3,7 +3,7 @@
 #include <vector>
 
 #include <weir/backends/sql/rows.hpp>
-#include <weir/core/housekeeping.hpp>
+#include <weir/storage/housekeeping.hpp>
 
 namespace weir::detail::sql {
 

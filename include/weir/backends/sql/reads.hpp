@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <weir/backends/sql/rows.hpp>
-#include <weir/core/names.hpp>
-#include <weir/core/reads.hpp>
+#include <weir/core/detail/names.hpp>
+#include <weir/storage/reads.hpp>
 
 namespace weir::detail::sql {
 

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include <weir/backends/sql/connection.hpp>
-#include <weir/core/site_reset.hpp>
+#include <weir/storage/site_reset.hpp>
 
 namespace weir::detail::sql {
 

@@ -9,8 +9,8 @@
 #include <weir/backends/sql/pool.hpp>
 #include <weir/backends/sql/reads.hpp>
 #include <weir/backends/sql/watcher.hpp>
-#include <weir/core/backend.hpp>
-#include <weir/core/durations.hpp>
+#include <weir/storage/backend.hpp>
+#include <weir/core/detail/durations.hpp>
 
 namespace weir::detail::sql {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include <weir/core/call.hpp>
-#include <weir/core/feed_reads.hpp>
+#include <weir/storage/feed_reads.hpp>
 
 namespace weir::detail::sql {
 

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <utility>
+
+#include <weir/consumers/detail/membership.hpp>
+#include <weir/core/detail/text.hpp>
+
+namespace weir::detail {
+
+/// The user's handler, whatever its form. It has `plain` or `transact`.
+struct Handler {
+    using Invoke = std::function<void(std::span<const Delivery>)>;
+    using Body = std::function<void(const Invoke&, const TableAccess& inside)>;
+
+    bool takes_batches = false;
+    Invoke plain{};
+    std::function<void(const Body&, Duration idle_timeout)> transact{};
+};
+
+/// What became of one batch.
+struct Dispatched {
+    std::size_t handled = 0;               ///< The first so many are checkpointed.
+    std::optional<GroupError> error{};     ///< Without one, the rest were put off.
+    std::optional<std::size_t> culprit{};  ///< Which one failed, if that is known.
+};
+
+inline GroupError crash_error(Timestamp now) {
+    return {Errc::callback_failed, "the member died or lost its lease while the handler ran", now};
+}
+
+/// Gives batches to the handler, and checkpoints what it handled.
+class Dispatcher {
+public:
+    /// The write that records the first so many of the batch as handled.
+    using Checkpointer = std::function<FencedWrite(std::size_t handled)>;
+
+    Dispatcher(Membership& member, const Handler& handler, const ConsumerOptions& options, std::stop_token stop)
+        : member_{member}, handler_{handler}, options_{options}, stop_{std::move(stop)} {}
+
+    [[nodiscard]] std::size_t handled() const { return handled_; }
+
+    /// Whether the step should end rather than begin another entry.
+    [[nodiscard]] bool should_yield() const { return stop_.stop_requested() || member_.renewal_due(); }
+
+    Dispatched deliver(std::span<const Delivery> batch, const Checkpointer& checkpoint) {
+        Dispatched outcome;
+        std::exception_ptr thrown;
+        if (handler_.transact && !batch.empty()) {
+            deliver_in_transaction(batch, checkpoint, outcome, thrown);
+        } else {
+            invoke(handler_.plain, batch, outcome, thrown);
+            if (outcome.handled > 0 || !thrown) member_.commit(checkpoint(outcome.handled));
+        }
+        handled_ += outcome.handled;
+        if (batch.size() == 1) outcome.culprit = 0;
+        if (thrown) outcome.error = describe(thrown);
+        return outcome;
+    }
+
+    /// A listener's own failure must not stop the member.
+    void report(const Error& error) const noexcept {
+        try {
+            if (options_.on_error) options_.on_error(error);
+        } catch (...) {
+            return;
+        }
+    }
+
+    void report(const Loss& loss) const {
+        if (options_.on_loss) call_user("on_loss", [&] { options_.on_loss(loss); });
+    }
+
+private:
+    void invoke(const Handler::Invoke& handle, std::span<const Delivery> batch, Dispatched& outcome,
+                std::exception_ptr& thrown) const {
+        const std::size_t stride = handler_.takes_batches ? batch.size() : 1;
+        try {
+            while (outcome.handled < batch.size() && (outcome.handled == 0 || !should_yield())) {
+                call_user("the handler", [&] { handle(batch.subspan(outcome.handled, stride)); });
+                outcome.handled += stride;
+            }
+        } catch (const Error&) {
+            thrown = std::current_exception();
+            if (!handler_.takes_batches) outcome.culprit = outcome.handled;
+        }
+    }
+
+    void deliver_in_transaction(std::span<const Delivery> batch, const Checkpointer& checkpoint, Dispatched& outcome,
+                                std::exception_ptr& thrown) {
+        PartitionStates written;
+        bool began = false;
+        const auto body = [&](const Handler::Invoke& handle, const TableAccess& inside) {
+            began = true;
+            invoke(handle, batch, outcome, thrown);
+            if (thrown) std::rethrow_exception(thrown);
+            // Last, so that a member that pauses in its handler holds no lock on its lease.
+            written = member_.stage(inside, checkpoint(outcome.handled), inside.call());
+        };
+        try {
+            handler_.transact(body, options_.lease / 2);
+        } catch (const Error& error) {
+            // The handler may be why the commit failed, so that counts too. If it did commit, the token refuses
+            // the write that would count it.
+            if (!began || (!thrown && error.code() == Errc::lease_lost)) throw;
+            if (!thrown) thrown = std::current_exception();
+            outcome.handled = 0;
+            return;
+        }
+        member_.accept(std::move(written));
+    }
+
+    /// Nothing for a handler that gave up because it was asked to stop.
+    [[nodiscard]] std::optional<GroupError> describe(const std::exception_ptr& thrown) const {
+        try {
+            std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+            if (error.code() == Errc::cancelled && stop_.stop_requested()) return std::nullopt;
+            report(error);
+            constexpr std::size_t message_bytes_max = 1'024;
+            std::string message = as_utf8(message_of(error));
+            message.resize(cut_text(message, message_bytes_max).size());
+            return GroupError{error.code(), std::move(message), member_.now()};
+        }
+    }
+
+    [[nodiscard]] std::string message_of(const Error& error) const {
+        try {
+            std::rethrow_if_nested(error);
+        } catch (const std::exception& cause) {
+            return options_.store_error_text ? std::string{"the handler threw: "} + cause.what() : "the handler threw";
+        } catch (...) {
+            return "the handler threw";
+        }
+        return error.what();
+    }
+
+    Membership& member_;
+    const Handler& handler_;
+    const ConsumerOptions& options_;
+    std::stop_token stop_;
+    std::size_t handled_ = 0;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,256 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weir/consumers/detail/access.hpp>
+
+namespace weir::detail {
+
+inline Error lost_partition(const std::string& group) {
+    return Error{Errc::lease_lost, "the partition was taken over, rewound or removed", {{"group", group}}};
+}
+
+/// A member's write to partitions that it holds. All of it is refused with `lease_lost` if it has lost one of them.
+struct FencedWrite {
+    std::set<std::size_t> partitions{};
+    std::function<void(Draft&, std::size_t, StoredPartition&)> change{};
+    std::vector<Lock> more_locks{};
+};
+
+using PartitionStates = std::map<std::size_t, StoredPartition>;
+
+/// What a member should do to have its fair share.
+struct Rebalance {
+    std::vector<std::size_t> take{};
+    std::set<std::size_t> release{};
+    std::set<std::string> dead{};  ///< Members whose term has run out, and owners that are no members.
+};
+
+/// The living share the partitions evenly, the remainder going to the lowest ids. Nothing moves that need not.
+inline Rebalance plan_rebalance(const std::vector<StoredPartition>& partitions,
+                                const std::map<std::string, StoredMember>& members, const std::string& self,
+                                Timestamp now) {
+    Rebalance plan;
+    std::set<std::string> living{self};
+    for (const auto& [id, member] : members) (id == self || member.expires_at > now ? living : plan.dead).insert(id);
+    const auto rank = static_cast<std::size_t>(std::distance(living.begin(), living.find(self)));
+    const std::size_t share = (partitions.size() / living.size()) + (rank < partitions.size() % living.size() ? 1 : 0);
+    std::size_t held = 0;
+    for (std::size_t at = 0; at < partitions.size(); ++at) {
+        if (partitions[at].owner == self && ++held > share) plan.release.insert(at);
+    }
+    for (std::size_t at = 0; at < partitions.size() && held + plan.take.size() < share; ++at) {
+        if (living.contains(partitions[at].owner)) continue;
+        plan.take.push_back(at);
+        if (!partitions[at].owner.empty()) plan.dead.insert(partitions[at].owner);
+    }
+    return plan;
+}
+
+/// One member's standing in its group: what it holds, and the only way in which it writes there.
+class Membership {
+public:
+    struct Held {
+        Checkpoint at{};       ///< Ahead of the stored one only over what held nothing for this partition.
+        bool blocked = false;  ///< It has come to an entry whose next attempt is not due.
+    };
+
+    Membership(const GroupAccess& port, std::string group, const ConsumerOptions& options)
+        : port_{port}, options_{options}, view_{{.name = std::move(group)}} {}
+
+    [[nodiscard]] const StoredGroup& group() const { return view_.group; }
+    /// Every partition as it was last seen. Those that are held are current.
+    [[nodiscard]] const std::vector<StoredPartition>& partitions() const { return view_.partitions; }
+    [[nodiscard]] std::map<std::size_t, Held>& held() { return held_; }
+
+    /// The engine's clock, without a round trip. It only schedules: what expires is judged under a lock.
+    [[nodiscard]] Timestamp now() const {
+        if (port_.client_clock) return call_user("the clock", port_.client_clock);
+        return synced_time_ + std::chrono::floor<Duration>(SteadyClock::now() - synced_at_);
+    }
+
+    [[nodiscard]] bool renewal_due() const { return now() >= renew_at_; }
+    [[nodiscard]] Timestamp next_duty() const { return std::min(renew_at_, survey_at_); }
+
+    /// When it is time, looks at the group, and joins, renews, takes and releases as need be.
+    void tend() {
+        if (!stale_ && now() < next_duty()) return;
+        const Call call = port_.heads.call();
+        adopt(load_group_view(port_.heads, group().name, call, known_group()));
+        const auto members = load_members(port_.heads, group(), call);
+        synced_time_ = port_.heads.now(call);
+        synced_at_ = SteadyClock::now();
+        const Rebalance plan = plan_rebalance(partitions(), members, id_, synced_time_);
+        const bool is_settled = plan.take.empty() && plan.release.empty() && plan.dead.empty();
+        if (!is_settled || !members.contains(id_) || renewal_due()) rebalance(plan, true);
+        survey_at_ = synced_time_ + options_.poll_interval;
+        stale_ = false;
+    }
+
+    /// Frees all its partitions for the others at once.
+    void leave() {
+        if (!joined_) return;
+        stale_ = true;
+        if (auto view = find_group_view(port_.heads, group().name, port_.heads.call(), known_group())) {
+            adopt(std::move(*view));
+            Rebalance plan;
+            for (const auto& [at, unused] : held_) plan.release.insert(at);
+            rebalance(plan, false);
+        }
+        joined_ = false;
+    }
+
+    /// After a failure, nothing in memory is trusted: a write may have landed or not.
+    void forget() {
+        held_.clear();
+        stale_ = true;
+    }
+
+    /// Writes through `via`, which may be inside a transaction. `accept` the result once that has committed.
+    [[nodiscard]] PartitionStates stage(const TableAccess& via, const FencedWrite& write, const Call& call) const {
+        PartitionStates written;
+        Plan plan{.name = "checkpoint", .locks = write.more_locks};
+        for (const std::size_t at : write.partitions) plan.locks.push_back({group().partition(at)});
+        plan.decide = [&](Draft& draft) {
+            written.clear();
+            for (const std::size_t at : write.partitions) {
+                const Address address = group().partition(at);
+                if (!draft.at(address).exists) throw lost_partition(group().name);
+                StoredPartition& stored = written[at] = StoredPartition::decode(draft.at(address).head.state);
+                if (!holds(at, stored)) throw lost_partition(group().name);
+                ++stored.token;
+                stored.checkpoint = held_.at(at).at;
+                write.change(draft, at, stored);
+                draft.set_state(address, stored.encode());
+            }
+        };
+        via.commit(plan, call);
+        return written;
+    }
+
+    void accept(PartitionStates written) {
+        for (auto& [at, stored] : written) {
+            if (stored.owner == id_) {
+                held_[at].at = stored.checkpoint;
+            } else {
+                held_.erase(at);
+            }
+            view_.partitions[at] = std::move(stored);
+        }
+    }
+
+    void commit(const FencedWrite& write) { accept(stage(port_.heads, write, write_call())); }
+
+private:
+    /// The token rules out a second commit of the same work, also by this member after an unknown outcome.
+    [[nodiscard]] bool holds(std::size_t at, const StoredPartition& stored) const {
+        return stored.owner == id_ && stored.token == view_.partitions[at].token && held_.contains(at);
+    }
+
+    [[nodiscard]] std::optional<StoredGroup> known_group() const {
+        return group().generation.empty() ? std::nullopt : std::optional{group()};
+    }
+
+    /// A server ends a transaction that is idle past its call's deadline, so a paused member soon holds no lock.
+    [[nodiscard]] Call write_call() const {
+        Call call = port_.heads.call();
+        const Duration bound = std::max<Duration>(options_.lease / 2, std::chrono::seconds{1});
+        if (!port_.single_writer) call.deadline = std::min(call.deadline, deadline_after(bound));
+        return call;
+    }
+
+    void adopt(GroupView seen) {
+        if (seen.group.generation != group().generation) held_.clear();
+        for (std::size_t at = 0; at < seen.partitions.size(); ++at) {
+            const StoredPartition& stored = seen.partitions[at];
+            if (stored.owner != id_) {
+                held_.erase(at);
+            } else if (!held_.contains(at) || !holds(at, stored)) {
+                held_[at] = {stored.checkpoint};
+            }
+        }
+        view_ = std::move(seen);
+    }
+
+    void rebalance(const Rebalance& wanted, bool stay) {
+        std::set<std::size_t> touched{wanted.take.begin(), wanted.take.end()};
+        for (const auto& [at, held] : held_) {
+            if (wanted.release.contains(at) || held.at != partitions()[at].checkpoint) touched.insert(at);
+        }
+        const Address definition = group_address(group().name);
+        Plan plan{.name = "rebalance", .locks = {{definition, LockMode::shared}, {group().member(id_)}}};
+        for (const std::string& id : wanted.dead) plan.locks.push_back({group().member(id)});
+        for (const std::size_t at : touched) plan.locks.push_back({group().partition(at)});
+        PartitionStates written;
+        Timestamp renewed_at{};
+        plan.decide = [&](Draft& draft) {
+            const Slot& slot = draft.at(definition);
+            if (!slot.exists || StoredGroup::decode(group().name, slot.head.state).generation != group().generation) {
+                throw lost_partition(group().name);
+            }
+            renewed_at = draft.now();
+            update_members(draft, wanted, stay);
+            for (const std::size_t at : touched) written[at] = update_partition(draft, wanted, at);
+        };
+        joined_ = true;
+        port_.heads.commit(plan, write_call());
+        renew_at_ = renewed_at + (options_.lease / 3);
+        accept(std::move(written));
+    }
+
+    void update_members(Draft& draft, const Rebalance& wanted, bool stay) const {
+        const StoredMember self{options_.name.empty() ? id_ : options_.name, draft.now() + options_.lease};
+        if (stay) {
+            draft.set_state(group().member(id_), self.encode());
+        } else {
+            draft.remove(group().member(id_));
+        }
+        for (const std::string& id : wanted.dead) {
+            const Slot& slot = draft.at(group().member(id));
+            if (slot.exists && StoredMember::decode(slot.head.state).expires_at <= draft.now()) {
+                draft.remove(group().member(id));
+            }
+        }
+    }
+
+    StoredPartition update_partition(Draft& draft, const Rebalance& wanted, std::size_t at) const {
+        const Address address = group().partition(at);
+        StoredPartition stored = StoredPartition::decode(draft.at(address).head.state);
+        const bool is_orphan = wanted.dead.contains(stored.owner) && !draft.at(group().member(stored.owner)).exists;
+        if (holds(at, stored)) {
+            stored.checkpoint = held_.at(at).at;
+            if (wanted.release.contains(at)) stored.owner.clear();
+        } else if (!held_.contains(at) && (stored.owner.empty() || is_orphan)) {
+            // One of the entries that the last owner had in hand may be what killed it.
+            if (is_orphan) stored.careful = std::max(stored.careful, stored.reach);
+            stored.owner = id_;
+            stored.reach = options_.batch_size;
+        } else {
+            return stored;
+        }
+        ++stored.token;
+        draft.set_state(address, stored.encode());
+        return stored;
+    }
+
+    const GroupAccess& port_;
+    const ConsumerOptions& options_;
+    std::string id_ = to_hex(new_uuid().view());
+    GroupView view_;
+    std::map<std::size_t, Held> held_;
+    bool stale_ = true;
+    bool joined_ = false;
+    Timestamp renew_at_{};
+    Timestamp survey_at_{};
+    Timestamp synced_time_{};
+    SteadyClock::time_point synced_at_{};
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,217 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <weir/storage/draft.hpp>
+#include <weir/core/detail/stored_format.hpp>
+#include <weir/feed/erasure_notice.hpp>
+#include <weir/feed/detail/steps.hpp>
+
+namespace weir::detail {
+
+/// The erasures that are not finished. Its entries are their jobs, and its state is the progress of the first.
+inline Address erasure_queue_address() { return {Space::policy, "erasure", ""}; }
+
+/// Where a notice came from, when it was not written here.
+struct ErasureSource {
+    std::string site{};            ///< The site that wrote the notice.
+    std::string allowed_prefix{};  ///< No stream or key outside it is touched.
+    /// Staged parts whose kind or name is this are newer than the notice, and are kept.
+    std::string staged_under{};
+};
+
+/// An erasure to carry out. It may hold a name that is to be forgotten, and is deleted when it is done.
+struct ErasureJob {
+    ErasureNotice notice{};
+    ErasureSource source{};
+    std::string notices_name{};  ///< With `notice_seq`, where the notice is stored.
+    std::int64_t notice_seq = 0;
+    std::string name{};  ///< The target's name, when the erasure is local.
+    std::int64_t head_id = 0;
+    std::int64_t last_seq = 0;
+    std::int64_t receipts_end = 0;  ///< The highest head id of a receipt from before the erasure of a namespace.
+    std::map<std::int64_t, std::int64_t> shard_ends{};  ///< By head id: the last record from before the erasure.
+    Timestamp noted_at{};                               ///< The time of the job's entry; not packed.
+
+    [[nodiscard]] bool is_local() const { return source.site.empty(); }
+
+    [[nodiscard]] std::string pack() const {
+        ByteWriter out = erasure_format.writer();
+        out.text(notice.to_string());
+        out.text(source.site).text(source.allowed_prefix).text(source.staged_under);
+        out.text(notices_name).number(notice_seq).text(name).number(head_id).number(last_seq).number(receipts_end);
+        for (const auto& [id, seq] : shard_ends) out.number(id).number(seq);
+        return out.take();
+    }
+
+    static ErasureJob unpack(const StoredEntry& entry) {
+        ByteReader in = erasure_format.reader(entry.content.payload, "a pending erasure");
+        const auto text = [&] { return std::string{in.text()}; };
+        ErasureJob job{ErasureNotice::parse(in.text()),
+                       {text(), text(), text()},
+                       text(),
+                       in.number(),
+                       text(),
+                       in.number(),
+                       in.number(),
+                       in.number()};
+        while (!in.done()) {
+            const std::int64_t id = in.number();
+            job.shard_ends[id] = in.number();
+        }
+        job.noted_at = entry.header.created_at;
+        return job;
+    }
+};
+
+/// The parts of an erasure, in order. The values are stored. Receipts are matched by the ids that erased entries
+/// keep, so names are forgotten last.
+enum class ErasurePhase : std::uint8_t {
+    locate,
+    blank,
+    annotations,
+    images,
+    receipts,
+    failures,
+    staging,
+    notices,
+    forget,
+    done
+};
+
+/// Where a phase goes on.
+struct ErasureCursor {
+    bool has_after = false;
+    Address after{};  ///< The last head that was dealt with.
+    std::int64_t version = 0;
+    std::int64_t run = 0;  ///< A place in that version, or the id of the head that `seq` belongs to.
+    std::int64_t seq = 0;
+};
+
+struct ErasureProgress {
+    ErasurePhase phase = ErasurePhase::locate;
+    std::string name{};  ///< With the next two, the target as it was found in this database.
+    std::int64_t head_id = 0;
+    std::int64_t last_seq = 0;
+    ErasureCursor cursor{};
+
+    void next_phase() {
+        phase = static_cast<ErasurePhase>(static_cast<int>(phase) + 1);
+        cursor = {};
+    }
+
+    [[nodiscard]] std::string pack() const {
+        ByteWriter out;
+        out.number(static_cast<std::int64_t>(phase)).text(name).number(head_id).number(last_seq);
+        out.number(cursor.has_after ? 1 : 0).text(cursor.after.kind).text(cursor.after.name);
+        return out.number(cursor.version).number(cursor.run).number(cursor.seq).take();
+    }
+
+    static ErasureProgress unpack(std::string_view state) {
+        if (state.empty()) return {};
+        ByteReader in{state, "the progress of an erasure"};
+        const auto text = [&] { return std::string{in.text()}; };
+        const std::int64_t phase = in.number();
+        if (phase < 0 || phase > static_cast<std::int64_t>(ErasurePhase::done)) in.fail();
+        return {static_cast<ErasurePhase>(phase),
+                text(),
+                in.number(),
+                in.number(),
+                {in.number() != 0, {.kind = text(), .name = text()}, in.number(), in.number(), in.number()}};
+    }
+};
+
+/// The removals of one transaction, chosen from reads that took no lock.
+class ErasureStep {
+public:
+    StepRoom room{};
+
+    [[nodiscard]] bool empty() const { return blanks_.empty() && drops_.empty() && states_.empty(); }
+
+    void blank(const Address& address, const Head& head, SeqRange range) {
+        if (range.last < range.first) return;
+        Blanks& known = blanks_[address];
+        known.head_id = head.id;
+        if (!known.ranges.empty() && known.ranges.back().last == range.first - 1) {
+            known.ranges.back().last = range.last;
+        } else {
+            known.ranges.push_back(range);
+        }
+    }
+
+    /// Removes the head, or as many of its entries as there is room for. True when the head goes.
+    bool drop(const Address& address, const Head& head) {
+        const std::int64_t count = room.take(head, entries_kept(head));
+        drops_[address] = {head, head.floor - 1 + count, false};
+        return count == entries_kept(head);
+    }
+
+    /// Removes the head whatever it holds by then.
+    void drop_whole(const Address& address, const Head& head) {
+        room.take(head, entries_kept(head));
+        drops_[address] = {head, head.seq, true};
+    }
+
+    void restate(const Address& address, const Head& head, std::string state) {
+        --room.rows;
+        states_[address] = {head.state, std::move(state)};
+    }
+
+    void add_locks(std::vector<Lock>& locks) const {
+        for (const auto& [address, blanks] : blanks_) locks.push_back({address});
+        for (const auto& [address, drop] : drops_) locks.push_back({address});
+        for (const auto& [address, states] : states_) locks.push_back({address});
+        if (!drops_.empty()) locks.push_back({trims_address()});
+    }
+
+    /// Stages the removals. False, with nothing staged, when a head to drop or restate was written since it was read.
+    bool apply(Draft& draft) const {
+        for (const auto& [address, drop] : drops_) {
+            const Slot& now = draft.at(address);
+            if (drop.whole || !now.exists) continue;
+            if (now.head.id != drop.seen.id || now.head.seq != drop.seen.seq || now.head.state != drop.seen.state) {
+                return false;
+            }
+        }
+        for (const auto& [address, states] : states_) {
+            if (draft.at(address).head.state != states.first) return false;
+        }
+        for (const auto& [address, states] : states_) draft.edit(address).state = states.second;
+        for (const auto& [address, blanks] : blanks_) {
+            if (!draft.at(address).exists || draft.at(address).head.id != blanks.head_id) continue;
+            for (const SeqRange& range : blanks.ranges) draft.erase(address, range);
+        }
+        for (const auto& [address, drop] : drops_) {
+            if (drop.through == drop.seen.seq) {
+                draft.remove(address);
+            } else {
+                draft.trim(address, drop.through + 1);
+            }
+        }
+        // The count tells housekeeping that the feed has rows to sweep.
+        if (!drops_.empty()) ++draft.edit(trims_address()).trim;
+        return true;
+    }
+
+private:
+    struct Blanks {
+        std::int64_t head_id = 0;
+        std::vector<SeqRange> ranges{};
+    };
+    struct Drop {
+        Head seen{};
+        std::int64_t through = 0;
+        bool whole = false;
+    };
+
+    std::map<Address, Blanks> blanks_;
+    std::map<Address, Drop> drops_;
+    std::map<Address, std::pair<std::string, std::string>> states_;  // as read, and as wanted
+};
+
+}  // namespace weir::detail

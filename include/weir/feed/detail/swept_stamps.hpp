@@ -1,0 +1,82 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weir/storage/head.hpp>
+#include <weir/core/detail/stored_format.hpp>
+
+// A cursor is proved by its version's stamp, so the stamp outlives the version's rows in the feed.
+
+namespace weir::detail {
+
+/// The stamps of swept versions, for one block of consecutive versions.
+struct StampBlock {
+    static constexpr std::int64_t versions = 500;  ///< A full block fits in one of SQLite's pages.
+    static constexpr std::string_view kind = "stamps";
+
+    std::int64_t first = 0;
+    Timestamp written_by{};              ///< No version up to `last()` is later.
+    std::vector<std::int64_t> stamps{};  ///< From `first` on. 0 for a version that has none here.
+
+    static std::int64_t first_of(std::int64_t version) { return version - (version % versions); }
+    static Address address(std::int64_t version) {
+        return {Space::trims, std::string{kind}, fmt::format("{:019}", first_of(version))};
+    }
+
+    [[nodiscard]] std::int64_t last() const { return first + std::ssize(stamps) - 1; }
+
+    [[nodiscard]] std::optional<std::int64_t> find(std::int64_t version) const {
+        if (version < first || version > last()) return std::nullopt;
+        const std::int64_t stamp = stamps[static_cast<std::size_t>(version - first)];
+        return stamp == 0 ? std::nullopt : std::optional{stamp};
+    }
+
+    void add(std::int64_t version, std::int64_t stamp, Timestamp now) {
+        const auto place = static_cast<std::size_t>(version - first);
+        if (place >= stamps.size()) {
+            stamps.resize(place + 1);
+            written_by = now;
+        }
+        stamps[place] = stamp;
+    }
+
+    [[nodiscard]] std::string pack() const {
+        std::string state = stamps_format.writer().number(first).number(to_micros(written_by)).take();
+        for (const std::int64_t stamp : stamps) {
+            for (unsigned shift = 0; shift < 64; shift += 8) {
+                state.push_back(static_cast<char>(static_cast<std::uint64_t>(stamp) >> shift));
+            }
+        }
+        return state;
+    }
+
+    static StampBlock unpack(std::string_view state) {
+        ByteReader in = stamps_format.reader(state, "a block of swept stamps");
+        StampBlock block{in.number(), from_micros(in.number())};
+        while (!in.done()) {
+            std::uint64_t stamp = 0;
+            for (unsigned shift = 0; shift < 64; shift += 8) {
+                stamp |= std::uint64_t{static_cast<unsigned char>(in.raw(1).front())} << shift;
+            }
+            block.stamps.push_back(static_cast<std::int64_t>(stamp));
+        }
+        if (block.first < 0 || block.first % versions != 0 || std::ssize(block.stamps) > versions) in.fail();
+        return block;
+    }
+};
+
+/// Its state is the newest version whose stamp may have been given up.
+inline Address lapsed_stamps_address() { return {Space::trims, "lapsed", ""}; }
+
+inline std::int64_t stamps_lapsed_through(const Head& head) {
+    return head.state.empty() ? 0 : stamps_format.reader(head.state, "the bound of the lapsed stamps").number();
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/storage/draft.hpp>
+#include <weir/core/detail/stored_format.hpp>
+#include <weir/ledger/values.hpp>
+
+namespace weir::detail {
+
+/// The outcome of a request with an idempotency key, as it is stored.
+struct StoredReceipt {
+    std::string request_digest{};
+    std::vector<MemberReceipt> members{};
+
+    [[nodiscard]] std::string pack() const {
+        ByteWriter out = receipt_format.writer();
+        out.text(request_digest);
+        for (const MemberReceipt& member : members) {
+            out.number(member.seq).text(member.id.view()).number(member.version).number(to_micros(member.written_at));
+        }
+        return out.take();
+    }
+
+    static StoredReceipt unpack(std::string_view state) {
+        ByteReader in = receipt_format.reader(state, "a stored receipt");
+        StoredReceipt stored{std::string{in.text()}};
+        while (!in.done()) {
+            stored.members.push_back({in.number(), uuid_from_bytes(in.text()), in.number(), from_micros(in.number())});
+        }
+        return stored;
+    }
+};
+
+/// Stores and finds the outcome of one request, in a plan that has locked `address`.
+struct ReceiptKeeper {
+    Address address{};
+    std::string request_digest{};
+
+    /// The first outcome, if the key is still remembered.
+    [[nodiscard]] std::optional<std::vector<MemberReceipt>> recall(const Draft& draft) const {
+        const Slot& slot = draft.at(address);
+        if (!slot.exists || slot.head.expires_at <= draft.now()) return std::nullopt;
+        StoredReceipt stored = StoredReceipt::unpack(slot.head.state);
+        if (stored.request_digest == request_digest) return std::move(stored.members);
+        throw Error{
+            Errc::idempotency_conflict, "the idempotency key was used for another request", {{"key", address.name}}};
+    }
+
+    void remember(Draft& draft, const std::vector<MemberReceipt>& receipts, Duration lifetime) const {
+        draft.set_state(address, StoredReceipt{request_digest, receipts}.pack(),
+                        draft.now() + std::min<Duration>(lifetime, std::chrono::years{100}));
+    }
+};
+
+}  // namespace weir::detail

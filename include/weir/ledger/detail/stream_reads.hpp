@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/options.hpp>
+
+namespace weir::detail {
+
+inline Address checked_stream(std::string_view stream) {
+    validate_name(stream, "stream name");
+    return stream_address(stream);
+}
+
+inline Error missing_entry(std::string_view stream, std::int64_t seq) {
+    return Error{Errc::corrupt,
+                 fmt::format("entry {} of '{}' is missing, and no removal accounts for it", seq, stream),
+                 {{"stream", std::string{stream}}, {"seq", std::to_string(seq)}}};
+}
+
+/// The first number from `seq` on that is neither below the floor nor in a hole.
+inline std::int64_t first_kept(const Head& head, const std::vector<SeqRange>& holes, std::int64_t seq) {
+    seq = std::max(seq, head.floor);
+    for (const SeqRange& hole : holes) {
+        if (hole.first <= seq && seq <= hole.last) seq = std::min(hole.last, seq_max - 1) + 1;
+    }
+    return seq;
+}
+
+/// The last number up to `seq` that is in no hole.
+inline std::int64_t last_kept(const std::vector<SeqRange>& holes, std::int64_t seq) {
+    for (auto hole = holes.rbegin(); hole != holes.rend(); ++hole) {
+        if (hole->first <= seq && seq <= hole->last) seq = hole->first - 1;
+    }
+    return seq;
+}
+
+/// Keeps the entries that follow one another from `first`. A page never reaches across a gap.
+inline void keep_dense(std::vector<StoredEntry>& entries, std::int64_t first, std::int64_t step,
+                       std::string_view stream) {
+    std::size_t count = 0;
+    while (count < entries.size() && entries[count].header.seq - first == step * static_cast<std::int64_t>(count))
+        ++count;
+    if (count == 0) throw missing_entry(stream, first);
+    entries.resize(count);
+}
+
+template <class Codec>
+std::vector<Entry<typename Codec::Record>> decode_entries(std::vector<StoredEntry>& stored, std::string_view stream) {
+    std::vector<Entry<typename Codec::Record>> entries(stored.size());
+    for (std::size_t i = 0; i < stored.size(); ++i) {
+        auto& [header, content] = stored[i];
+        auto& entry = entries[i];
+        entry.seq = header.seq;
+        entry.id = header.id;
+        entry.created_at = header.created_at;
+        entry.erased = header.state == EntryState::erased;
+        if (entry.erased) continue;
+        unpack_attributes(content.attributes, entry.tags, entry.headers);
+        entry.record =
+            decode_entry<Codec>({std::move(content.payload), content.encoding, content.kind}, stream, header.seq);
+        entry.kind = std::move(content.kind);
+        entry.encoding = std::move(content.encoding);
+    }
+    return entries;
+}
+
+template <class Codec, class Backend>
+Page<typename Codec::Record> read_stream(const Port<Backend>& port, std::string_view stream,
+                                         const ReadOptions& options) {
+    const std::int64_t after = options.after.value_or(0);
+    require(after >= 0, "after must not be negative");
+    auto found = port.perform(ReadEntries{.ns = port.ns,
+                                            .address = checked_stream(stream),
+                                            .from_seq = std::min(after, seq_max - 1) + 1,
+                                            .page = port.page(options.limit, options.max_bytes)});
+    const Head head = std::move(found.head).value_or(Head{});
+    Page<typename Codec::Record> page{.head_seq = head.seq, .floor_seq = head.floor};
+    if (after >= head.seq) return page;
+    const std::int64_t first = first_kept(head, holes_of(Space::stream, head), after + 1);
+    if (options.after && first > after + 1) {
+        page.loss = Loss{std::string{stream}, after + 1, first - 1};
+        if (!options.accept_loss) throw trimmed_error(*page.loss);
+    }
+    if (first > head.seq) return page;
+    keep_dense(found.entries, first, 1, stream);
+    page.next_after = Backend::Pager::next_after(found.entries.back().header.seq, head.seq);
+    page.entries = decode_entries<Codec>(found.entries, stream);
+    return page;
+}
+
+template <class Codec, class Backend>
+Page<typename Codec::Record> read_stream_backwards(const Port<Backend>& port, std::string_view stream,
+                                                   const ReadBackwardsOptions& options) {
+    require(options.before.value_or(1) >= 1, "before must be at least 1");
+    const std::int64_t from = options.before ? *options.before - 1 : seq_max;
+    auto found = port.perform(ReadEntries{.ns = port.ns,
+                                            .address = checked_stream(stream),
+                                            .from_seq = from,
+                                            .backwards = true,
+                                            .page = port.page(options.limit, options.max_bytes)});
+    const Head head = std::move(found.head).value_or(Head{});
+    Page<typename Codec::Record> page{.head_seq = head.seq, .floor_seq = head.floor};
+    const std::vector<SeqRange> holes = holes_of(Space::stream, head);
+    const std::int64_t wanted = std::min(from, head.seq);
+    const std::int64_t first = last_kept(holes, wanted);
+    if (first < head.floor) return page;
+    if (first < wanted) page.loss = Loss{std::string{stream}, first + 1, wanted};
+    keep_dense(found.entries, first, -1, stream);
+    const std::int64_t last = found.entries.back().header.seq;
+    if (last_kept(holes, last - 1) >= head.floor) page.next_before = last;
+    page.entries = decode_entries<Codec>(found.entries, stream);
+    return page;
+}
+
+template <class Backend>
+StreamStat stat_stream(const Port<Backend>& port, std::string_view stream, const StatOptions& options) {
+    if (options.recount) {
+        const auto counted = port.perform(CountEntries{port.ns, checked_stream(stream)});
+        const Head head = counted.head.value_or(Head{});
+        return {head.seq, counted.count, head.floor, head.bytes};
+    }
+    const Head head = port.head(checked_stream(stream), port.call()).value_or(Head{});
+    std::int64_t count = head.seq - (head.floor - 1);
+    for (const SeqRange& hole : holes_of(Space::stream, head)) count -= hole.last - hole.first + 1;
+    return {head.seq, count, head.floor, head.bytes};
+}
+
+/// One page of the names of one kind.
+template <class Backend>
+ListHeads::Result list_names(const Port<Backend>& port, Space space, std::string_view kind,
+                             const ListOptions& options) {
+    validate_name(options.prefix, "prefix");
+    ListHeads list{.ns = port.ns,
+                   .space = space,
+                   .kind = std::string{kind},
+                   .prefix = options.prefix,
+                   .page = port.page(options.limit),
+                   .with_last = space != Space::stream};
+    if (options.after) {
+        validate_name(*options.after, "name to list after");
+        list.after = Address{space, std::string{kind}, *options.after};
+    }
+    return port.perform(list);
+}
+
+template <class Backend>
+StreamList list_streams(const Port<Backend>& port, const ListOptions& options) {
+    ListHeads::Result found = list_names(port, Space::stream, "", options);
+    StreamList list;
+    if (found.more) list.next_after = found.heads.back().address.name;
+    for (ListedHead& stream : found.heads)
+        list.streams.push_back({std::move(stream.address.name), stream.head.seq, stream.head.floor});
+    return list;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/storage/audit_reads.hpp>
+#include <weir/core/detail/stored_format.hpp>
+#include <weir/erasure/detail/job.hpp>
+#include <weir/retention/values.hpp>
+
+namespace weir::detail {
+
+inline Address policy_address(std::string_view prefix) {
+    validate_name(prefix, "prefix");
+    return {Space::policy, "prefix", std::string{prefix}};
+}
+inline Address cap_address() { return {Space::policy, "cap", ""}; }
+inline Address history_address() { return {Space::policy, "history", ""}; }
+inline Address progress_address() { return {Space::policy, "progress", ""}; }
+inline Address recounts_address() { return {Space::policy, "recounts", ""}; }
+
+inline ByteReader retention_reader(std::string_view state) {
+    return retention_format.reader(state, "a stored retention setting");
+}
+
+/// A setting is stored as its format number and its limits, with -1 for one that is not set.
+inline std::string pack_limits(std::initializer_list<std::optional<std::int64_t>> limits) {
+    ByteWriter out = retention_format.writer();
+    for (const auto& limit : limits) out.number(limit.value_or(-1));
+    return out.take();
+}
+
+inline std::optional<std::int64_t> micros_of(std::optional<Duration> age) {
+    return age ? std::optional<std::int64_t>{age->count()} : std::nullopt;
+}
+
+template <class Limit>
+std::optional<Limit> read_limit(ByteReader& in) {
+    const std::int64_t value = in.number();
+    return value < 0 ? std::nullopt : std::optional<Limit>{Limit{value}};
+}
+
+inline std::string pack(const RetentionPolicy& policy) {
+    validate_age(policy.max_age, "max_age");
+    validate_age(policy.forget_after, "forget_after");
+    require(policy.max_entries.value_or(0) >= 0, "max_entries must not be negative");
+    require(policy.max_bytes.value_or(0) >= 0, "max_bytes must not be negative");
+    require(!policy.forget_after || policy.max_age || policy.max_entries == 0,
+            "forget_after needs a limit that empties a stream: max_age, or max_entries of 0");
+    return pack_limits(
+        {micros_of(policy.max_age), policy.max_entries, policy.max_bytes, micros_of(policy.forget_after)});
+}
+
+inline std::string pack(const ByteCap& cap) {
+    require(cap.refuse_above.value_or(0) >= 0 && cap.drop_oldest_above.value_or(0) >= 0, "a cap must not be negative");
+    require(!cap.refuse_above || cap.drop_oldest_above < cap.refuse_above,
+            "drop_oldest_above must be below refuse_above, or nothing would ever be dropped");
+    return pack_limits({cap.refuse_above, cap.drop_oldest_above});
+}
+
+inline std::string pack(const HistoryPolicy& history) {
+    validate_age(history.superseded, "the age of superseded revisions");
+    validate_age(history.delete_markers, "the age of delete markers");
+    validate_age(history.notices, "the age of notices");
+    validate_age(history.cursors, "the age of cursors");
+    return pack_limits({micros_of(history.superseded), micros_of(history.delete_markers), micros_of(history.notices),
+                        micros_of(history.cursors)});
+}
+
+/// All that is stored about a namespace's retention.
+struct RetentionSettings {
+    std::vector<RetentionPolicy> policies{};  ///< By prefix.
+    ByteCap cap{};
+    HistoryPolicy history{};
+    std::string generation{};  ///< Changes with any of the above.
+    std::string progress{};
+    bool erasure_pending = false;
+    std::int64_t erasures_done = 0;
+
+    [[nodiscard]] const RetentionPolicy* policy_for(std::string_view stream) const {
+        // Of the prefixes of one name, the longest sorts last.
+        for (auto policy = policies.rbegin(); policy != policies.rend(); ++policy) {
+            if (stream.starts_with(policy->prefix)) return &*policy;
+        }
+        return nullptr;
+    }
+
+    void add(const ListedHead& stored) {
+        const Address& at = stored.address;
+        if (at == progress_address()) progress = stored.head.state;
+        if (at == erasure_queue_address()) {
+            erasure_pending = entries_kept(stored.head) > 0;
+            erasures_done = stored.head.floor - 1;
+        }
+        if (at != cap_address() && at != history_address() && at.kind != policy_address("").kind) return;
+        generation = digest(ByteWriter{}.text(generation).text(at.kind).text(at.name).text(stored.head.state).take());
+        ByteReader in = retention_reader(stored.head.state);
+        if (at == cap_address()) {
+            cap = {read_limit<std::int64_t>(in), read_limit<std::int64_t>(in)};
+        } else if (at == history_address()) {
+            history = {read_limit<Duration>(in), read_limit<Duration>(in)};
+            if (!in.done()) history.notices = read_limit<Duration>(in);
+            if (!in.done()) history.cursors = read_limit<Duration>(in);
+        } else {
+            policies.push_back({at.name, read_limit<Duration>(in), read_limit<std::int64_t>(in),
+                                read_limit<std::int64_t>(in), read_limit<Duration>(in)});
+        }
+    }
+};
+
+/// Every head of a space that holds only bookkeeping.
+template <class Backend>
+std::vector<ListedHead> list_space(const Port<Backend>& port, Space space, const Call& call) {
+    std::vector<ListedHead> heads;
+    ListHeads list{.ns = port.ns, .space = space, .page = step_page(step_rows_max)};
+    for (bool more = true; more;) {
+        ListHeads::Result page = port.perform(list, call);
+        more = page.more;
+        if (more) list.after = page.heads.back().address;
+        for (ListedHead& listed : page.heads) heads.push_back(std::move(listed));
+    }
+    return heads;
+}
+
+template <class Backend>
+RetentionSettings read_settings(const Port<Backend>& port, const Call& call) {
+    RetentionSettings settings;
+    for (const ListedHead& stored : list_space(port, Space::policy, call)) settings.add(stored);
+    return settings;
+}
+
+/// Stores a head's state or, given none, removes the head. Says whether it existed.
+template <class Backend>
+bool store_setting(const Port<Backend>& port, const Address& address, const std::optional<std::string>& state) {
+    bool existed = false;
+    Plan plan{.name = "retention_setting", .locks = {{address}}, .solo = true};
+    plan.decide = [&](Draft& draft) {
+        existed = draft.at(address).exists;
+        if (state) {
+            draft.set_state(address, *state);
+        } else {
+            draft.remove(address);
+        }
+    };
+    port.commit(plan);
+    return existed;
+}
+
+/// Corrects the cap's count by what one snapshot shows to be missing from it, so that no lock is held while summing.
+/// A write that was under way when the cap was set is not counted until this runs again.
+template <class Backend>
+void recount_quota(const Port<Backend>& port, const Call& call) {
+    const Address recounts = recounts_address();
+    const std::string seen = port.head(recounts, call).value_or(Head{}).state;
+    const std::optional<Head> quota = port.head(quota_address(), call);
+    if (!quota) return;
+    const TallyQuota::Result tally = port.perform(TallyQuota{port.ns}, call);
+    if (tally.counted == tally.held) return;
+    Plan plan{.name = "recount", .locks = {{quota_address()}, {recounts}}, .solo = true};
+    plan.decide = [&](Draft& draft) {
+        // Two that found the same difference must not both add it.
+        const Slot& now = draft.at(quota_address());
+        if (!now.exists || now.head.id != quota->id || draft.at(recounts).head.state != seen) return;
+        draft.edit(quota_address()).bytes += tally.held - tally.counted;
+        draft.set_state(recounts, pack_limits({seen.empty() ? 1 : retention_reader(seen).number() + 1}));
+    };
+    port.commit(plan, call);
+}
+
+template <class Backend>
+void store_cap(const Port<Backend>& port, const ByteCap& cap) {
+    const std::string state = pack(cap);
+    const Call call = port.call();
+    Plan plan{.name = "set_cap", .locks = {{quota_address()}, {cap_address()}}, .solo = true};
+    plan.decide = [&](Draft& draft) {
+        if (cap == ByteCap{}) {
+            draft.remove(quota_address());
+            draft.remove(cap_address());
+            return;
+        }
+        draft.set_state(quota_address(), cap.refuse_above ? ByteWriter{}.number(*cap.refuse_above).take() : "");
+        draft.set_state(cap_address(), state);
+    };
+    port.commit(plan, call);
+    recount_quota(port, call);
+}
+
+}  // namespace weir::detail

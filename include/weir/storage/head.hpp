@@ -1,0 +1,112 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/core/detail/bytes.hpp>
+#include <weir/core/time.hpp>
+
+namespace weir::detail {
+
+/// What a head stands for. The values are stored, and their order is the lock order.
+/// Entries of the spaces from `table` to `notice` are published in the feed; all others stay local to a site.
+enum class Space : std::uint8_t {
+    quota = 1,        ///< One for a capped namespace. `bytes` is what it uses, `state` the cap that refuses writes.
+    receipt = 2,      ///< The outcome of a request with an idempotency key, in `state`.
+    source = 3,       ///< A replica's checkpoint for one source.
+    trims = 4,        ///< Without a kind, `trim` counts the announced removals. The others keep swept stamps.
+    lease = 10,       ///< A lease, in `state`.
+    table = 20,       ///< The revisions of a table's definition.
+    document = 21,    ///< The revisions of the document (kind, name).
+    item = 22,        ///< The revisions of a table's item.
+    stream = 23,      ///< A stream of the user's. `state` lists its holes.
+    annotation = 24,  ///< The revisions of an entry's annotation: `kind` is the stream, `name` the padded number.
+    notice = 25,      ///< Acts that replicas must repeat. `kind` says which: "erasure" or "handover".
+    catalog = 30,     ///< A change stream's description.
+    shard = 31,       ///< A shard of a change stream.
+    staging = 40,     ///< Parts of a source version that is not complete yet.
+    hold = 41,        ///< A reader's claim on what it has yet to read.
+    policy = 42,      ///< Retention policies, and how far housekeeping has come.
+    forgotten = 43,  ///< Stands in the feed for heads that are gone: `kind` is their space in decimal, `name` a prefix.
+    group = 50,      ///< A consumer group.
+    member = 51,     ///< A member of a consumer group.
+    partition = 52,  ///< A partition's lease and checkpoint.
+    failure = 53,    ///< An entry that a handler failed on.
+};
+
+constexpr bool is_published(Space space) { return space >= Space::table && space <= Space::notice; }
+
+/// Names one head within a namespace. Both strings are UTF-8 without U+0000, of at most `address_bytes_max` together.
+struct Address {
+    Space space = Space::stream;
+    std::string kind{};
+    std::string name{};
+
+    auto operator<=>(const Address&) const = default;
+};
+
+/// Keeps a key within what PostgreSQL can index.
+inline constexpr std::size_t address_bytes_max = 2'048;
+
+inline Address stream_address(std::string_view stream) { return {Space::stream, {}, std::string{stream}}; }
+inline Address quota_address() { return {Space::quota}; }
+inline Address trims_address() { return {Space::trims}; }
+
+/// Stands in the feed for the heads of `space` under `prefix` that are gone.
+inline Address forgotten_address(Space space, std::string prefix) {
+    return {Space::forgotten, std::to_string(static_cast<int>(space)), std::move(prefix)};
+}
+
+/// The name of an entry's annotation. It is padded, so that a stream's annotations sort as its entries do.
+inline std::string annotation_name(std::int64_t seq) { return fmt::format("{:019}", seq); }
+inline std::int64_t annotated_seq(const Address& annotation) {
+    return std::strtoll(annotation.name.c_str(), nullptr, 10);
+}
+
+/// The stream or key by which prefixes and partitions judge a head. An annotation goes with its stream.
+inline const std::string& owner_name(const Address& address) {
+    return address.space == Space::annotation ? address.kind : address.name;
+}
+
+/// The row that is locked to write at an address. It owns the dense entries `floor` to `seq`.
+struct Head {
+    std::int64_t id = 0;  ///< Local to a database, and never reused.
+    std::int64_t seq = 0;
+    std::int64_t floor = 1;
+    std::int64_t bytes = 0;  ///< The sizes of its entries, summed.
+    std::int64_t trim = 0;   ///< The namespace's count of announced removals, at the last one that hit this head.
+    std::string site{};      ///< The site that writes it; empty for this one.
+    std::string state{};
+    std::optional<Timestamp> expires_at{};  ///< When housekeeping may remove it.
+    std::int64_t largest = 0;  ///< No entry has more bytes. It never falls, and bounds a page before it is read.
+};
+
+/// Numbers from `first` to `last`, both included.
+struct SeqRange {
+    std::int64_t first = 1;
+    std::int64_t last = 0;
+
+    bool operator==(const SeqRange&) const = default;
+};
+
+/// The numbers above the floor that a replica's stream never received, in rising order.
+inline std::vector<SeqRange> holes_of(Space space, const Head& head) {
+    std::vector<SeqRange> holes;
+    if (space != Space::stream) return holes;
+    for (ByteReader in{head.state, "a stream's list of holes"}; !in.done();) {
+        const SeqRange hole{in.number(), in.number()};
+        if (hole.last >= head.floor) holes.push_back({std::max(hole.first, head.floor), hole.last});
+    }
+    return holes;
+}
+
+}  // namespace weir::detail

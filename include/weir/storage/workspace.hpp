@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/storage/entry.hpp>
+#include <weir/storage/head.hpp>
+
+namespace weir::detail {
+
+/// Ordered by strength.
+enum class LockMode : std::uint8_t {
+    shared = 0,      ///< Holds the head, or its absence, still until commit.
+    if_present = 1,  ///< Exclusive when the head exists; its absence is not held.
+    exclusive = 2,   ///< Holds the head, or its absence, and allows writing there.
+};
+
+struct Lock {
+    Address address{};
+    LockMode mode = LockMode::exclusive;
+    bool load_last = false;  ///< Also fetch the head's newest entry: a document's current revision.
+};
+
+/// An address as the transaction sees it, with the writes so far.
+struct Slot {
+    bool exists = false;
+    Head head{};
+    EntryHeader last{};                     ///< Valid when `last_content` is set.
+    const Content* last_content = nullptr;  ///< The newest entry, if there is one and it was asked for.
+    bool changed = false;
+
+    /// Whether the newest revision is a value: neither a delete marker nor erased.
+    [[nodiscard]] bool has_holder() const { return last_content != nullptr && last.state == EntryState::live; }
+};
+
+/// One lock of a transaction. The backend takes it, fills `slot` and sets `taken`.
+struct HeldLock {
+    std::string_view ns{};
+    const Address* address = nullptr;
+    LockMode mode = LockMode::shared;
+    bool load_last = false;
+    bool taken = false;
+    Slot slot{};  ///< A backend that holds an absence with a row gives `head.id` and leaves `exists` false.
+};
+
+/// The site where a replicated version was first committed, and its number there. Empty for a local one.
+struct Origin {
+    std::string site{};
+    std::int64_t version = 0;
+
+    bool operator==(const Origin&) const = default;
+};
+
+struct StagedEntry {
+    const HeldLock* lock = nullptr;
+    EntryHeader header{};
+    const Content* content = nullptr;
+};
+
+/// Consecutive entries of one head within one version.
+struct StagedRun {
+    const HeldLock* lock = nullptr;
+    std::int64_t first_seq = 0;
+    std::int64_t count = 0;
+};
+
+struct StagedVersion {
+    std::string_view ns{};
+    Origin origin{};
+    std::vector<StagedRun> runs{};
+    std::size_t bytes = 0;
+};
+
+/// Entries to delete or to blank. The backend subtracts their sizes from the head and from `quota`.
+struct StagedRemoval {
+    const HeldLock* lock = nullptr;
+    const HeldLock* quota = nullptr;  ///< Null when the namespace has no cap, or the entries do not count.
+    SeqRange range{};
+    bool keep_place = false;
+};
+
+/// Everything that one transaction locks and writes. Plans fill it through a Draft; a backend stores it.
+struct Workspace {
+    /// In the canonical lock order.
+    std::map<std::pair<std::string_view, Address>, HeldLock> locks;
+    std::vector<StagedEntry> entries;
+    std::vector<StagedVersion> versions;
+    std::vector<StagedRemoval> removals;
+    std::deque<Content> contents;  ///< Owns what was loaded or built under the locks.
+    Timestamp now{};
+    std::size_t lent_bytes = 0;  ///< What a lent transaction's earlier calls put in its version.
+
+    /// Asks for a lock. Asking twice gives the stronger of the two.
+    void want(std::string_view ns, const Lock& lock) {
+        const auto [at, added] = locks.try_emplace({ns, lock.address});
+        HeldLock& held = at->second;
+        if (added) {
+            held = {.ns = ns, .address = &at->first.second, .mode = lock.mode, .load_last = lock.load_last};
+        } else if (lock.mode != held.mode || (lock.load_last && !held.load_last)) {
+            const LockMode mode = lock.mode == held.mode ? held.mode : LockMode::exclusive;
+            held.taken = held.taken && mode == held.mode && !lock.load_last;
+            held.mode = mode;
+            held.load_last = held.load_last || lock.load_last;
+        }
+    }
+
+    /// The locks still to take, in order.
+    [[nodiscard]] std::vector<HeldLock*> wanted() {
+        std::vector<HeldLock*> list;
+        for (auto& [key, held] : locks) {
+            if (!held.taken) list.push_back(&held);
+        }
+        return list;
+    }
+
+    [[nodiscard]] bool has_changes() const {
+        for (const auto& [key, held] : locks) {
+            if (held.slot.changed) return true;
+        }
+        return false;
+    }
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/storage/head.hpp>
+#include <weir/core/printing.hpp>
+
+namespace weir {
+
+/// Which invariant the stored data breaks. Later releases add values at the end.
+enum class Damage : std::uint8_t {
+    bad_head,           ///< A head's numbers contradict each other, or it is of no known type.
+    bad_state,          ///< The stored form of a lease, a receipt, a checkpoint or the like cannot be read.
+    missing_entry,      ///< A number between the floor and the head has no entry, and no removal accounts for it.
+    stray_entry,        ///< An entry lies below the floor, above the head or in a recorded hole.
+    bad_entry,          ///< An entry's id, state, tags, vectors or JSON cannot be read, or erased content remains.
+    broken_revisions,   ///< The versions of a document or an item do not rise.
+    wrong_size,         ///< A head's byte count is not the sum of its entries.
+    wrong_quota,        ///< What a namespace's cap counts is not what it holds.
+    unpublished_entry,  ///< The feed has no row for an entry, so its readers would skip it.
+    feed_order,         ///< The feed lists an entry twice, or out of its stream's order.
+    bad_feed_row,       ///< A row of the feed names entries that never existed here, or has a foreign stamp.
+    orphan_entries,     ///< Entries belong to no stream or document.
+    broken_shard,       ///< A change stream's shard is missing, or does not end where the stream says.
+};
+
+/// The enumerator's name, such as "missing_entry".
+constexpr std::string_view to_string(Damage damage) {
+    constexpr auto names = std::to_array<std::string_view>(
+        {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
+         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard"});
+    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_shard) + 1);
+    return names[static_cast<std::size_t>(damage)];
+}
+
+/// Writes the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, Damage damage) { return out << to_string(damage); }
+
+/// One broken invariant. It names a place, and never holds a record.
+struct Problem {
+    Damage damage = Damage::bad_head;
+    std::string ns{};    ///< Empty for `orphan_entries`.
+    std::string type{};  ///< What is damaged: "stream", "document", "lease", "feed" and so on.
+    std::string kind{};
+    std::string name{};
+    std::int64_t seq = 0;  ///< The first number concerned; in the feed, the version. 0 for the whole.
+    std::string message{};
+};
+
+/// What a check covered and found.
+struct VerifyReport {
+    std::int64_t namespaces = 0;
+    std::int64_t heads = 0;  ///< Streams, documents, items, shards and rows of bookkeeping.
+    std::int64_t entries = 0;
+    std::int64_t bytes = 0;
+    std::int64_t feed_rows = 0;
+    std::int64_t problem_count = 0;
+    std::vector<Problem> problems{};  ///< The first `problems_max` of them.
+
+    /// Whether nothing is damaged.
+    [[nodiscard]] bool ok() const { return problem_count == 0; }
+};
+
+/// How to check. The memory used is one page, and about 32 bytes for each of `heads_per_pass`.
+struct VerifyOptions {
+    std::size_t problems_max = 100;                          ///< Further problems are only counted.
+    std::size_t heads_per_pass = 1'000'000;                  ///< The feed is read once for each so many heads.
+    std::function<void(const VerifyReport&)> on_progress{};  ///< Gets the totals so far, after each page.
+};
+
+namespace detail {
+
+/// Empty for a number that this release does not know.
+constexpr std::string_view space_name(Space space) {
+    using enum Space;
+    constexpr auto names = std::to_array<std::pair<Space, std::string_view>>({{quota, "quota"},
+                                                                              {receipt, "receipt"},
+                                                                              {source, "source"},
+                                                                              {trims, "trims"},
+                                                                              {lease, "lease"},
+                                                                              {table, "table"},
+                                                                              {document, "document"},
+                                                                              {item, "item"},
+                                                                              {stream, "stream"},
+                                                                              {notice, "notice"},
+                                                                              {annotation, "annotation"},
+                                                                              {catalog, "catalog"},
+                                                                              {shard, "shard"},
+                                                                              {staging, "staging"},
+                                                                              {hold, "hold"},
+                                                                              {policy, "policy"},
+                                                                              {group, "group"},
+                                                                              {forgotten, "forgotten"},
+                                                                              {member, "member"},
+                                                                              {partition, "partition"},
+                                                                              {failure, "failure"}});
+    for (const auto& [known, name] : names) {
+        if (known == space) return name;
+    }
+    return {};
+}
+
+/// Adds one namespace's problems to a report.
+struct Findings {
+    VerifyReport& report;
+    const VerifyOptions& options;
+    std::string ns{};
+
+    void add(Problem problem) const {
+        ++report.problem_count;
+        if (report.problems.size() < options.problems_max) report.problems.push_back(std::move(problem));
+    }
+
+    void add(Damage damage, const Address& at, std::int64_t seq, std::string message) const {
+        add({damage, ns, std::string{space_name(at.space)}, at.kind, at.name, seq, std::move(message)});
+    }
+
+    void show_progress() const {
+        if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
+    }
+};
+
+}  // namespace detail
+}  // namespace weir
+
+template <>
+struct fmt::formatter<weir::Damage> : weir::detail::TextFormatter {};

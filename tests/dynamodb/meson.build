@@ -1,0 +1,1 @@
+suites += {'changes': suites.get('changes', []) + files('wire_test.cpp')}

@@ -1,0 +1,1 @@
+suites += {'retention': suites.get('retention', []) + files('erasure_test.cpp')}

@@ -1,0 +1,1 @@
+suites += {'wire': suites.get('wire', []) + files('secret_gate_test.cpp')}

@@ -1,0 +1,1 @@
+suites += {'faults': suites.get('faults', []) + files('verify_test.cpp')}
