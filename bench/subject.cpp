@@ -6,22 +6,17 @@
 
 #include <array>
 
-#include <weir/backends/postgres/driver.hpp>
-#include <weir/backends/sqlite/driver.hpp>
-
 namespace weir::bench {
 namespace {
 
-std::unique_ptr<detail::sql::Driver> driver_for(const EitherBackend::Options& options) {
-    if (options.schema.empty())
-        return std::make_unique<detail::sqlite::Driver>(SqliteOptions{.path = options.location});
-    return std::make_unique<detail::postgres::Driver>(
-        PostgresOptions{.uri = options.location, .schema = options.schema});
+test::EitherBackend::Options native_options(const EitherBackend::Options& options) {
+    if (options.schema.empty()) return SqliteOptions{.path = options.location};
+    return PostgresOptions{.uri = options.location, .schema = options.schema};
 }
 
 }  // namespace
 
-EitherBackend::EitherBackend(const Options& options) : Store{driver_for(options), std::chrono::seconds{30}} {}
+EitherBackend::EitherBackend(const Options& options) : test::EitherBackend{native_options(options)} {}
 
 Database::Database(const Subject& subject) : places_{subject.places} {
     const std::string name = "bench_" + detail::to_hex(detail::new_uuid().view().substr(0, 6));

@@ -3,16 +3,16 @@
 #include <memory>
 #include <string>
 
-#include <weir/backends/sql/store.hpp>
 #include <weir/ledger.hpp>
 
 #include "peers.hpp"
+#include "support/either_backend.hpp"
 #include "workload.hpp"
 
 namespace weir::bench {
 
-/// weir::Sqlite and weir::Postgres are this Store with one driver each, so the benchmark is compiled once for both.
-class EitherBackend : public detail::sql::Store {
+/// weir::Sqlite or weir::Postgres, so that the benchmark is compiled once for both.
+class EitherBackend : public test::EitherBackend {
 public:
     struct Options {
         std::string location{};

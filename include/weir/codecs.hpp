@@ -5,3 +5,8 @@
 
 #include <weir/policies/cbor_codec.hpp>
 #include <weir/policies/typed_codec.hpp>
+
+#ifndef WEIR_SEPARATE
+#include <weir/policies/detail/cbor_codec.hpp>
+#include <weir/policies/detail/json_codec.hpp>
+#endif

@@ -5,3 +5,8 @@
 
 #include <weir/changes.hpp>
 #include <weir/dynamodb/handler.hpp>
+#include <weir/dynamodb/options.hpp>
+
+#ifndef WEIR_SEPARATE
+#include <weir/dynamodb/detail/handler.hpp>
+#endif

@@ -3,6 +3,10 @@
 /// \file
 /// Retention and erasure.
 
-#include <weir/backends/sql/audit_reads.hpp>
-#include <weir/backends/sql/housekeeping.hpp>
+#include <weir/changes.hpp>
 #include <weir/retention/retention.hpp>
+#include <weir/retention/values.hpp>
+
+#ifndef WEIR_SEPARATE
+#include <weir/retention/detail/retention.hpp>
+#endif

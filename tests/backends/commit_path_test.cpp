@@ -83,7 +83,7 @@ TEST_CASE("a first row that is larger than the page ends neither a listing nor t
 TEST_CASE("removals give their bytes back, and a removed head leaves no row") {
     const Database db;
     const auto shop = db.open().scope();
-    const auto& access = detail::Gate::access(shop);
+    const auto& access = port_of(shop);
     const detail::Address stream = detail::stream_address("s");
     const auto commit = [&](std::function<void(detail::Draft&)> decide) {
         detail::Plan plan{.locks = {{stream}, {detail::trims_address()}}, .decide = std::move(decide), .solo = true};
@@ -108,9 +108,9 @@ TEST_CASE("a transaction of the engine's commits the user's statements with ours
     const auto shop = db.open().scope();
     db.execute("CREATE TABLE @orders (id integer)");
     const auto order = [&](bool fail) {
-        detail::Gate::access(shop).transact([&](const auto& inner, soci::session& session) {
+        shop.transact([&](soci::session& session, const auto& lent) {
             session << db.sql("INSERT INTO @orders VALUES (1)");
-            detail::Gate::make<TestScope>(inner).append("s", 1);
+            lent.append("s", 1);
             if (fail) throw Error{Errc::conflict, "no"};
         });
     };
@@ -161,7 +161,7 @@ TEST_CASE("a lent call that waits for one lock after another ends as busy, with 
 TEST_CASE("a commit through another engine ends the wait for one") {
     const Database db;
     const auto shop = db.open().scope();
-    const auto& access = detail::Gate::access(shop);
+    const auto& access = port_of(shop);
     const std::uint64_t seen = access.perform(detail::AwaitCommit{"local"});
     auto woken = std::async(std::launch::async, [&] { return access.perform(detail::AwaitCommit{"local", seen}); });
     db.open().scope().append("s", 1);

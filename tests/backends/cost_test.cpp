@@ -155,37 +155,6 @@ TEST_CASE("a page that its byte limit ends visits few rows beyond it", "[postgre
     CHECK(fetched() - before <= 40);  // each fetches ten sizes, and then six entries
 }
 
-/// PostgreSQL, with libpq's trace of one connection going to a file.
-class TracedBackend : public detail::sql::Store {
-public:
-    struct Options {
-        PostgresOptions database{};
-        std::FILE* trace = nullptr;
-    };
-
-    explicit TracedBackend(const Options& options)
-        : Store{std::make_unique<Driver>(options), std::chrono::seconds{60}} {}
-
-private:
-    class Driver final : public detail::sql::Driver {
-    public:
-        explicit Driver(const Options& options) : inner_{options.database}, trace_{options.trace} {}
-
-        [[nodiscard]] BackendTraits traits() const override { return inner_.traits(); }
-        detail::sql::Connection& adopt(detail::Loan& loan) override { return inner_.adopt(loan); }
-        detail::sql::Watcher& watcher() override { return inner_.watcher(); }
-        std::unique_ptr<detail::sql::Connection> open(const Call& call) override {
-            auto connection = inner_.open(call);
-            PQtrace(static_cast<detail::postgres::Connection&>(*connection).native(), trace_);
-            return connection;
-        }
-
-    private:
-        detail::postgres::Driver inner_;
-        std::FILE* trace_;
-    };
-};
-
 TEST_CASE("round trips do not grow with the size of a call", "[postgres][direct]") {
     const Database db;
     char* text = nullptr;
@@ -201,9 +170,9 @@ TEST_CASE("round trips do not grow with the size of a call", "[postgres][direct]
         return count;
     };
     {
-        const auto shop = StreamEngine<TracedBackend>{
-            {{.uri = db.options().location, .schema = db.options().schema, .connections = 1},
-             trace}}.scope();
+        const auto shop = Engine{{Dbms::postgres, db.options().location, db.options().schema, 1}}.scope();
+        shop.transact(
+            [&](soci::session& only, const TestScope&) { PQtrace(detail::postgres::native_handle(only), trace); });
         const auto batch_of = [&](int members) {
             auto batch = shop.batch();
             batch.fence({.kind = "head", .key = "none", .version = absent}).idempotency_key(std::to_string(members));

@@ -50,7 +50,7 @@ struct Faulty : World {
     }
 
     [[nodiscard]] std::int64_t claimed_version() const {
-        const auto& access = detail::Gate::access(scope);
+        const auto& access = port_of(scope);
         return detail::list_group_claims(access, access.call()).at(0).version;
     }
 

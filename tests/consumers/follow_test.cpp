@@ -68,7 +68,7 @@ TEST_CASE("a stop request ends a wait quietly, and the scope's own token cancels
 TEST_CASE("a writer in the same process wakes a follower that the database cannot") {
     const Engine engine{{.dbms = Dbms::sqlite, .location = ":memory:", .connections = 1}};
     std::future<Receipt> written;
-    detail::CommitWaiter waiter{detail::Gate::access(engine.scope())};
+    detail::CommitWaiter waiter{port_of(engine.scope())};
     int looks = 0;
     CHECK(detail::wait_until_found(waiter, without_poll(), [&] {
         if (++looks > 1) return detail::Look::found;

@@ -260,7 +260,7 @@ TEST_CASE_METHOD(World, "a page costs one scan and one checkpoint, and a commit 
     operations.clear();
     drain(member);
     CHECK(operations["checkpoint"] + operations["rebalance"] + operations["read_ranges"] == 0);
-    const auto& access = detail::Gate::access(scope);
+    const auto& access = port_of(scope);
     CHECK(detail::list_group_claims(access, access.call()).at(0).version == 8);
     clock.advance(5s);
     drain(member);

@@ -10,35 +10,23 @@
 #include <thread>
 
 #include <weir/consumers.hpp>
-#include <weir/postgres.hpp>
-#include <weir/sqlite.hpp>
+
+#include "support/either_backend.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
 
-/// SQLite or PostgreSQL, chosen at run time, so that the engine is compiled once for both.
-class EitherBackend : public weir::detail::sql::Store {
-public:
-    struct Options {
-        std::string location{};
-        std::string schema{};
-    };
+using weir::test::EitherBackend;
 
-    explicit EitherBackend(const Options& options) : Store{driver_for(options), 60s} {}
-
-private:
-    static std::unique_ptr<weir::detail::sql::Driver> driver_for(const Options& options) {
-        if (options.schema.empty()) {
-            return std::make_unique<weir::detail::sqlite::Driver>(weir::SqliteOptions{.path = options.location});
-        }
-        const char* pooled = std::getenv("WEIR_TEST_POOLED");
-        return std::make_unique<weir::detail::postgres::Driver>(
-            weir::PostgresOptions{.uri = options.location,
-                                  .schema = options.schema,
-                                  .transaction_pooling = pooled != nullptr && pooled == std::string{"1"}});
-    }
-};
+EitherBackend::Options database_at(const std::string& location, const std::string& schema) {
+    if (schema.empty()) return weir::SqliteOptions{.path = location, .open_timeout = 60s};
+    const char* pooled = std::getenv("WEIR_TEST_POOLED");
+    return weir::PostgresOptions{.uri = location,
+                                 .schema = schema,
+                                 .transaction_pooling = pooled != nullptr && pooled == std::string{"1"},
+                                 .open_timeout = 60s};
+}
 
 using TestScope = weir::Scope<EitherBackend>;
 
@@ -90,7 +78,7 @@ int main(int count, char** words) try {
     if (count != 4) return 2;
     const std::string role = words[1];
     const std::string schema = words[3];
-    const weir::StreamEngine<EitherBackend> engine{{.location = words[2], .schema = schema}};
+    const weir::StreamEngine<EitherBackend> engine{database_at(words[2], schema)};
     if (role == "append") engine.scope().append("s", 1);
     if (role == "project") project(engine.scope(), schema.empty() ? "weir_totals" : schema + ".totals");
     if (role == "poison") die_of_poison(engine.scope());

@@ -1,4 +1,4 @@
-consumers_member = executable('member', 'member.cpp', dependencies: weir_backends_dep)
+consumers_member = executable('member', 'member.cpp', dependencies: either_backend_dep)
 
 suites += {
   'consumers': files(

@@ -15,7 +15,7 @@ namespace weir::test {
 class Footprint {
 public:
     explicit Footprint(const TestScope& scope) : version_{Feed{scope}.now().version()} {
-        const auto& access = detail::Gate::access(scope);
+        const auto& access = port_of(scope);
         for (const auto& [address, head, last] :
              access.perform(detail::AuditHeads{access.ns, {}, access.page(1'000)})) {
             const std::int64_t rows = head.seq == 0 ? 0 : access.perform(detail::TallyEntries{head.id}).count;

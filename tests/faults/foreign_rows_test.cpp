@@ -35,7 +35,7 @@ void write_notice(const Node& node, const std::string& kind, const std::string& 
         draft.append(notices, {.id = new_uuid(), .created_at = draft.now()},
                      draft.keep({.encoding = std::string{json_encoding}, .payload = payload}));
     };
-    const auto& access = Gate::access(node.shop);
+    const auto& access = port_of(node.shop);
     access.commit(plan, access.call());
 }
 

@@ -25,24 +25,29 @@ class LaterRelease {
 public:
     explicit LaterRelease(const AnyBackend::Options& at) {
         if (at.dbms == Dbms::sqlite) {
-            driver_ = std::make_unique<detail::sqlite::Driver>(SqliteOptions{.path = at.location});
+            connect<detail::sqlite::Driver>(SqliteOptions{.path = at.location});
         } else {
-            driver_ =
-                std::make_unique<detail::postgres::Driver>(PostgresOptions{.uri = at.location, .schema = at.schema});
+            connect<detail::postgres::Driver>(PostgresOptions{.uri = at.location, .schema = at.schema});
         }
-        connection_ = driver_->open(call_);
     }
 
     /// The list starts with the present format, which is stored already and so needs no statements here.
     void open(std::vector<Migration> further, detail::sql::OpenMode mode = {}) const {
         further.insert(further.begin(), Migration{detail::sql::current_format});
-        detail::sql::open_format(static_cast<detail::sql::Migratable&>(*connection_), further, mode, call_);
+        open_(further, mode);
     }
 
 private:
-    Call call_{.deadline = detail::deadline_after(std::chrono::seconds{60})};
-    std::unique_ptr<detail::sql::Driver> driver_;
-    std::unique_ptr<detail::sql::Connection> connection_;
+    template <class Driver, class Options>
+    void connect(const Options& options) {
+        const Call call{.deadline = detail::deadline_after(std::chrono::seconds{60})};
+        const auto driver = std::make_shared<Driver>(options);
+        open_ = [driver, call, connection = std::shared_ptr{driver->open(call)}](const auto& steps, auto mode) {
+            detail::sql::open_format(*connection, steps, mode, call);
+        };
+    }
+
+    std::function<void(const std::vector<Migration>&, detail::sql::OpenMode)> open_;
 };
 
 TEST_CASE("an older program runs on after an additive migration, and can open the database anew") {
@@ -114,7 +119,7 @@ TEST_CASE("a migration that is interrupted at any step leaves a whole format, an
         {
             const LaterRelease interrupted{route};
             disk ? disk->fail_after(step, true)
-                 : proxy->arm({.messages = step, .moment = Proxy::Moment::after, .types = "S"});
+                 : proxy->arm({.messages = step, .moment = Proxy::Moment::after, .types = "QS"});
             failure_of([&] { interrupted.open({additive, next}); });
             if (!(disk ? disk->repair() : proxy->repair())) break;
         }

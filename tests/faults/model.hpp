@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/ledger/options.hpp>
+#include <weir/ledger.hpp>
 
 // What one namespace must do, in plain containers. It shares no logic with the library. An outcome is text: the name
 // of an error, or what the call gave.

@@ -42,7 +42,7 @@ bool comes_true(const Database& db, const std::string& query) {
 TEST_CASE("the server ends a listener that nobody reads, and the next wait listens anew", "[postgres][direct]") {
     const Database db;
     const TestScope scope = open_with_idle_timeout(db, "'200ms'").scope();
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
+    detail::CommitWaiter waiter{port_of(scope)};
     waiter.arm({});
     REQUIRE(db.integer("SELECT count(*) FROM @pings WHERE asked BETWEEN '1s' AND '1min'") == 1);
     REQUIRE(comes_true(db, "SELECT FROM @pings WHERE pid NOT IN (SELECT pid FROM pg_stat_activity)"));
@@ -57,7 +57,7 @@ TEST_CASE("the server ends a listener that nobody reads, and the next wait liste
 TEST_CASE("a follower that waits keeps its listener from being ended", "[postgres][direct]") {
     const Database db;
     const TestScope scope = open_with_idle_timeout(db, "$2").scope();
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
+    detail::CommitWaiter waiter{port_of(scope)};
     waiter.arm({});
     const std::jthread follower{[&](const std::stop_token& stop) { waiter.sleep(detail::deadline_after(60s), stop); }};
     // The same session speaks again, so it did so before the server gave up on it.
@@ -67,7 +67,7 @@ TEST_CASE("a follower that waits keeps its listener from being ended", "[postgre
 TEST_CASE("a slow notification after a lent commit does not cost the application its session", "[postgres][direct]") {
     const Database db;
     const TestScope scope = db.open().scope();
-    detail::CommitWaiter listener{detail::Gate::access(scope)};
+    detail::CommitWaiter listener{port_of(scope)};
     listener.arm({});
     // It takes longer than a connection of the engine's own would be given.
     db.execute("CREATE TABLE @notified (channel text)");

@@ -29,7 +29,7 @@ private:
 /// Counts a stream's entries on a connection that the engine has to open for it.
 std::int64_t count_on_second_connection(const Scope<Sqlite>& scope) {
     std::int64_t count = 0;
-    detail::Gate::access(scope).transact([&](const auto&, soci::session&) { count = scope.stat("s").count; });
+    scope.transact([&](soci::session&, const auto&) { count = scope.stat("s").count; });
     return count;
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("an engine stays with its file when the working folder or a link chang
     fs::current_path(folder_of(elsewhere));
 
     CHECK(count_on_second_connection(scope) == 1);
-    detail::CommitWaiter{detail::Gate::access(scope)}.arm({});
+    detail::CommitWaiter{port_of(scope)}.arm({});
     CHECK(scope.append("s", 2).seq == 2);
     CHECK(names_in(folder_of(elsewhere)).empty());
     CHECK(db.open().scope().stat("s").count == 2);
@@ -167,7 +167,7 @@ TEST_CASE("a file that is deleted during the commit leaves its outcome unknown",
 TEST_CASE("a follower that is asleep wakes when the file is deleted", "[sqlite]") {
     const Database db;
     const TestScope scope = db.open().scope();
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
+    detail::CommitWaiter waiter{port_of(scope)};
     waiter.arm({});
     fs::remove(db.options().location);
     const auto until = detail::deadline_after(30s);

@@ -58,7 +58,7 @@ TEST_CASE("a session on the engine's database is taken, however it came there", 
     CHECK(scope.stat("s").count == 2);
 
     const TestScope memory = Engine{{.location = ":memory:"}}.scope();
-    detail::Gate::access(memory).transact([&](const auto&, soci::session& own) { memory.in(own).append("s", 1); });
+    memory.transact([&](soci::session& own, const auto&) { memory.in(own).append("s", 1); });
     CHECK(memory.stat("s").count == 1);
 }
 

@@ -43,10 +43,10 @@ TEST_CASE("no writer can start while weir copies the log into the database", "[s
     });
     for (int i = 0; path == Path::append && i < 10; ++i) scope->append("s", record);
     if (path == Path::loan) {
-        detail::Gate::access(*scope).transact(
+        port_of(*scope).transact(
             [](const auto&, soci::session& session) { session << "CREATE TABLE t AS SELECT randomblob(6000000)"; });
     }
-    if (path == Path::vacuum) detail::Gate::access(*scope).perform(detail::ReclaimSpace{.pages = 10'000});
+    if (path == Path::vacuum) port_of(*scope).perform(detail::ReclaimSpace{.pages = 10'000});
     if (path == Path::closing) scope.reset();
     disk.watch({});
     CHECK(pages > 0);
@@ -63,7 +63,7 @@ TEST_CASE("weir does not checkpoint when another writer gets in right after its 
         if (event == Event::write_lock_released) succeeds(*rival, "BEGIN IMMEDIATE");
         if (event == Event::writing && file.ends_with(".db")) ++pages;
     });
-    detail::Gate::access(scope).transact(
+    port_of(scope).transact(
         [](const auto&, soci::session& session) { session << "CREATE TABLE t AS SELECT randomblob(20000000)"; });
     disk.watch({});
     CHECK(pages == 0);

@@ -41,7 +41,7 @@ TEST_CASE("a closed database is read, and no file is left beside it", "[sqlite]"
         const auto scope = reader_of(db);
         CHECK(scope.read("s").entries.size() == 1);
         CHECK(Feed{scope}.read().changes.size() == 1);
-        detail::CommitWaiter{detail::Gate::access(scope)}.arm({});
+        detail::CommitWaiter{port_of(scope)}.arm({});
         CHECK(names_in(folder_of(db)) == "test.db ");
     }
     fs::permissions(folder_of(db), fs::perms::owner_all);
@@ -55,7 +55,7 @@ TEST_CASE("a reader sees what the owner writes later, and wakes for it", "[sqlit
     if (!in_wal_mode) db.execute("PRAGMA journal_mode = DELETE");
     const Stranger stranger;
     const auto scope = reader_of(db);
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
+    detail::CommitWaiter waiter{port_of(scope)};
     for (std::size_t count = 1; count < 4; ++count) {
         waiter.arm({});
         CHECK(scope.read("s").entries.size() == count);

@@ -91,9 +91,9 @@ TEST_CASE("a commit whose wait for the standby is cancelled is not acknowledged"
     CHECK(absence.cancel([&] { lend(false); }) == "unknown");
     CHECK(absence.cancel([&] { lend(true); }) == "unknown");
     CHECK(absence.cancel([&] {
-        detail::Gate::access(scope).transact([](const auto& inner, soci::session& session) {
+        scope.transact([](soci::session& session, const auto& lent) {
             session << "SET LOCAL client_min_messages = error";
-            detail::Gate::make<TestScope>(inner).append("s", 1);
+            lent.append("s", 1);
         });
     }) == "unknown");
     CHECK(scope.stat("s").count == 4);

@@ -252,7 +252,7 @@ TEST_CASE("an exhausted pool gives busy, and the engine goes on once a connectio
     std::latch taken{1};
     std::latch tried{1};
     std::jthread holder{[&] {
-        detail::Gate::access(scope).transact([&](const auto&, soci::session&) {
+        scope.transact([&](soci::session&, const auto&) {
             taken.count_down();
             tried.wait();
         });

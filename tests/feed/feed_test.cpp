@@ -29,7 +29,7 @@ void trim(const TestScope& scope, const char* stream, std::int64_t floor) {
                           draft.trim(address, floor);
                           draft.announce(address);
                       }};
-    detail::Gate::access(scope).commit(plan);
+    port_of(scope).commit(plan);
 }
 
 TEST_CASE("each commit is the next version of its own namespace, and a refusal takes none") {

@@ -10,9 +10,9 @@
 #include <string>
 #include <string_view>
 
+#include <weir/codecs.hpp>
 #include <weir/dynamodb.hpp>
 #include <weir/json_forms.hpp>
-#include <weir/policies/cbor_codec.hpp>
 #include <weir/replication.hpp>
 #include <weir/secret_gate.hpp>
 #include <weir/sqlite.hpp>

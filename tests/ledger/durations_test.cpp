@@ -1,4 +1,4 @@
-#include <weir/feed/follow.hpp>
+#include <weir/ledger.hpp>
 
 #include <weir/sqlite.hpp>
 
@@ -30,13 +30,13 @@ TEST_CASE("the longest timeout of any unit is for ever") {
     const auto& shop = fixture.shop;
     for (const TestScope& patient : {shop.with_timeout(Duration::max()), shop.with_timeout(milliseconds::max()),
                                      shop.with_timeout(seconds::max()), shop.with_timeout(hours::max())}) {
-        CHECK(detail::Gate::access(patient).timeout == Duration::max());
+        CHECK(port_of(patient).timeout == Duration::max());
         const std::int64_t seq = patient.append("s", 1).seq;
         CHECK(follow(patient, "s", {.after = seq - 1}).entries.size() == 1);
     }
     Lent in{fixture.database, shop};
     const auto patient = in.scope.with_timeout(seconds::max());
-    CHECK(detail::Gate::access(patient).timeout == Duration::max());
+    CHECK(port_of(patient).timeout == Duration::max());
     patient.create("head", "k", 1);
     patient.commit(in.transaction);
     CHECK(shop.get("head", "k"));

@@ -157,7 +157,7 @@ TEST_CASE("a pass of numbering counts each call of a group", "[postgres]") {
     const auto shop =
         engine.expect(3, Names(3, "ok"), [](const TestScope& in) { return Calls(3, [in] { in.append("s", 1); }); });
     shop.append("s", 2);
-    const auto pass = [&] { return detail::Gate::access(shop).perform(detail::NumberFeed{shop.name(), 3}); };
+    const auto pass = [&] { return port_of(shop).perform(detail::NumberFeed{shop.name(), 3}); };
     const detail::FeedState first = pass();
     CHECK(first.version == 3);
     CHECK_FALSE(first.drained);

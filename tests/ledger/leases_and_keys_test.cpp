@@ -34,7 +34,7 @@ TEST_CASE("a lease or a receipt from a later release is unsupported, not corrupt
         detail::Plan plan{.locks = {{address}}, .decide = [&](detail::Draft& draft) {
                               draft.set_state(address, detail::StoredFormat{2}.writer().take(), draft.now() + 1h);
                           }};
-        detail::Gate::access(fixture.shop).commit(plan);
+        port_of(fixture.shop).commit(plan);
     }
     CHECK(ERROR_OF(fixture.shop.acquire("job", "a", 10s)).code() == Errc::unsupported_format);
     CHECK(ERROR_OF(fixture.shop.append("s", 1, {.idempotency_key = "job"})).code() == Errc::unsupported_format);

@@ -97,7 +97,7 @@ TEST_CASE("a lent commit goes through while all of the engine's connections wait
     *in.session << "SELECT pg_advisory_xact_lock(14)";
     std::promise<void> began;
     auto waiter = start([&] {
-        detail::Gate::access(app.shop).transact([&](const auto&, soci::session& sql) {
+        app.shop.transact([&](soci::session& sql, const auto&) {
             began.set_value();
             sql << "SELECT pg_advisory_xact_lock(14)";
         });

@@ -1,8 +1,7 @@
 #include <limits>
 #include <string>
 
-#include <weir/policies/cbor_codec.hpp>
-#include <weir/policies/clocks.hpp>
+#include <weir/codecs.hpp>
 
 #include "core/thrown.hpp"
 #include "support/catch.hpp"

@@ -62,7 +62,7 @@ struct Node {
     /// A line for each kept entry and revision, with all that must be the same on a replica.
     [[nodiscard]] std::vector<std::string> contents() const {
         using namespace detail;
-        const auto& access = Gate::access(json);
+        const auto& access = port_of(json);
         std::vector<std::string> lines;
         for (auto space = static_cast<int>(Space::table); space <= static_cast<int>(Space::notice); ++space) {
             const ListHeads list{.ns = access.ns, .space = static_cast<Space>(space), .page = {{100'000, 1U << 30U}}};

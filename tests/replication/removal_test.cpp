@@ -253,7 +253,7 @@ TEST_CASE("many stale staged versions are purged in bounded steps") {
             draft.set_state(lock.address, detail::StagedPart{}.pack(), draft.now());
         }
     };
-    detail::Gate::access(target).commit(plan);
+    port_of(target).commit(plan);
     clock.advance(std::chrono::seconds{1});
     const Maintenance step = Retention{target}.maintain({.rows = 100});
     CHECK((step.more && step.expired > 0 && step.expired <= 200));

@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Node, "numbers and versions are never reused after everything i
     keep.truncate("b", 3);
     const detail::Address last = detail::stream_address("b");
     detail::Plan plan{.locks = {{last}}, .decide = [&](detail::Draft& draft) { draft.remove(last); }, .solo = true};
-    detail::Gate::access(shop).commit(plan);
+    port_of(shop).commit(plan);
     CHECK(tidy().feed_rows_removed == 1);
 
     const auto reopened = db.open().scope("shop");

@@ -1,7 +1,7 @@
 #include <string>
 
+#include <weir/codecs.hpp>
 #include <weir/json_forms.hpp>
-#include <weir/policies/cbor_codec.hpp>
 #include <weir/secret_gate.hpp>
 
 #include "support/database.hpp"

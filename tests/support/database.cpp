@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <thread>
 
-#include <weir/backends/postgres/driver.hpp>
-#include <weir/backends/sqlite/driver.hpp>
+#include <weir/backends/postgres/connect.hpp>
+#include <weir/backends/sqlite/native.hpp>
 
 namespace weir::test {
 namespace {
@@ -19,21 +19,22 @@ std::string environment(const char* name) {
 
 std::string unique_name() { return "weir_test_" + detail::to_hex(detail::new_uuid().view().substr(0, 6)); }
 
-std::unique_ptr<detail::sql::Driver> driver_for(const AnyBackend::Options& options) {
+EitherBackend::Options native_options(const AnyBackend::Options& options) {
+    constexpr std::chrono::seconds patience{60};
     if (options.dbms == Dbms::sqlite) {
-        return std::make_unique<detail::sqlite::Driver>(
-            SqliteOptions{.path = options.location, .connections = options.connections});
+        return SqliteOptions{.path = options.location, .connections = options.connections, .open_timeout = patience};
     }
     PostgresOptions postgres{.uri = options.location,
                              .schema = options.schema,
                              .connections = options.connections,
-                             .transaction_pooling = environment("WEIR_TEST_POOLED") == "1"};
+                             .transaction_pooling = environment("WEIR_TEST_POOLED") == "1",
+                             .open_timeout = patience};
     // With WEIR_TEST_GUEST, the owner creates the tables and the engine runs as that role, which has no DDL rights.
     if (!environment("WEIR_TEST_GUEST").empty() && postgres.uri == environment("WEIR_TEST_POSTGRES")) {
-        const Postgres owner{postgres};
+        const EitherBackend owner{postgres};
         postgres.uri = environment("WEIR_TEST_GUEST");
     }
-    return std::make_unique<detail::postgres::Driver>(postgres);
+    return postgres;
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ Dbms dbms() {
 }
 
 AnyBackend::AnyBackend(const Options& options)
-    : Store{driver_for(options), std::chrono::seconds{60}}, intercept_{options.intercept} {}
+    : EitherBackend{native_options(options)}, intercept_{options.intercept} {}
 
 Database::Database(Dbms which) : options_{.dbms = which} {
     if (which == Dbms::sqlite) {

@@ -9,11 +9,10 @@
 #include <string>
 #include <string_view>
 
-#include <weir/backends/sql/store.hpp>
-#include <weir/feed/feed.hpp>
-#include <weir/ledger/engine.hpp>
+#include <weir/ledger.hpp>
 
 #include "support/catch.hpp"
+#include "support/either_backend.hpp"
 
 namespace weir::test {
 
@@ -22,8 +21,8 @@ enum class Dbms : std::uint8_t { sqlite, postgres };
 /// The backend under test, from WEIR_TEST_BACKEND.
 Dbms dbms();
 
-/// Sqlite or Postgres, chosen at run time, so that the contract suite is compiled once for both.
-class AnyBackend : public detail::sql::Store {
+/// The backend under test, with a way in for faults.
+class AnyBackend : public EitherBackend {
 public:
     /// Runs around each operation, given its name. It calls `proceed` to let the operation happen.
     using Intercept = std::function<void(std::string_view operation, const std::function<void()>& proceed)>;
@@ -40,9 +39,9 @@ public:
 
     template <class Operation>
     typename Operation::Result perform(const Operation& operation, const Call& call) {
-        if (!intercept_) return Store::perform(operation, call);
+        if (!intercept_) return EitherBackend::perform(operation, call);
         typename Operation::Result result{};
-        intercept_(Operation::name, [&] { result = Store::perform(operation, call); });
+        intercept_(Operation::name, [&] { result = EitherBackend::perform(operation, call); });
         return result;
     }
 

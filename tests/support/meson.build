@@ -6,12 +6,18 @@ test_base_dep = declare_dependency(
   dependencies: [weir_backends_dep, catch2_dep],
 )
 
+either_backend_dep = declare_dependency(
+  link_with: static_library('either_backend', 'either_backend.cpp', dependencies: weir_backends_dep, pic: false),
+  include_directories: '..',
+  dependencies: weir_backends_dep,
+)
+
 test_support_dep = declare_dependency(
   link_with: static_library(
     'support',
-    run_command(list_sources, meson.current_source_dir(), check: true).stdout().split(),
+    files('database.cpp', 'main.cpp'),
     dependencies: test_base_dep,
     pic: false,
   ),
-  dependencies: test_base_dep,
+  dependencies: [test_base_dep, either_backend_dep],
 )

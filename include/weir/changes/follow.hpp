@@ -1,7 +1,12 @@
 #pragma once
 
+#include <weir/changes/options.hpp>
 #include <weir/changes/streams.hpp>
-#include <weir/feed/follow.hpp>
+#include <weir/changes/values.hpp>
+#include <weir/feed/detail/look.hpp>
+#include <weir/feed/wait_options.hpp>
+#include <weir/ledger/scope.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir {
 
@@ -12,8 +17,8 @@ template <class Backend, class Codec>
                                 const RecordOptions& options = {}, const WaitOptions& wait = {}) {
     const ChangeStreams streams{scope};
     RecordPage page{.next = at};
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
-    detail::wait_until_found(waiter, wait, [&] {
+    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
+    detail::look_until_found(port_of(scope), wait, [&] {
         page = streams.read(*page.next, options);
         return page.records.empty() && page.next && !page.loss ? detail::Look::nothing : detail::Look::found;
     });

@@ -7,7 +7,10 @@
 #include <vector>
 
 #include <weir/changes/values.hpp>
+#include <weir/core/time.hpp>
 #include <weir/ledger/options.hpp>
+#include <weir/ledger/values.hpp>
+#include <weir/policies/json_codec.hpp>
 
 namespace weir {
 

@@ -7,8 +7,12 @@
 #include <string>
 #include <vector>
 
+#include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/printing.hpp>
+#include <weir/core/time.hpp>
+#include <weir/core/uuid.hpp>
 #include <weir/ledger/values.hpp>
+#include <weir/policies/json_codec.hpp>
 
 namespace weir {
 

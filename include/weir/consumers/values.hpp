@@ -10,7 +10,11 @@
 #include <vector>
 
 #include <weir/changes/values.hpp>
+#include <weir/core/error.hpp>
+#include <weir/core/time.hpp>
 #include <weir/feed/change.hpp>
+#include <weir/feed/cursor.hpp>
+#include <weir/ledger/values.hpp>
 
 namespace weir {
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -165,20 +164,4 @@ private:
     Disposition disposition_;
 };
 
-namespace detail {
-
-/// Runs the user's code before a write. What it throws becomes an Error that proves nothing was written.
-template <class Function>
-decltype(auto) call_user(std::string_view what, Function&& function) {
-    try {
-        return std::forward<Function>(function)();
-    } catch (const Error& error) {
-        throw error.with(Disposition::not_committed);
-    } catch (...) {
-        // The cause may quote a record, so it is nested and stays out of the message.
-        std::throw_with_nested(Error{Errc::callback_failed, std::string{what} + " threw; the cause is nested"});
-    }
-}
-
-}  // namespace detail
 }  // namespace weir

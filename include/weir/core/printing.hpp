@@ -3,25 +3,14 @@
 #include <fmt/format.h>
 
 #include <ostream>
-#include <string_view>
 
+#include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/error.hpp>
 #include <weir/core/uuid.hpp>
 
 // Whatever has a free `to_string` also prints that text, through a stream and through fmt.
 
 namespace weir {
-namespace detail {
-
-struct TextFormatter : fmt::formatter<fmt::string_view> {
-    template <class Value, class Context>
-    auto format(const Value& value, Context& context) const {
-        const auto text = to_string(value);
-        return fmt::formatter<fmt::string_view>::format({text.data(), text.size()}, context);
-    }
-};
-
-}  // namespace detail
 
 /// Writes `to_string(id)`.
 inline std::ostream& operator<<(std::ostream& out, const Uuid& id) { return out << to_string(id); }

@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include <weir/core/detail/time_text.hpp>
 
 namespace weir {
 
@@ -25,35 +28,6 @@ inline std::string format_time(Timestamp time) {
                        static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
                        clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
 }
-
-namespace detail {
-
-constexpr std::int64_t to_micros(Timestamp time) { return time.time_since_epoch().count(); }
-constexpr Timestamp from_micros(std::int64_t micros) { return Timestamp{Duration{micros}}; }
-inline Timestamp system_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
-
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-/// Whether `text` starts with `shape`, in which '0' stands for any digit and '?' for anything.
-constexpr bool starts_like(std::string_view text, std::string_view shape) {
-    if (text.size() < shape.size()) return false;
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-        if (shape[i] == '0' ? !is_digit(text[i]) : shape[i] != '?' && shape[i] != text[i]) return false;
-    }
-    return true;
-}
-
-constexpr int two_digits(std::string_view text, std::size_t at) { return ((text[at] - '0') * 10) + text[at + 1] - '0'; }
-
-constexpr std::optional<std::chrono::minutes> parse_utc_offset(std::string_view text) {
-    if (text == "Z" || text == "z") return std::chrono::minutes{0};
-    if (text.size() != 6 || !starts_like(text, "?00:00") || (text[0] != '+' && text[0] != '-')) return std::nullopt;
-    if (two_digits(text, 1) > 23 || two_digits(text, 4) > 59) return std::nullopt;
-    const std::chrono::minutes offset{(two_digits(text, 1) * 60) + two_digits(text, 4)};
-    return text[0] == '-' ? -offset : offset;
-}
-
-}  // namespace detail
 
 /// Reads an RFC 3339 time, which must have an offset. Digits past the microsecond are dropped.
 constexpr std::optional<Timestamp> parse_time(std::string_view text) {

@@ -1,109 +1,17 @@
 #pragma once
 
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
-#include <functional>
-#include <mutex>
-#include <optional>
-#include <stop_token>
 #include <string_view>
-#include <utility>
 
-#include <weir/core/detail/durations.hpp>
+#include <weir/feed/cursor.hpp>
+#include <weir/feed/detail/look.hpp>
 #include <weir/feed/feed.hpp>
+#include <weir/feed/wait_options.hpp>
+#include <weir/ledger/options.hpp>
+#include <weir/ledger/scope.hpp>
+#include <weir/ledger/values.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir {
-
-/// How long a blocking call waits.
-struct WaitOptions {
-    Duration timeout = Duration::max();                ///< `Duration::max()` is for ever. 0 looks once.
-    std::stop_token stop{};                            ///< Ends the wait as the timeout does, without an error.
-    Duration poll_interval = std::chrono::seconds{1};  ///< The longest delay that a lost wake-up can cause.
-};
-
-namespace detail {
-
-/// Sleeps until something may have been committed in a namespace. Call `arm`, then read, then `sleep`: a commit that
-/// the read missed ends the sleep. For one thread at a time.
-class CommitWaiter {
-public:
-    template <class Backend>
-    explicit CommitWaiter(const Port<Backend>& port)
-        : await_{[port](std::optional<std::uint64_t> seen, const Call& call) {
-              return port.core->backend.perform(AwaitCommit{port.ns, seen}, call);
-          }},
-          timeout_{port.timeout},
-          scope_stop_{port.stop},
-          subscription_{port.ns, [this] { ring(); }} {
-        static_assert(Performs<Backend, AwaitCommit>, "weir: following needs a backend that can await a commit");
-        require(!port.lent, "a call cannot wait for other commits inside a transaction");
-    }
-
-    void arm(const std::stop_token& stop) {
-        if (!seen_) seen_ = await_(std::nullopt, {deadline_after(timeout_), stop});
-        const std::lock_guard lock{mutex_};
-        if (bell_.stop_requested()) bell_ = {};
-    }
-
-    /// Throws `cancelled` when the scope's own token was triggered.
-    void sleep(SteadyClock::time_point until, const std::stop_token& stop) {
-        const std::stop_callback on_stop{stop, [this] { ring(); }};
-        const std::stop_callback on_scope_stop{scope_stop_, [this] { ring(); }};
-        seen_ = await_(seen_, {until, bell_.get_token()});
-        if (scope_stop_.stop_requested()) throw Error{Errc::cancelled, "stopped while waiting for a commit"};
-    }
-
-    /// How long the database may keep failing before a follower gives up.
-    [[nodiscard]] Duration patience() const { return timeout_; }
-
-private:
-    void ring() {
-        const std::lock_guard lock{mutex_};
-        bell_.request_stop();
-    }
-
-    std::function<std::uint64_t(std::optional<std::uint64_t>, const Call&)> await_;
-    Duration timeout_;
-    std::stop_token scope_stop_;
-    std::optional<std::uint64_t> seen_;
-    std::mutex mutex_;
-    std::stop_source bell_;
-    CommitSubscription subscription_;  // last, so that it ends before what it rings
-};
-
-/// What one look at the database found.
-enum class Look : std::uint8_t { found, nothing, look_again };
-
-/// The pause before a follower tries again after a failure that may pass.
-inline constexpr Duration reconnect_pause = std::chrono::milliseconds{100};
-
-/// Looks, and sleeps between looks, until something is found (true) or the wait is over (false).
-inline bool wait_until_found(CommitWaiter& waiter, const WaitOptions& wait, const std::function<Look()>& look) {
-    require_positive(wait.poll_interval, "poll_interval");
-    require_no_overflow(wait.timeout, "the wait's timeout");
-    const Call whole{deadline_after(wait.timeout), wait.stop};
-    auto give_up_at = SteadyClock::time_point::max();
-    while (!wait.stop.stop_requested()) {
-        waiter.arm(wait.stop);
-        Look seen = Look::nothing;
-        Duration pause = wait.poll_interval;
-        try {
-            seen = look();
-            give_up_at = SteadyClock::time_point::max();
-        } catch (const Error& error) {
-            give_up_at = std::min({give_up_at, whole.deadline, deadline_after(waiter.patience())});
-            if (!error.retryable() || SteadyClock::now() >= give_up_at) throw;
-            pause = std::min(pause, reconnect_pause);
-        }
-        if (seen == Look::found) return true;
-        if (whole.over()) break;
-        if (seen == Look::nothing) waiter.sleep(std::min(whole.deadline, deadline_after(pause)), wait.stop);
-    }
-    return false;
-}
-
-}  // namespace detail
 
 /// Like `scope.read`, but waits while the stream has nothing after `options.after`. The page is empty only when the
 /// wait is over. A lost connection is tried again for as long as the scope's timeout.
@@ -111,8 +19,8 @@ template <class Backend, class Codec>
 [[nodiscard]] Page<typename Codec::Record> follow(const Scope<Backend, Codec>& scope, std::string_view stream,
                                                   const ReadOptions& options = {}, const WaitOptions& wait = {}) {
     Page<typename Codec::Record> page;
-    detail::CommitWaiter waiter{detail::Gate::access(scope)};
-    detail::wait_until_found(waiter, wait, [&] {
+    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
+    detail::look_until_found(port_of(scope), wait, [&] {
         page = scope.read(stream, options);
         return page.entries.empty() && !page.loss ? detail::Look::nothing : detail::Look::found;
     });
@@ -125,8 +33,8 @@ template <class Backend>
 [[nodiscard]] FeedPage follow(const Feed<Backend>& feed, const FeedCursor& cursor, const FeedOptions& options = {},
                               const WaitOptions& wait = {}) {
     FeedPage page{.cursor = cursor};
-    detail::CommitWaiter waiter{detail::Gate::access(feed)};
-    detail::wait_until_found(waiter, wait, [&] {
+    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
+    detail::look_until_found(port_of(feed), wait, [&] {
         page = feed.read(page.cursor, options);
         if (!page.changes.empty() || !page.losses.empty()) return detail::Look::found;
         return page.caught_up ? detail::Look::nothing : detail::Look::look_again;

@@ -4,10 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/storage/head.hpp>
-#include <weir/core/detail/names.hpp>
 #include <weir/core/uuid.hpp>
-#include <weir/policies/json_codec.hpp>
 
 namespace weir {
 
@@ -22,51 +19,13 @@ struct HandoverNotice {
     bool operator==(const HandoverNotice&) const = default;
 
     /// The JSON text that is stored.
-    [[nodiscard]] std::string to_string() const {
-        Json json;
-        json["format"] = format;
-        json["kind"] = kind;
-        json["name"] = name;
-        json["from"] = weir::to_string(from);
-        json["to"] = weir::to_string(to);
-        json["last"] = last;
-        return json.dump();
-    }
+    [[nodiscard]] std::string to_string() const;
 
     /// Reads a notice's bytes. Throws `invalid_argument`, or `unsupported_format` for one from a later release.
-    static HandoverNotice parse(std::string_view bytes) {
-        constexpr std::string_view malformed = "the handover notice is malformed";
-        detail::require(bytes.size() <= 16'384 && detail::json_text_depth(bytes) <= 4, malformed);
-        const Json json = detail::parse_json(bytes, Errc::invalid_argument);
-        HandoverNotice notice;
-        try {
-            if (json.at("format") != format) {
-                throw Error{Errc::unsupported_format, "the handover notice comes from a later release"};
-            }
-            notice = {json.at("kind").get<std::string>(), json.at("name").get<std::string>(),
-                      parse_uuid(json.at("from").get<std::string>()).value_or(Uuid{}),
-                      parse_uuid(json.at("to").get<std::string>()).value_or(Uuid{}),
-                      json.at("last").get<std::int64_t>()};
-        } catch (const Json::exception&) {
-            detail::require(false, malformed);
-        }
-        detail::validate_name(notice.kind, "kind in the handover notice", detail::kind_bytes_max);
-        detail::validate_name(notice.name, "name in the handover notice");
-        detail::require(notice.from != Uuid{} && notice.to != Uuid{} && notice.last >= 0, malformed);
-        return notice;
-    }
+    static HandoverNotice parse(std::string_view bytes);
 
 private:
     static constexpr int format = 1;
 };
 
-namespace detail {
-
-inline constexpr std::string_view handover_kind = "handover";
-
-inline bool is_handover_notice(const Address& address) {
-    return address.space == Space::notice && address.kind == handover_kind;
-}
-
-}  // namespace detail
 }  // namespace weir

@@ -1,23 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <weir/ledger/detail/append_member.hpp>
-#include <weir/ledger/detail/document_member.hpp>
-#include <weir/ledger/detail/request.hpp>
+#include <weir/core/detail/checks.hpp>
+#include <weir/core/error.hpp>
+#include <weir/ledger/detail/batch_parts.hpp>
+#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/options.hpp>
+#include <weir/ledger/values.hpp>
+#include <weir/policies/json_codec.hpp>
 
 namespace weir {
+
+template <class Backend, class Codec>
+class Scope;
 
 /// A write that another part of the library made for `Batch::add`, such as a change to a table's item.
 /// Copies share it, so batches that hold the same one must not commit at the same time.
 class BatchMember {
-    friend struct detail::Gate;
-
+public:
+    /// For the library's own use.
     explicit BatchMember(std::shared_ptr<detail::Member> write) : write_{std::move(write)} {}
+
+private:
+    friend const std::shared_ptr<detail::Member>& write_of(const BatchMember& member) { return member.write_; }
 
     std::shared_ptr<detail::Member> write_;
 };
@@ -31,55 +43,57 @@ public:
 
     /// Adds an append. Appends to one stream get consecutive numbers, and each `expected_seq` counts those before it.
     Batch& append(std::string_view stream, const Record& record, const AppendOptions& options = {}) & {
-        detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
-        auto member = std::make_shared<detail::AppendMember>(stream, options, port_.limits());
-        member->template add<Codec>(record, port_.limits());
-        return add_write(std::move(member));
+        parts_.append(stream, [&] { return Codec::encode(record, port_.limits()); }, options, port_.limits());
+        return *this;
     }
 
     /// Adds the creation of a document.
     Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) & {
-        return add_write(
-            std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, port_.limits()));
+        parts_.write(kind, key, doc, std::nullopt, options, port_.limits());
+        return *this;
     }
 
     /// Adds the update of a document.
     Batch& update(std::string_view kind, std::string_view key, const Json& doc, std::int64_t expected_version,
                   const WriteOptions& options = {}) & {
-        return add_write(
-            std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, port_.limits()));
+        parts_.write(kind, key, doc, expected_version, options, port_.limits());
+        return *this;
     }
 
     /// Adds the deletion of a document.
     Batch& remove(std::string_view kind, std::string_view key, const RemoveOptions& options = {}) & {
-        return add_write(std::make_shared<detail::RemoveMember>(kind, key, options));
+        parts_.remove(kind, key, options, port_.limits());
+        return *this;
     }
 
     /// Adds a member that was made elsewhere, such as by `Table::putting`.
-    Batch& add(const BatchMember& member) & { return add_write(detail::Gate::write(member)); }
+    Batch& add(const BatchMember& member) & {
+        parts_.add(write_of(member), port_.limits());
+        return *this;
+    }
 
     /// Fences the whole batch, on one document. Like every assertion, it sees the state before the batch.
     Batch& fence(Fence assertion) & {
-        detail::require(request_.guards.fences.list.empty(), "a batch has one fence: observe further documents");
-        request_.guards.fences.list.push_back(std::move(assertion));
+        detail::require(parts_.fences.empty(), "a batch has one fence: observe further documents");
+        parts_.fences.push_back(std::move(assertion));
         return *this;
     }
 
     /// Asserts what was read of a document, up to 100 times. A mismatch is `version_conflict`.
     Batch& observe(Fence assertion) & {
-        request_.observed.list.push_back(std::move(assertion));
+        parts_.observed.push_back(std::move(assertion));
         return *this;
     }
 
     /// Commits only while the lease is held.
     Batch& under(Lease lease) & {
-        request_.guards.lease = std::move(lease);
+        parts_.lease = std::move(lease);
         return *this;
     }
 
     /// Makes a repeat of this batch return the first receipt and write nothing.
     Batch& idempotency_key(std::string key) & {
-        request_.idempotency_key = std::move(key);
+        parts_.idempotency_key = std::move(key);
         return *this;
     }
 
@@ -107,7 +121,7 @@ public:
     /// @}
 
     /// Stores all members as one version, or none. A member's refusal has its place in the detail `member`.
-    BatchReceipt commit() { return detail::commit_atomic(port_, request_); }
+    BatchReceipt commit() { return detail::commit_whole(port_, parts_); }
 
     /// Like `commit`, but a refusal is returned. Bad input and failures of storage are still thrown.
     Outcome<BatchReceipt> try_commit() {
@@ -121,24 +135,14 @@ public:
 
     /// Prepares all members, then commits each on its own, in order, and returns every outcome. A refusal does not stop
     /// the rest; after a failure of storage they are `cancelled`. It throws only when nothing was written.
-    [[nodiscard]] std::vector<Outcome<MemberReceipt>> commit_each() { return detail::commit_each(port_, request_); }
+    [[nodiscard]] std::vector<Outcome<MemberReceipt>> commit_each() { return detail::commit_apart(port_, parts_); }
 
 private:
-    friend struct detail::Gate;
+    friend class Scope<Backend, Codec>;
     explicit Batch(detail::Port<Backend> port) : port_{std::move(port)} {}
 
-    Batch& add_write(std::shared_ptr<detail::Member> write) {
-        detail::require(write != nullptr, "the batch member was moved from");
-        detail::require_within(request_.members.size() + 1, port_.limits().batch_members, "members in a batch");
-        detail::require_within(bytes_ + write->bytes(), port_.limits().batch_bytes, "bytes in one call");
-        bytes_ += write->bytes();
-        request_.members.push_back(std::move(write));
-        return *this;
-    }
-
     detail::Port<Backend> port_;
-    detail::Request request_;
-    std::size_t bytes_ = 0;
+    detail::BatchParts parts_;
 };
 
 }  // namespace weir

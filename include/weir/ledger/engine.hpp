@@ -1,15 +1,24 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
+#include <concepts>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <weir/storage/backend.hpp>
-#include <weir/core/detail/durations.hpp>
+#include <weir/core/rules.hpp>
+#include <weir/core/time.hpp>
+#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/engine_options.hpp>
+#include <weir/ledger/paged_view.hpp>
 #include <weir/ledger/scope.hpp>
 #include <weir/policies/clocks.hpp>
+#include <weir/policies/codec.hpp>
+#include <weir/policies/json_codec.hpp>
+#include <weir/storage/backend.hpp>
+#include <weir/storage/operations.hpp>
+#include <weir/storage/plan.hpp>
 
 namespace weir {
 
@@ -17,8 +26,14 @@ namespace weir {
 /// reconnects after a lost one and starts no thread. Copies and scopes share it; the last of them closes it.
 template <class Backend, class Clock = DatabaseClock, class Codec = JsonCodec>
 class StreamEngine {
-    static_assert(LedgerBackend<Backend>,
-                  "weir: a Backend needs Options, traits() and perform() for each operation of the ledger");
+    static_assert(OpensAsBackend<Backend>,
+                  "weir: a Backend needs Options, a constructor that takes them, and traits()");
+    static_assert(detail::demand<Backend>(detail::LedgerOperations{}));
+#ifdef WEIR_SEPARATE
+    static_assert(
+        requires { requires std::same_as<typename Backend::Compiled, Backend>; },
+        "weir: the compiled library holds only weir's own backends, so use the headers alone for a wrapper");
+#endif
     static_assert(SequenceAllocator<typename Backend::Allocator>,
                   "weir: the backend's Allocator must number densely, keep the head on refusal and never wrap");
     static_assert(Pager<typename Backend::Pager>,
@@ -38,40 +53,37 @@ public:
 
     /// Opens the database, and creates weir's tables if they are missing.
     explicit StreamEngine(const typename Backend::Options& database, EngineOptions options = {}, Clock clock = {})
-        : core_{std::make_shared<detail::EngineCore<Backend>>(database, checked(std::move(options)),
-                                                              reader_of(std::move(clock)))} {}
+        : port_{detail::Port<Backend>::open(database, std::move(options), reader_of(std::move(clock)))} {}
 
     /// One namespace: segments of `A-Z a-z 0-9 - _ .` joined by single colons, 256 bytes at most. It needs no creation.
-    [[nodiscard]] Scope scope(std::string_view name = "local") const {
-        detail::validate_namespace(name);
-        return detail::Gate::make<Scope>(detail::Port<Backend>{core_, std::string{name}, core_->options.timeout});
+    [[nodiscard]] Scope scope(std::string_view name = "local") const { return Scope{port_.of(name)}; }
+
+    /// The same as `scope().transact(work)`: one transaction, on a session of the engine's own.
+    template <class Work>
+    auto transact(Work&& work) const {
+        return scope().transact(std::forward<Work>(work));
+    }
+
+    /// The same as `scope(name).transact(work)`.
+    template <class Work>
+    auto transact(std::string_view name, Work&& work) const {
+        return scope(name).transact(std::forward<Work>(work));
     }
 
     /// The namespaces that hold anything, in byte order.
     [[nodiscard]] PagedView<std::string> namespaces() const {
-        return PagedView<std::string>{[any = scope(), after = std::string{}](auto& out) mutable {
+        return PagedView<std::string>{[port = port_, after = std::string{}](auto& out) mutable {
             constexpr std::size_t limit = 100;
-            out = detail::Gate::access(any).perform(detail::ListNamespaces{after, limit});
+            out = port.namespaces(after, limit);
             if (!out.empty()) after = out.back();
             return out.size() == limit;
         }};
     }
 
     /// The backend, for what only it offers.
-    [[nodiscard]] Backend& backend() const { return core_->backend; }
+    [[nodiscard]] Backend& backend() const { return *port_.backend; }
 
 private:
-    static EngineOptions checked(EngineOptions options) {
-        detail::require_positive(options.timeout, "the engine's timeout");
-        detail::require_positive(options.receipt_lifetime, "receipt_lifetime");
-        detail::require_no_overflow(options.group_lock_wait, "group_lock_wait");
-        detail::require(options.limits.page_entries >= 1, "page_entries must be at least 1");
-        for (const auto& [kind, hooks] : options.kinds) detail::validate_kind(kind);
-        for (const auto& [model, embedder] : options.embedders)
-            detail::require(embedder.embed != nullptr, "an embedder has no function");
-        return options;
-    }
-
     static detail::ClockReader reader_of([[maybe_unused]] Clock clock) {
         if constexpr (EventClock<Clock> && !std::same_as<Clock, DatabaseClock>) {
             return [clock = std::move(clock)] { return std::chrono::floor<Duration>(clock.now()); };
@@ -80,7 +92,7 @@ private:
         }
     }
 
-    std::shared_ptr<detail::EngineCore<Backend>> core_;
+    detail::Port<Backend> port_;
 };
 
 }  // namespace weir

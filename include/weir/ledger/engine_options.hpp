@@ -9,7 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/core/attributes.hpp>
+#include <weir/core/error.hpp>
+#include <weir/core/limits.hpp>
+#include <weir/core/time.hpp>
+#include <weir/core/uuid.hpp>
 #include <weir/ledger/values.hpp>
+#include <weir/vectors/values.hpp>
 
 namespace weir {
 
@@ -38,12 +44,6 @@ struct KindHooks {
     std::function<void(const Document& current, PendingWrite&)> prepare_update{};
     std::function<void(const Uuid& id, const PendingWrite&)> after_create{};  ///< For documents, once committed.
     bool reserved = false;                                                    ///< Batches refuse the kind.
-};
-
-/// Turns texts into vectors, one each, before the transaction.
-struct Embedder {
-    std::function<std::vector<std::vector<float>>(std::span<const std::string_view> texts)> embed{};
-    std::size_t text_bytes_max = std::size_t{32} << 10U;  ///< Longer text is cut for the model, never in storage.
 };
 
 /// One finished operation. It holds no payload and no name of the user's.

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <weir/core/attributes.hpp>
+#include <weir/core/uuid.hpp>
 #include <weir/ledger/values.hpp>
 
 namespace weir {
@@ -77,11 +79,6 @@ struct ListOptions {
 /// How to count a stream's entries.
 struct StatOptions {
     bool recount = false;  ///< Count the rows, so that a mismatch shows damage. Otherwise it takes constant time.
-};
-
-/// Which vectors to compare.
-struct SimilarOptions {
-    std::optional<std::string> model{};  ///< Needed unless the engine has exactly one embedder.
 };
 
 }  // namespace weir

@@ -7,8 +7,12 @@
 #include <variant>
 #include <vector>
 
-#include <weir/storage/entry.hpp>
+#include <weir/core/attributes.hpp>
+#include <weir/core/detail/checks.hpp>
+#include <weir/core/error.hpp>
 #include <weir/core/printing.hpp>
+#include <weir/core/time.hpp>
+#include <weir/core/uuid.hpp>
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {
@@ -137,16 +141,6 @@ struct Lease {
     Timestamp expires_at{};
 };
 
-/// An entry or a document that is close to a vector.
-struct Match {
-    std::string stream{};  ///< With `seq`, for an entry.
-    std::int64_t seq = 0;  ///< 0 for a document.
-    std::string kind{};    ///< With `key`, for a document.
-    std::string key{};
-    Uuid id{};
-    double similarity = 0;  ///< The cosine, from -1 to 1.
-};
-
 /// A value, or the error that came in its place.
 template <class Value>
 class [[nodiscard]] Outcome {
@@ -186,21 +180,4 @@ private:
     std::variant<Value, Error> held_;
 };
 
-namespace detail {
-
-inline Error trimmed_error(const Loss& loss) {
-    if (loss.forgotten) {
-        return Error{Errc::trimmed,
-                     fmt::format("unread entries under '{}' were removed", loss.stream),
-                     {{"stream_prefix", loss.stream}}};
-    }
-    return Error{
-        Errc::trimmed,
-        fmt::format("unread entries of '{}' were removed, within {} to {}", loss.stream, loss.first_seq, loss.last_seq),
-        {{"stream", loss.stream},
-         {"first_seq", std::to_string(loss.first_seq)},
-         {"last_seq", std::to_string(loss.last_seq)}}};
-}
-
-}  // namespace detail
 }  // namespace weir

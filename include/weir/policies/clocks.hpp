@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 
+#include <weir/core/detail/micros.hpp>
 #include <weir/core/time.hpp>
 
 namespace weir {

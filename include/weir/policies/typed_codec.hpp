@@ -1,17 +1,19 @@
 #pragma once
 
+#include <fmt/format.h>
 #include <boost/hana/adapt_struct.hpp>
 #include <boost/hana/define_struct.hpp>
 
-#include <algorithm>
-#include <array>
-#include <concepts>
-#include <cstddef>
-#include <string>
 #include <string_view>
 #include <variant>
 
+#include <weir/core/detail/checks.hpp>
+#include <weir/core/error.hpp>
+#include <weir/core/limits.hpp>
+#include <weir/policies/codec.hpp>
+#include <weir/policies/detail/decoding.hpp>
 #include <weir/policies/detail/typed_mapping.hpp>
+#include <weir/policies/json_codec.hpp>
 
 namespace weir {
 
@@ -26,18 +28,6 @@ inline constexpr std::string_view event_type_name = [] {
     }
 }();
 
-namespace detail::typed {
-
-template <class... Events>
-constexpr bool have_own_names() {
-    const std::array<std::string_view, sizeof...(Events)> names{event_type_name<Events>...};
-    return std::all_of(names.begin(), names.end(), [&](std::string_view name) {
-        return !name.empty() && std::count(names.begin(), names.end(), name) == 1;
-    });
-}
-
-}  // namespace detail::typed
-
 /// Stores Boost.Hana structs as JSON objects, with the event's declared type name as the entry's kind. Reading ignores
 /// unknown members and leaves missing optional ones empty. JsonCodec reads what this writes.
 template <class... Events>
@@ -50,7 +40,7 @@ private:
     static_assert(!are_structs || are_mapped,
                   "weir: a member of a typed event must be a bool, number, scoped enum, string, Timestamp, Uuid, Json "
                   "or Hana struct, or an optional, vector or string-keyed map of those");
-    static_assert(!are_structs || detail::typed::have_own_names<Events...>(),
+    static_assert(!are_structs || detail::typed::are_distinct_names({event_type_name<Events>...}),
                   "weir: each typed event needs a static constexpr type_name that no other event of the codec has");
 
 public:

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ostream>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/printing.hpp>
-#include <weir/replication/detail/frame.hpp>
+#include <weir/replication/chunks.hpp>
+#include <weir/replication/detail/export_state.hpp>
 #include <weir/replication/watermark.hpp>
 
 namespace weir {
@@ -25,60 +30,6 @@ struct ExportOptions {
     bool accept_loss = false;  ///< Describe removed entries in the chunks and go on, instead of failing with `trimmed`.
 };
 
-namespace detail {
-
-/// All that an export remembers from one chunk to the next.
-struct ExportState {
-    Uuid site{};
-    std::string ns{};
-    Spot at{};
-    Bootstrap bootstrap{};
-    std::int64_t until = 0;
-    SiteFilter sites{};
-    std::int64_t chunk_bytes = 0;
-    std::int64_t budget = 0;  ///< 0 for none.
-    Compression compression = Compression::none;
-    bool accept_loss = false;
-    std::int64_t spent = 0;
-    std::int64_t row_bytes = 0;  ///< The mean of recent rows, which sizes the next read. 0 at first.
-    Uuid value_id{};             ///< The entry that `at.offset` points into.
-
-    bool operator==(const ExportState&) const = default;
-
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        at.write(out.raw(site.view()).text(ns));
-        bootstrap.write(out);
-        write_filter(out.number(until), sites);
-        out.number(chunk_bytes).number(budget).number(static_cast<int>(compression)).number(accept_loss ? 1 : 0);
-        return out.number(spent).number(row_bytes).raw(value_id.view()).take();
-    }
-
-    static ExportState unpack(std::string_view bytes) {
-        ByteReader in{bytes, "the export cursor", Errc::invalid_argument};
-        ExportState state{read_uuid(in),
-                          std::string{in.text()},
-                          Spot::read(in),
-                          Bootstrap::read(in),
-                          read_up_to(in, counter_max),
-                          read_filter(in),
-                          read_up_to(in, chunk_bytes_max),
-                          read_up_to(in, counter_max),
-                          static_cast<Compression>(read_up_to(in, 1)),
-                          read_up_to(in, 1) == 1,
-                          read_up_to(in, counter_max),
-                          read_up_to(in, counter_max),
-                          read_uuid(in)};
-        const bool too_small = state.chunk_bytes < static_cast<std::int64_t>(chunk_bytes_min);
-        if (!in.done() || too_small || state.at.version > state.until || state.site == Uuid{}) in.fail();
-        return state;
-    }
-};
-
-struct ExportCursorGate;
-
-}  // namespace detail
-
 /// Where an export goes on inside its window. It carries the window's options and the budget that is spent, so the
 /// exporting side keeps nothing between calls.
 class ExportCursor {
@@ -86,12 +37,10 @@ public:
     bool operator==(const ExportCursor&) const = default;
 
     /// Short ASCII text to store or to hand to a client.
-    [[nodiscard]] std::string to_string() const { return detail::seal_cursor(prefix, state_.pack()); }
+    [[nodiscard]] std::string to_string() const;
 
     /// Reads what `to_string` gave. Throws `invalid_argument` for anything else.
-    static ExportCursor parse(std::string_view text) {
-        return ExportCursor{detail::ExportState::unpack(detail::open_cursor(prefix, text))};
-    }
+    static ExportCursor parse(std::string_view text);
 
 private:
     friend struct detail::ExportCursorGate;
@@ -122,14 +71,6 @@ struct Chunk {
     std::optional<WindowEnd> end{};
 };
 
-namespace detail {
-
-struct ExportCursorGate {
-    static const ExportState& state(const ExportCursor& cursor) { return cursor.state_; }
-    static ExportCursor cursor(ExportState state) { return ExportCursor{std::move(state)}; }
-};
-
-}  // namespace detail
 }  // namespace weir
 
 template <>

@@ -1,102 +1,33 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <optional>
-#include <utility>
-
+#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/paged_view.hpp>
 #include <weir/ledger/scope.hpp>
-#include <weir/replication/detail/chunk_builder.hpp>
+#include <weir/replication/export_cursor.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir {
-namespace detail {
-
-/// The state of a window that has not sent anything yet, and does not know its place.
-inline ExportState checked_export(const ExportOptions& options) {
-    if (options.chunk_bytes < chunk_bytes_min) {
-        require(false,
-                fmt::format("bytes in a chunk: {} is under the least, {}", options.chunk_bytes, chunk_bytes_min));
-    }
-    require_within(options.chunk_bytes, chunk_bytes_max, "bytes in a chunk");
-    require(options.max_window_bytes.value_or(1) >= 1, "max_window_bytes must be at least 1");
-    require(options.until.value_or(seq_max) >= options.since.version(), "until lies before since");
-    require(options.sites.mode == SiteFilter::Mode::all || options.sites.site != Uuid{},
-            "the site filter names no site");
-    require(has_zstd || options.compression == Compression::none, "this build of weir has no zstd");
-    return {
-        .sites = options.sites,
-        .chunk_bytes = static_cast<std::int64_t>(options.chunk_bytes),
-        .budget = static_cast<std::int64_t>(std::min<std::size_t>(options.max_window_bytes.value_or(0), counter_max)),
-        .compression = options.compression,
-        .accept_loss = options.accept_loss};
-}
-
-/// Fixes where a window starts and how far it may reach. Its first page proves that `since` is of this history.
-template <class Backend>
-ExportState open_window(const Port<Backend>& port, const ExportOptions& options, const Call& call) {
-    ExportState state = checked_export(options);
-    const FeedState feed = number_all(port, call);
-    Mark since = WatermarkGate::mark(options.since);
-    if (since == Mark{}) {
-        since = {.site = site_of(feed), .bootstrap = {feed.trims, feed.version, feed.version, feed.trims}};
-    } else if (since.site == Uuid{}) {
-        const Position after = position_after(port, feed, since.version, call);
-        since = {after.site, after.version, after.stamp};
-    }
-    state.site = since.site;
-    state.ns = port.ns;
-    state.at = since.spot();
-    state.bootstrap = since.bootstrap;
-    state.until = std::min(options.until.value_or(seq_max), feed.version);
-    return state;
-}
-
-template <class Backend>
-Chunk export_chunk(const Port<Backend>& port, const ExportState& state, LargeValue& large, const Call& call) {
-    require(state.ns == port.ns, "the export cursor belongs to another namespace");
-    ChunkBuilder builder{state, port.limits(), large};
-    while (!builder.closed()) builder.take(scan_feed(port, builder.position(), builder.wanted(), call));
-    return builder.finish();
-}
-
-}  // namespace detail
 
 /// Cuts a namespace's feed into windows of whole versions, and each window into chunks. It stores nothing and holds no
 /// snapshot between calls. A cheap handle, safe to share between threads.
 template <class Backend>
 class Exporter {
-    static_assert(FeedBackend<Backend>, "weir: an export needs a backend that serves the feed");
+    static_assert(detail::demand<Backend>(detail::FeedOperations{}));
 
 public:
     /// Touches no database.
     template <class Codec>
-    explicit Exporter(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
+    explicit Exporter(const Scope<Backend, Codec>& scope) : port_{port_of(scope)} {}
 
     /// The first chunk of a window. Even an empty window has a final chunk. Throws `trimmed`, `history_changed`, and
     /// `invalid_argument` for a bare `since` beyond the newest version.
-    [[nodiscard]] Chunk first(const ExportOptions& options = {}) const {
-        detail::LargeValue large;
-        const Call call = port_.call();
-        return detail::export_chunk(port_, detail::open_window(port_, options, call), large, call);
-    }
+    [[nodiscard]] Chunk first(const ExportOptions& options = {}) const;
 
     /// The chunk after the one that gave `cursor`. While the data is unchanged, a cursor always gives the same bytes.
-    [[nodiscard]] Chunk next(const ExportCursor& cursor) const {
-        detail::LargeValue large;
-        return detail::export_chunk(port_, detail::ExportCursorGate::state(cursor), large, port_.call());
-    }
+    [[nodiscard]] Chunk next(const ExportCursor& cursor) const;
 
     /// The chunks of one window, fetched one at a time. The last has `end`.
-    [[nodiscard]] PagedView<Chunk> window(const ExportOptions& options = {}) const {
-        return PagedView<Chunk>{[port = port_, options, state = std::optional<detail::ExportState>{},
-                                 large = detail::LargeValue{}](auto& out) mutable {
-            const Call call = port.call();
-            if (!state) state = detail::open_window(port, options, call);
-            const Chunk& chunk = out.emplace_back(detail::export_chunk(port, *state, large, call));
-            if (chunk.next) state = detail::ExportCursorGate::state(*chunk.next);
-            return chunk.next.has_value();
-        }};
-    }
+    [[nodiscard]] PagedView<Chunk> window(const ExportOptions& options = {}) const;
 
 private:
     detail::Port<Backend> port_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weir/core/time.hpp>
 #include <weir/ledger/values.hpp>
 #include <weir/replication/watermark.hpp>
 

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
-#include <weir/storage/site_reset.hpp>
-#include <weir/feed/detail/position.hpp>
+#include <weir/core/uuid.hpp>
+#include <weir/ledger/detail/port.hpp>
 #include <weir/ledger/scope.hpp>
-#include <weir/replication/detail/checkpoint.hpp>
-#include <weir/replication/detail/handover.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir {
 
@@ -20,139 +17,46 @@ struct SiteResetOptions {
     bool follow_original = false;
 };
 
-namespace detail {
-
-/// Moves a stream or a document to the site `to`. Without one, this site takes it from whichever has it.
-template <class Backend>
-void hand_over(const Port<Backend>& port, const Address& target, const std::optional<Uuid>& to) {
-    port.require_writable();
-    require(to != Uuid{}, "the handover names no site");
-    const Call call = port.call();
-    const Uuid here = site_of(number_some(port, call));
-    const Uuid receiver = to.value_or(here);
-    const Uuid id = new_uuid();
-    const Address notices{Space::notice, std::string{handover_kind}, to_string(here)};
-    const bool is_stream = target.space == Space::stream;
-    Plan plan{.name = "hand_over", .locks = {{target, LockMode::exclusive, !is_stream}, {notices}}, .solo = true};
-    plan.decide = [&](Draft& draft) {
-        const Slot& slot = draft.at(target);
-        if (is_stream ? !slot.exists : !slot.has_holder()) {
-            throw Error{Errc::not_found, "there is nothing of that name to hand over", {{"name", target.name}}};
-        }
-        const HandoverNotice notice{target.kind, target.name, writer_id(slot.head, here), receiver,
-                                    last_written(target, slot)};
-        if (notice.from == receiver) return;
-        if (to && notice.from != here) {
-            throw Error{Errc::foreign_writer,
-                        "another site writes this stream or document",
-                        {{"name", target.name}, {"site", slot.head.site}}};
-        }
-        draft.edit(target).site = writer_text(receiver, here);
-        draft.append(notices, {.id = id, .created_at = draft.now()},
-                     draft.keep({.encoding = std::string{json_encoding}, .payload = notice.to_string()}));
-    };
-    port.commit(plan, call);
-}
-
-/// Notes that this namespace has all that its own site has written so far, as a replica of that site would.
-template <class Backend>
-void checkpoint_own_feed(const Port<Backend>& port) {
-    const Call call = port.call();
-    const FeedState feed = number_all(port, call);
-    const SourceCheckpoint checkpoint{{site_of(feed), feed.version, feed.stamp, {feed.trims, 0, 0, feed.trims}},
-                                      port.ns};
-    const Address source = SourceCheckpoint::address(feed.site);
-    const Address origin = OriginMark::address(feed.site);
-    Plan plan{.name = "reset_site", .locks = {{source}, {origin}}};
-    plan.decide = [&](Draft& draft) {
-        draft.set_state(source, checkpoint.pack());
-        draft.set_state(origin, OriginMark{feed.version, draft.now()}.pack());
-    };
-    port.commit(plan, call);
-}
-
-template <class Backend>
-Uuid reset_site(Port<Backend> port, const SiteResetOptions& options) {
-    port.require_writable();
-    require(!port.lent, "the site id is reset in a transaction of its own, not in a lent one");
-    const std::string old_site = number_some(port, port.call()).site;
-    for (std::string after; options.follow_original;) {
-        const std::vector<std::string> names = port.perform(ListNamespaces{after, 100});
-        if (names.empty()) break;
-        for (const std::string& name : names) {
-            after = port.ns = name;
-            checkpoint_own_feed(port);
-        }
-    }
-    const Uuid site = new_uuid();
-    if (!port.perform(ResetSite{old_site, to_string(site), options.follow_original})) {
-        throw Error{Errc::conflict, "the site id was reset by another call at the same time"};
-    }
-    return site;
-}
-
-}  // namespace detail
-
 /// A database's identity among those that replicate, and who writes what in one of its namespaces. Each stream and
 /// document has one writing site: the first to write it, until it is handed over. A cheap handle.
 template <class Backend>
 class Site {
-    static_assert(FeedBackend<Backend>, "weir: a site needs a backend that serves the feed");
+    static_assert(detail::demand<Backend>(detail::FeedOperations{}));
 
 public:
     /// Touches no database.
     template <class Codec>
-    explicit Site(const Scope<Backend, Codec>& scope) : port_{detail::Gate::access(scope)} {}
+    explicit Site(const Scope<Backend, Codec>& scope) : port_{port_of(scope)} {}
 
     /// The database's site id, which all its namespaces share.
-    [[nodiscard]] Uuid id() const { return detail::site_of(detail::number_some(port_, port_.call())); }
+    [[nodiscard]] Uuid id() const;
 
     /// Gives the whole database a new site id, and returns it. Call it on a copy before anything else writes there.
     /// Cursors and watermarks from before fail with `history_changed`.
-    Uuid reset(const SiteResetOptions& options = {}) const {
-        static_assert(Performs<Backend, detail::ResetSite, detail::ListNamespaces>,
-                      "weir: resetting a site id needs a backend that can, and can list its namespaces");
-        return detail::reset_site(port_, options);
-    }
+    Uuid reset(const SiteResetOptions& options = {}) const;
 
     /// The site that writes the stream, if the stream exists.
-    [[nodiscard]] std::optional<Uuid> writer(std::string_view stream) const {
-        return writer_at(detail::checked_stream(stream));
-    }
+    [[nodiscard]] std::optional<Uuid> writer(std::string_view stream) const;
 
     /// The site that writes the document, if the key has been written.
-    [[nodiscard]] std::optional<Uuid> writer(std::string_view kind, std::string_view key) const {
-        return writer_at(detail::document_address(kind, key));
-    }
+    [[nodiscard]] std::optional<Uuid> writer(std::string_view kind, std::string_view key) const;
 
     /// Ends this site's writing of the stream at once. The site `to` can write once it has applied this version.
     /// A repeat does nothing. Throws `not_found`, or `foreign_writer` if a third site has the stream.
-    void hand_over(std::string_view stream, const Uuid& to) const {
-        detail::hand_over(port_, detail::checked_stream(stream), to);
-    }
+    void hand_over(std::string_view stream, const Uuid& to) const;
 
     /// The same for a document.
-    void hand_over(std::string_view kind, std::string_view key, const Uuid& to) const {
-        detail::hand_over(port_, detail::document_address(kind, key), to);
-    }
+    void hand_over(std::string_view kind, std::string_view key, const Uuid& to) const;
 
     /// Makes this site the stream's writer without the consent of a site that is lost. If that one wrote entries which
     /// are not here, every site that has them refuses this version as `diverged`.
-    void take_over(std::string_view stream) const {
-        detail::hand_over(port_, detail::checked_stream(stream), std::nullopt);
-    }
+    void take_over(std::string_view stream) const;
 
     /// The same for a document.
-    void take_over(std::string_view kind, std::string_view key) const {
-        detail::hand_over(port_, detail::document_address(kind, key), std::nullopt);
-    }
+    void take_over(std::string_view kind, std::string_view key) const;
 
 private:
-    [[nodiscard]] std::optional<Uuid> writer_at(const detail::Address& address) const {
-        const std::optional<detail::Head> head = port_.head(address, port_.call());
-        if (!head) return std::nullopt;
-        return detail::writer_id(*head, id());
-    }
+    [[nodiscard]] std::optional<Uuid> writer_at(const detail::Address& address) const;
 
     detail::Port<Backend> port_;
 };

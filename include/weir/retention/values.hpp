@@ -6,7 +6,8 @@
 #include <set>
 #include <string>
 
-#include <weir/feed/detail/holds.hpp>
+#include <weir/core/time.hpp>
+#include <weir/feed/holder.hpp>
 
 namespace weir {
 
@@ -85,6 +86,15 @@ struct EraseOptions {
 struct Erased {
     bool found = false;     ///< The target was here. The notice is written either way, for the sake of replicas.
     bool finished = false;  ///< False only in a lent transaction, after whose commit `maintain` does the rest.
+};
+
+/// A stream after `truncate`.
+struct Truncation {
+    std::int64_t removed = 0;
+    std::int64_t floor_seq = 1;
+    std::int64_t head_seq = 0;
+
+    bool operator==(const Truncation&) const = default;
 };
 
 }  // namespace weir

@@ -1,22 +1,13 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 
-#include <weir/core/call.hpp>
-#include <weir/storage/feed_reads.hpp>
-#include <weir/core/ownership.hpp>
-#include <weir/storage/plan.hpp>
-#include <weir/storage/reads.hpp>
+#include <weir/core/detail/deadline.hpp>
+#include <weir/core/rules.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir {
-namespace detail {
-
-template <class Backend, class Operation>
-concept PerformsOne = requires(Backend& backend, const Operation& operation, const Call& call) {
-    { backend.perform(operation, call) } -> std::same_as<typename Operation::Result>;
-};
-
-}  // namespace detail
 
 /// What the engine needs to know about a store in order to schedule writes.
 struct BackendTraits {
@@ -31,18 +22,19 @@ struct BackendTraits {
 template <class Backend, class... Operations>
 concept Performs = (detail::PerformsOne<Backend, Operations> && ...);
 
+/// What every backend has, whichever operations it performs.
+template <class Backend>
+concept OpensAsBackend =
+    std::constructible_from<Backend, const typename Backend::Options&> && requires(const Backend& backend) {
+        { backend.traits() } -> std::same_as<BackendTraits>;
+    };
+
 /// A store that can keep the ledger.
 template <class Backend>
-concept LedgerBackend = std::constructible_from<Backend, const typename Backend::Options&> &&
-                        requires(const Backend& backend) {
-                            { backend.traits() } -> std::same_as<BackendTraits>;
-                        } &&
-                        Performs<Backend, detail::Commit, detail::ReadEntries, detail::ReadNewest, detail::ListHeads,
-                                 detail::CountEntries, detail::ReadClock>;
+concept LedgerBackend = OpensAsBackend<Backend> && detail::LedgerOperations::performed_by<Backend>;
 
 /// A store that can also serve the feed.
 template <class Backend>
-concept FeedBackend =
-    LedgerBackend<Backend> && Performs<Backend, detail::NumberFeed, detail::ReadRuns, detail::ReadRanges>;
+concept FeedBackend = LedgerBackend<Backend> && detail::FeedOperations::performed_by<Backend>;
 
 }  // namespace weir

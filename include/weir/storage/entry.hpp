@@ -7,19 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/core/attributes.hpp>
 #include <weir/core/detail/bytes.hpp>
-#include <weir/core/time.hpp>
-#include <weir/core/uuid.hpp>
+#include <weir/core/detail/micros.hpp>
+#include <weir/core/detail/uuids.hpp>
 
-namespace weir {
-
-/// Labels on an entry or a document.
-using Tags = std::vector<std::string>;
-
-/// Small immutable metadata beside an entry's bytes.
-using Headers = std::map<std::string, std::string, std::less<>>;
-
-namespace detail {
+namespace weir::detail {
 
 /// The values are stored.
 enum class EntryState : std::uint8_t {
@@ -81,5 +74,4 @@ inline void unpack_attributes(std::string_view packed, Tags& tags, Headers& head
     }
 }
 
-}  // namespace detail
-}  // namespace weir
+}  // namespace weir::detail

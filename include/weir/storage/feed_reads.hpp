@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/core/pager.hpp>
-#include <weir/storage/workspace.hpp>
+#include <weir/storage/entry.hpp>
+#include <weir/storage/head.hpp>
+#include <weir/storage/page_gauge.hpp>
 
 namespace weir::detail {
 

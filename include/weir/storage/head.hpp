@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <cstdlib>
@@ -13,7 +14,7 @@
 #include <vector>
 
 #include <weir/core/detail/bytes.hpp>
-#include <weir/core/time.hpp>
+#include <weir/core/detail/micros.hpp>
 
 namespace weir::detail {
 
@@ -42,6 +43,35 @@ enum class Space : std::uint8_t {
     partition = 52,  ///< A partition's lease and checkpoint.
     failure = 53,    ///< An entry that a handler failed on.
 };
+
+struct NamedSpace {
+    Space space;
+    std::string_view name;
+};
+
+inline constexpr auto space_names = std::to_array<NamedSpace>({
+    {Space::quota, "quota"},
+    {Space::receipt, "receipt"},
+    {Space::source, "source"},
+    {Space::trims, "trims"},
+    {Space::lease, "lease"},
+    {Space::table, "table"},
+    {Space::document, "document"},
+    {Space::item, "item"},
+    {Space::stream, "stream"},
+    {Space::notice, "notice"},
+    {Space::annotation, "annotation"},
+    {Space::catalog, "catalog"},
+    {Space::shard, "shard"},
+    {Space::staging, "staging"},
+    {Space::hold, "hold"},
+    {Space::policy, "policy"},
+    {Space::group, "group"},
+    {Space::forgotten, "forgotten"},
+    {Space::member, "member"},
+    {Space::partition, "partition"},
+    {Space::failure, "failure"},
+});
 
 constexpr bool is_published(Space space) { return space >= Space::table && space <= Space::notice; }
 
@@ -88,6 +118,14 @@ struct Head {
     std::string state{};
     std::optional<Timestamp> expires_at{};  ///< When housekeeping may remove it.
     std::int64_t largest = 0;  ///< No entry has more bytes. It never falls, and bounds a page before it is read.
+};
+
+/// The site where a replicated version was first committed, and its number there. Empty for a local one.
+struct Origin {
+    std::string site{};
+    std::int64_t version = 0;
+
+    bool operator==(const Origin&) const = default;
 };
 
 /// Numbers from `first` to `last`, both included.

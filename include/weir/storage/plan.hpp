@@ -7,10 +7,30 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/core/call.hpp>
-#include <weir/storage/draft.hpp>
+#include <weir/core/detail/deadline.hpp>
+#include <weir/core/sequence.hpp>
+#include <weir/storage/entry.hpp>
+#include <weir/storage/head.hpp>
+#include <weir/storage/loan.hpp>
 
 namespace weir::detail {
+
+class Draft;
+
+using Allocate = Allocation (*)(std::int64_t head, std::int64_t count, std::optional<std::int64_t> expected);
+
+/// Ordered by strength.
+enum class LockMode : std::uint8_t {
+    shared = 0,      ///< Holds the head, or its absence, still until commit.
+    if_present = 1,  ///< Exclusive when the head exists; its absence is not held.
+    exclusive = 2,   ///< Holds the head, or its absence, and allows writing there.
+};
+
+struct Lock {
+    Address address{};
+    LockMode mode = LockMode::exclusive;
+    bool load_last = false;  ///< Also fetch the head's newest entry: a document's current revision.
+};
 
 /// An append with no precondition but `expected_seq`. A backend may store it without running its plan, and then
 /// fills in the last two members.
@@ -54,7 +74,7 @@ struct Commit {
 
     std::span<Plan* const> plans{};
     const ClockReader* clock = nullptr;
-    Allocate allocate = &DenseAllocator::allocate;
+    Allocate allocate = nullptr;
     std::size_t version_bytes_max = 0;
     Duration lock_wait{};      ///< A lock that takes longer fails the whole with `busy`.
     bool allow_plain = false;  ///< Store every plan as its PlainAppend, or give it `needs_plan()`.
@@ -64,6 +84,7 @@ struct Commit {
 };
 
 /// Runs `body` inside a transaction on one of the backend's own connections, and commits unless it throws.
+/// An error of the driver's that only says to run the transaction again becomes `serialization_failure`.
 struct Transact {
     struct Result {};
     static constexpr std::string_view name = "transact";
@@ -78,53 +99,8 @@ struct CommitLoan {
     struct Result {};
     static constexpr std::string_view name = "commit_lent";
 
-    soci::transaction* transaction = nullptr;
-    std::string_view ns{};  ///< Whose followers to wake.
+    void* transaction = nullptr;  ///< The backend's `Transaction`.
+    std::string_view ns{};        ///< Whose followers to wake.
 };
-
-/// The backend-neutral middle of a commit: locks through `take`, then lets each plan decide.
-/// `take(workspace)` takes the wanted locks and sets the workspace's clock to the database's.
-template <class TakeLocks>
-Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLocks&& take) {
-    const auto draft_of = [&](const Plan& plan) {
-        return Draft{workspace, plan.ns, commit.allocate, commit.version_bytes_max};
-    };
-    Commit::Result refusals(commit.plans.size());
-    for (const Plan* plan : commit.plans) {
-        workspace.want(plan->ns, {quota_address(), LockMode::if_present});
-        for (const Lock& lock : plan->locks) workspace.want(plan->ns, lock);
-    }
-    take(workspace);
-
-    std::vector<std::vector<Lock>> later(commit.plans.size());
-    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
-        try {
-            if (commit.plans[i]->later_locks) commit.plans[i]->later_locks(draft_of(*commit.plans[i]), later[i]);
-        } catch (const Error& refusal) {
-            refusals[i] = refusal;
-        }
-    }
-    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
-        for (const Lock& lock : later[i]) workspace.want(commit.plans[i]->ns, lock);
-    }
-    if (!workspace.wanted().empty()) take(workspace);
-    if (commit.clock != nullptr && *commit.clock) workspace.now = call_user("the clock", *commit.clock);
-
-    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
-        if (refusals[i]) continue;
-        Draft draft = draft_of(*commit.plans[i]);
-        try {
-            commit.plans[i]->decide(draft);
-            draft.settle();
-        } catch (const Error& refusal) {
-            draft.undo();
-            refusals[i] = refusal;
-        } catch (const std::exception&) {
-            draft.undo();
-            refusals[i] = Error{Errc::storage, "the write failed while it was decided, perhaps for lack of memory"};
-        }
-    }
-    return refusals;
-}
 
 }  // namespace weir::detail

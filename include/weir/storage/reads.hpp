@@ -8,7 +8,7 @@
 
 #include <weir/storage/entry.hpp>
 #include <weir/storage/head.hpp>
-#include <weir/core/pager.hpp>
+#include <weir/storage/page_gauge.hpp>
 
 namespace weir::detail {
 

@@ -9,23 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include <weir/storage/entry.hpp>
-#include <weir/storage/head.hpp>
+#include <weir/storage/plan.hpp>
 
 namespace weir::detail {
-
-/// Ordered by strength.
-enum class LockMode : std::uint8_t {
-    shared = 0,      ///< Holds the head, or its absence, still until commit.
-    if_present = 1,  ///< Exclusive when the head exists; its absence is not held.
-    exclusive = 2,   ///< Holds the head, or its absence, and allows writing there.
-};
-
-struct Lock {
-    Address address{};
-    LockMode mode = LockMode::exclusive;
-    bool load_last = false;  ///< Also fetch the head's newest entry: a document's current revision.
-};
 
 /// An address as the transaction sees it, with the writes so far.
 struct Slot {
@@ -47,14 +33,6 @@ struct HeldLock {
     bool load_last = false;
     bool taken = false;
     Slot slot{};  ///< A backend that holds an absence with a row gives `head.id` and leaves `exists` false.
-};
-
-/// The site where a replicated version was first committed, and its number there. Empty for a local one.
-struct Origin {
-    std::string site{};
-    std::int64_t version = 0;
-
-    bool operator==(const Origin&) const = default;
 };
 
 struct StagedEntry {

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <ostream>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include <weir/storage/head.hpp>
+#include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/printing.hpp>
 
 namespace weir {
@@ -75,59 +77,6 @@ struct VerifyOptions {
     std::function<void(const VerifyReport&)> on_progress{};  ///< Gets the totals so far, after each page.
 };
 
-namespace detail {
-
-/// Empty for a number that this release does not know.
-constexpr std::string_view space_name(Space space) {
-    using enum Space;
-    constexpr auto names = std::to_array<std::pair<Space, std::string_view>>({{quota, "quota"},
-                                                                              {receipt, "receipt"},
-                                                                              {source, "source"},
-                                                                              {trims, "trims"},
-                                                                              {lease, "lease"},
-                                                                              {table, "table"},
-                                                                              {document, "document"},
-                                                                              {item, "item"},
-                                                                              {stream, "stream"},
-                                                                              {notice, "notice"},
-                                                                              {annotation, "annotation"},
-                                                                              {catalog, "catalog"},
-                                                                              {shard, "shard"},
-                                                                              {staging, "staging"},
-                                                                              {hold, "hold"},
-                                                                              {policy, "policy"},
-                                                                              {group, "group"},
-                                                                              {forgotten, "forgotten"},
-                                                                              {member, "member"},
-                                                                              {partition, "partition"},
-                                                                              {failure, "failure"}});
-    for (const auto& [known, name] : names) {
-        if (known == space) return name;
-    }
-    return {};
-}
-
-/// Adds one namespace's problems to a report.
-struct Findings {
-    VerifyReport& report;
-    const VerifyOptions& options;
-    std::string ns{};
-
-    void add(Problem problem) const {
-        ++report.problem_count;
-        if (report.problems.size() < options.problems_max) report.problems.push_back(std::move(problem));
-    }
-
-    void add(Damage damage, const Address& at, std::int64_t seq, std::string message) const {
-        add({damage, ns, std::string{space_name(at.space)}, at.kind, at.name, seq, std::move(message)});
-    }
-
-    void show_progress() const {
-        if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
-    }
-};
-
-}  // namespace detail
 }  // namespace weir
 
 template <>

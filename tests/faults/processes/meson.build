@@ -1,6 +1,6 @@
 # Tests that start, stop and kill real processes. They come last, because they rerun other suites.
 
-workload = executable('workload', files('workload.cpp'), include_directories: '../..', dependencies: weir_backends_dep)
+workload = executable('workload', files('workload.cpp'), dependencies: either_backend_dep)
 
 processes = {
   'suite': 'faults',

@@ -22,30 +22,23 @@
 #include <vector>
 
 #include <weir/consumers.hpp>
-#include <weir/postgres.hpp>
-#include <weir/sqlite.hpp>
 #include <weir/verify.hpp>
+
+#include "support/either_backend.hpp"
 
 namespace {
 
 using namespace std::chrono_literals;
 
+using Backend = weir::test::EitherBackend;
+
 /// PostgreSQL for a URI, otherwise SQLite.
-struct Backend : weir::detail::sql::Store {
-    using Options = std::string;
-
-    explicit Backend(const std::string& location) : Store{driver_for(location), 60s} {}
-
-    static std::unique_ptr<weir::detail::sql::Driver> driver_for(const std::string& location) {
-        const auto durability = std::getenv("WEIR_TEST_RELAXED") ? weir::Durability::relaxed : weir::Durability::full;
-        if (location.starts_with("postgresql://")) {
-            return std::make_unique<weir::detail::postgres::Driver>(
-                weir::PostgresOptions{.uri = location, .durability = durability});
-        }
-        return std::make_unique<weir::detail::sqlite::Driver>(
-            weir::SqliteOptions{.path = location, .durability = durability});
-    }
-};
+Backend::Options database_at(const std::string& location) {
+    const auto durability = std::getenv("WEIR_TEST_RELAXED") ? weir::Durability::relaxed : weir::Durability::full;
+    if (location.starts_with("postgresql://"))
+        return weir::PostgresOptions{.uri = location, .durability = durability, .open_timeout = 60s};
+    return weir::SqliteOptions{.path = location, .durability = durability, .open_timeout = 60s};
+}
 
 using Engine = weir::StreamEngine<Backend, weir::DatabaseClock, weir::JsonTextCodec>;
 using Scope = weir::Scope<Backend, weir::JsonTextCodec>;
@@ -74,8 +67,7 @@ std::int64_t write_once(const Scope& scope, int sort, const std::string& stream,
         return batch.commit().members.front().seq;
     }
     std::int64_t seq = 0;
-    weir::detail::Gate::access(scope).transact([&](const auto& inner, soci::session&) {
-        const auto lent = weir::detail::Gate::make<Scope>(inner);
+    scope.transact([&](soci::session&, const auto& lent) {
         seq = lent.append(stream, record).seq;
         lent.append_many("z", std::vector(2, record));
     });
@@ -164,7 +156,7 @@ int main(int argc, char** argv) {
     try {
         const std::vector<std::string> words(argv + 1, argv + argc);
         if (words.at(0) == "open") await_end_of_input();
-        verbs.at(words.at(0))(Engine{words.at(1)}.scope(words.at(2)), words.size() > 3 ? words[3] : "");
+        verbs.at(words.at(0))(Engine{database_at(words.at(1))}.scope(words.at(2)), words.size() > 3 ? words[3] : "");
         return 0;
     } catch (const std::exception& error) {
         fmt::print(stderr, "workload: {}\n", error.what());

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -80,27 +81,31 @@ using Texts = Array<text_oid, 1009>;
 using Blobs = Array<bytea_oid, 1001>;
 
 /// A row of a binary result.
-class BinaryRow final : public sql::Row {
+class BinaryRow {
 public:
     BinaryRow(const PGresult* result, int row) : result_{result}, row_{row} {}
 
-    [[nodiscard]] bool is_null(int column) const override { return PQgetisnull(result_, row_, column) != 0; }
+    [[nodiscard]] bool is_null(int column) const { return PQgetisnull(result_, row_, column) != 0; }
 
     /// Reads an integer of any width, or a boolean.
-    [[nodiscard]] std::int64_t integer(int column) const override {
+    [[nodiscard]] std::int64_t integer(int column) const {
         const std::string_view value = bytes(column);
         std::uint64_t bits = !value.empty() && static_cast<signed char>(value.front()) < 0 ? ~std::uint64_t{0} : 0;
         for (const char byte : value) bits = (bits << 8U) | static_cast<unsigned char>(byte);
         return static_cast<std::int64_t>(bits);
     }
 
-    [[nodiscard]] std::string_view bytes(int column) const override {
+    [[nodiscard]] std::string_view bytes(int column) const {
         return {PQgetvalue(result_, row_, column), static_cast<std::size_t>(PQgetlength(result_, row_, column))};
     }
+    [[nodiscard]] std::string text(int column) const { return std::string{bytes(column)}; }
 
 private:
     const PGresult* result_;
     int row_;
 };
+
+using Row = BinaryRow;
+using OnRow = std::function<bool(const Row&)>;
 
 }  // namespace weir::detail::postgres

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -45,7 +44,7 @@ public:
         });
     }
 
-    void lock(Workspace& workspace) override {
+    void lock(Workspace& workspace) {
         static constexpr sql::Statement take{
             "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
         static constexpr sql::Statement after_locks{
@@ -76,7 +75,7 @@ public:
         queue(take,
               {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
                lock_wait_ms(), idle_ms},
-              [&](const sql::Row& row) {
+              [&](const Row& row) {
                   HeldLock& held = *wanted.at(static_cast<std::size_t>(row.integer(0)));
                   const bool holds_absence = !held.slot.exists && held.slot.head.id != 0;
                   if (row.integer(1) != 0 && !holds_absence) sql::load_lock(workspace, held, row, 2);
@@ -85,7 +84,7 @@ public:
               });
         if (lent()) queue(unbind_statement, {});
         if (lent()) ask_how_commit_waits();
-        queue(after_locks, {wanted.front()->ns}, [&](const sql::Row& row) {
+        queue(after_locks, {wanted.front()->ns}, [&](const Row& row) {
             sql::require_writable_meta(row, 2);
             workspace.now = from_micros(row.integer(0));
             workspace.lent_bytes = static_cast<std::size_t>(row.integer(1));
@@ -100,7 +99,7 @@ public:
         }
     }
 
-    void write(Workspace& workspace) override {
+    void write(Workspace& workspace) {
         static constexpr sql::Statement store{
             "SELECT @write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, "
             "$21, $22, $23, $24, $25, $26, $27, $28)"};
@@ -125,7 +124,7 @@ public:
                c.kinds.param(),      c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
                v.namespaces.param(), v.sites.param(),     v.origins.param(),    v.sizes.param(),   v.ends.param(),
                v.runs.param(),       h.largest.param(),   wanted_commit()},
-              [this, &workspace](const sql::Row& row) {
+              [this, &workspace](const Row& row) {
                   if (row.integer(0) == 0) return false;
                   for (const auto& [key, held] : workspace.locks) {
                       if (held.slot.changed) notify_after_commit(held.ns);
@@ -134,14 +133,14 @@ public:
               });
     }
 
-    Commit::Result append_plain(const Commit& commit) override {
+    Commit::Result append_plain(const Commit& commit) {
         std::vector<PlainAppends> namespaces = sort_plain_appends(commit);
         sql::in_transaction(*this, commit.lock_wait, [&] {
             if (settings().pooled) queue(configure_writes, {wanted_commit(), std::int64_t{1}});
             for (PlainAppends& appends : namespaces) {
                 appends.send(std::to_string(lock_wait_ms()),
                              [&](const sql::Statement& statement, std::initializer_list<sql::Param> params,
-                                 sql::OnRow on_row) { queue(statement, params, std::move(on_row)); });
+                                 OnRow on_row) { queue(statement, params, std::move(on_row)); });
             }
             return true;
         });
@@ -157,13 +156,13 @@ public:
         return refusals;
     }
 
-    FeedState number_feed(const NumberFeed& operation) override {
+    FeedState number_feed(const NumberFeed& operation) {
         static constexpr sql::Statement number{
             "SELECT CASE WHEN EXISTS (SELECT FROM @pending WHERE ns = $1) THEN @number($1, $2, $3, $4) ELSE true END"};
         FeedState state;
         bool drained = true;
         const auto queue_end = [&] {
-            queue(sql::feed_end, {operation.ns, seq_max}, [&](const sql::Row& row) {
+            queue(sql::feed_end, {operation.ns, seq_max}, [&](const Row& row) {
                 state = sql::feed_state_at(row);
                 return false;
             });
@@ -178,7 +177,7 @@ public:
                 // Ending its wait for a standby would show readers versions that a failover can take back.
                 spare_backend();
                 queue(number, {operation.ns, operation.limit, random_int64(), lock_wait_ms()},
-                      [&](const sql::Row& row) { return drained = row.integer(0) != 0; });
+                      [&](const Row& row) { return drained = row.integer(0) != 0; });
                 queue_end();
                 return true;
             });
@@ -189,7 +188,7 @@ public:
         return state;
     }
 
-    void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
+    void read_ranges(const ReadRanges& operation, const OnRow& on_row) {
         static constexpr std::string_view text =
             "SELECT r.n - 1 AS n, e.*, length(e.attributes) + length(e.payload) + length(e.vectors) AS size "
             "FROM unnest($1, $2, $3) WITH ORDINALITY r(head, first_seq, last_seq, n), "
@@ -211,11 +210,11 @@ public:
             on_row);
     }
 
-    void read_entries(bool backwards, sql::Params params, const sql::OnRow& on_row) override {
+    void read_entries(bool backwards, sql::Params params, const OnRow& on_row) {
         execute(read_entries_statement(backwards), params, on_row);
     }
 
-    [[nodiscard]] const sql::Statement& census_statement() const override {
+    [[nodiscard]] const sql::Statement& census_statement() const {
         static const std::string text = sql::census_text("EXISTS (SELECT FROM @pending)");
         static const sql::Statement census{text};
         return census;
@@ -245,12 +244,12 @@ public:
         return statements[backwards ? 1 : 0];
     }
 
-    Timestamp clock(const sql::Row* page_row) override {
+    Timestamp clock(const Row* page_row) {
         static constexpr sql::Statement now{"SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint"};
         return from_micros(page_row != nullptr ? page_row->integer(sql::entry_columns - 1) : integer(now).value_or(0));
     }
 
-    Loan begin_loan(Duration idle_timeout) override {
+    Loan begin_loan(Duration idle_timeout) {
         // The user's statements meet the guards, and get the server's own planner settings back.
         static constexpr sql::Statement set_up{
             "SELECT set_config('weir.pass', '', true), "
@@ -266,21 +265,19 @@ public:
         return {&owned_session(), borrower_};
     }
 
-    [[nodiscard]] std::set<std::string> catalogue() override {
+    [[nodiscard]] sql::Words catalogue() {
         // The catalog is read by a query, because a name lookup may be answered from a cache that predates our lock.
-        static constexpr sql::Statement list{
-            "SELECT c.relname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n "
-            "ON n.oid = c.relnamespace WHERE n.nspname = $1"};
-        std::set<std::string> names;
-        run(list, {schema()}, [&](const sql::Row& row) { return names.insert(row.text(0)), true; });
-        return names;
+        return ask(
+            "SELECT c.relname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+            "WHERE n.nspname = :v1",
+            {std::string{schema()}}, 1);
     }
 
-    void lock_schema() override {
-        static constexpr sql::Statement find{"SELECT count(*) FROM pg_catalog.pg_namespace WHERE nspname = $1"};
-        run(take_schema_lock);
+    void lock_schema() {
+        queue(take_schema_lock, {});
         // IF NOT EXISTS would need the right to create schemas even when an administrator has made ours.
-        if (integer(find, {schema()}) == 0) run_once(fmt::format("CREATE SCHEMA \"{}\"", schema()));
+        if (ask("SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname = :v1", {std::string{schema()}}, 1).empty())
+            define(fmt::format("CREATE SCHEMA \"{}\"", schema()));
     }
 
 private:

@@ -7,23 +7,13 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/backends/postgres/backend.hpp>
 #include <weir/backends/postgres/schema.hpp>
 #include <weir/backends/postgres/watcher.hpp>
 #include <weir/backends/sql/store.hpp>
+#include <weir/core/detail/linkage.hpp>
 
 namespace weir {
-
-/// Where a PostgreSQL database is, and how to use it.
-struct PostgresOptions {
-    std::string uri{};            ///< Any libpq URI or connection string. Of several hosts, the primary is chosen.
-    std::string schema = "weir";  ///< Holds all our tables and functions: a-z, 0-9 and _.
-    bool create = true;           ///< Otherwise a database without our tables is `not_found`.
-    bool read_only = false;       ///< Writes nothing, so the feed shows only what others have numbered.
-    std::size_t connections = 8;  ///< At most; followers share one more.
-    Durability durability = Durability::full;
-    bool transaction_pooling = false;  ///< Keeps no state on a session. PgBouncer is detected without it.
-    Duration open_timeout = std::chrono::seconds{30};
-};
 
 namespace detail::postgres {
 
@@ -32,8 +22,10 @@ inline std::string qualifier_of(std::string_view schema) {
     return fmt::format("\"{}\".", schema);
 }
 
-class Driver final : public sql::Driver {
+class Driver {
 public:
+    using Link = Connection;
+
     explicit Driver(const PostgresOptions& options)
         : parameters_{parse_parameters(options.uri, options.read_only)},
           settings_{qualifier_of(options.schema), options.transaction_pooling, options.read_only, options.durability},
@@ -43,11 +35,11 @@ public:
         require(connections_ >= 1, "connections must be at least 1");
     }
 
-    [[nodiscard]] BackendTraits traits() const override {
+    [[nodiscard]] BackendTraits traits() const {
         return {.plain_appends = true, .read_only = settings_.read_only, .connections = connections_};
     }
 
-    std::unique_ptr<sql::Connection> open(const Call& call) override {
+    std::unique_ptr<Connection> open(const Call& call) {
         std::unique_ptr<Connection> connection = connect(parameters_, settings_, call);
         const char* encoding = PQparameterStatus(connection->native(), "server_encoding");
         if (encoding != nullptr && std::string_view{encoding} != "UTF8" && std::string_view{encoding} != "SQL_ASCII") {
@@ -67,22 +59,26 @@ public:
         return connection;
     }
 
-    sql::Connection& adopt(Loan& loan) override {
-        require(loan.session->get_backend() != nullptr && loan.session->get_backend_name() == "postgresql",
+    Connection& adopt(Loan& loan, sql::Pool<Connection>& pool) {
+        auto& session = *static_cast<soci::session*>(loan.session);
+        require(session.get_backend() != nullptr && session.get_backend_name() == "postgresql",
                 "the lent session is not open on PostgreSQL");
-        PGconn* native = native_handle(*loan.session);
+        PGconn* native = native_handle(session);
         const std::string_view encoding = pg_encoding_to_char(PQclientEncoding(native));
         require(encoding == "UTF8" || encoding == "SQL_ASCII" || PQstatus(native) != CONNECTION_OK,
                 "the lent session's client_encoding is not UTF8");
         auto connection = std::static_pointer_cast<Connection>(loan.backend_state);
         if (connection == nullptr || !connection->runs_on(native)) {
             loan.backend_state = connection = std::make_shared<Connection>(nullptr, native, settings_);
+            connection->reach_engine_through([&pool](const Call& call, const auto& work) {
+                work(*pool.borrow({.deadline = call.deadline, .stop = call.stop}));
+            });
         }
         connection->require_transaction();
         return *connection;
     }
 
-    [[nodiscard]] sql::Watcher& watcher() override { return watcher_; }
+    [[nodiscard]] Watcher& watcher() { return watcher_; }
 
 private:
     Parameters parameters_;
@@ -93,25 +89,31 @@ private:
     Watcher watcher_{parameters_, settings_};
 };
 
+class Store : public sql::Store<Driver> {
+public:
+    using sql::Store<Driver>::Store;
+};
+
 }  // namespace detail::postgres
 
-/// The backend for PostgreSQL 14 and later, through libpq 14 or later.
-class Postgres : public detail::sql::Store {
-public:
-    using Options = PostgresOptions;
+WEIR_INLINE Postgres::Postgres(const Options& options) : store_{std::make_unique<detail::postgres::Store>(options)} {}
 
-    explicit Postgres(const Options& options)
-        : Store{std::make_unique<detail::postgres::Driver>(options), options.open_timeout} {}
+WEIR_INLINE Postgres::~Postgres() = default;
 
-    /// What creates our tables and functions, for an engine whose role may not. It is one statement, so it is atomic
-    /// by itself, and part of a transaction that is open.
-    static std::string schema_script(std::string_view schema = "weir") {
-        const std::string qualifier = detail::postgres::qualifier_of(schema);
-        return fmt::format(
-            "DO $weir$ BEGIN\nIF to_regnamespace('\"{0}\"') IS NULL THEN CREATE SCHEMA \"{0}\"; END IF;\n{1}END "
-            "$weir$;\n",
-            schema, detail::sql::script_of(detail::postgres::migrations(schema), qualifier, "gen_random_uuid()::text"));
-    }
-};
+WEIR_INLINE BackendTraits Postgres::traits() const { return store_->traits(); }
+
+template <class Operation>
+    requires detail::is_operation<Operation>
+typename Operation::Result Postgres::perform(const Operation& operation, const Call& call) {
+    return store_->perform(operation, call);
+}
+
+WEIR_INLINE std::string Postgres::schema_script(std::string_view schema) {
+    const std::string qualifier = detail::postgres::qualifier_of(schema);
+    return fmt::format(
+        "DO $weir$ BEGIN\nIF to_regnamespace('\"{0}\"') IS NULL THEN CREATE SCHEMA \"{0}\"; END IF;\n{1}END "
+        "$weir$;\n",
+        schema, detail::sql::script_of(detail::postgres::migrations(schema), qualifier, "gen_random_uuid()::text"));
+}
 
 }  // namespace weir

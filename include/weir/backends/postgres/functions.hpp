@@ -9,11 +9,6 @@
 
 namespace weir::detail::postgres {
 
-static_assert(static_cast<int>(Space::quota) == 1 && static_cast<int>(Space::table) == 20 &&
-                  static_cast<int>(Space::stream) == 23 && static_cast<int>(Space::lease) == 10 &&
-                  static_cast<int>(Space::document) == 21,
-              "the SQL of this backend spells these out");
-
 /// Completes a definition. `HOME` stands for the last parameter, which no caller gives: the function's own schema, by
 /// its id. A body that spelled the name would write to another schema once this one is renamed.
 inline std::string at_home(std::string_view definition, std::string_view schema) {
@@ -94,29 +89,29 @@ DECLARE
 BEGIN
     IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
     FOR i IN 1 .. cardinality(nss) LOOP
-        IF spaces[i] IN (10, 20, 21) THEN
+        IF spaces[i] IN (@#lease, @#table, @#document) THEN
             queue := hashtextextended(qualifier || 'queue/' || nss[i] || '/' || kinds[i] || '/' || names[i], spaces[i]);
-            IF modes[i] = 0 AND pg_try_advisory_xact_lock_shared(queue) THEN
+            IF modes[i] = @#shared AND pg_try_advisory_xact_lock_shared(queue) THEN
                 NULL;
-            ELSIF spaces[i] = 21 AND NOT EXISTS (
-                SELECT FROM heads d WHERE ns = nss[i] AND space = 21 AND kind = kinds[i] AND name = names[i]
+            ELSIF spaces[i] = @#document AND NOT EXISTS (
+                SELECT FROM heads d WHERE ns = nss[i] AND space = @#document AND kind = kinds[i] AND name = names[i]
                 AND NOT EXISTS (SELECT FROM heads WHERE id = d.id FOR UPDATE SKIP LOCKED)
             ) THEN
                 NULL;
-            ELSIF modes[i] = 0 THEN
+            ELSIF modes[i] = @#shared THEN
                 PERFORM pg_advisory_xact_lock_shared(queue);
             ELSE
                 PERFORM pg_advisory_xact_lock(queue);
             END IF;
         END IF;
         LOOP
-            IF modes[i] = 0 THEN
+            IF modes[i] = @#shared THEN
                 SELECT * INTO h FROM heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR SHARE;
             ELSE
                 SELECT * INTO h FROM heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR UPDATE;
             END IF;
             present := FOUND;
-            EXIT WHEN present OR modes[i] = 1;
+            EXIT WHEN present OR modes[i] = @#if_present;
             INSERT INTO heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
             VALUES (nss[i], spaces[i], kinds[i], names[i], 0, 1, 0, 0, 0, '', '')
             ON CONFLICT (ns, space, kind, name) DO NOTHING RETURNING * INTO h;

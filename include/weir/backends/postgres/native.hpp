@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/call.hpp>
+#include <weir/core/detail/deadline.hpp>
 
 namespace weir::detail::postgres {
 
@@ -97,6 +97,9 @@ inline Error doubtful_commit() {
                  {},
                  Disposition::unknown};
 }
+
+/// How long past its deadline, or its stop, a call still waits for an answer that is on its way.
+inline constexpr std::chrono::milliseconds answer_grace{250};
 
 inline int poll_milliseconds(SteadyClock::duration wait) {
     return static_cast<int>(

@@ -1,20 +1,19 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <system_error>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include <weir/backends/postgres/native.hpp>
+#include <weir/backends/postgres/threads.hpp>
 
 namespace weir::detail::postgres {
 
@@ -39,23 +38,6 @@ inline Error diagnose(const std::string& uri) {
     if (says("  53300")) return Error{Errc::unavailable, "the server has too many connections (SQLSTATE 53300)"};
     return Error{Errc::unavailable,
                  "cannot reach the PostgreSQL server, or it takes no connections: check its host and port"};
-}
-
-/// Starts a thread that takes none of the application's signals.
-template <class Work>
-std::thread start_quiet_thread(Work work) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    std::thread thread;
-    try {
-        thread = std::thread{std::move(work)};
-    } catch (const std::system_error&) {  // reported below, once the mask is back
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (!thread.joinable()) throw Error{Errc::unavailable, "the system has no thread left to open a connection with"};
-    return thread;
 }
 
 /// Opens sessions within a call's bounds. Neither the look-up of a host's name nor the statement that SOCI sends first

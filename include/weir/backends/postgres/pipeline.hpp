@@ -26,7 +26,7 @@ public:
     [[nodiscard]] bool has_queued() const { return !queued_.empty(); }
 
     /// The values are copied at once. `on_row` is called during `flush`.
-    void queue(const sql::Statement& statement, sql::Params params = {}, sql::OnRow on_row = {}) {
+    void queue(const sql::Statement& statement, sql::Params params = {}, OnRow on_row = {}) {
         Known& known = known_[&statement];
         if (known.text.empty()) known = {render(statement, params.size()), fmt::format("weir_{}", known_.size())};
         bind(params);
@@ -45,7 +45,7 @@ public:
         });
     }
 
-    void queue_text(const std::string& text, sql::OnRow on_row = {}) {
+    void queue_text(const std::string& text, OnRow on_row = {}) {
         send_unnamed(sql::expand_names(text, qualifier_, true), 0, {std::move(on_row)});
     }
 
@@ -66,7 +66,7 @@ public:
         std::exception_ptr failure;
         last_ = Last::unknown;
         quiet_polls_ = 0;
-        give_up_at_ = std::max(call.deadline, SteadyClock::now()) + grace;
+        give_up_at_ = std::max(call.deadline, SteadyClock::now()) + answer_grace;
         try {
             if (PQpipelineSync(connection_) != 1) lose();
             for (int rest = PQflush(connection_); rest != 0; rest = PQflush(connection_)) {
@@ -99,9 +99,6 @@ public:
     }
 
 private:
-    /// How long past its deadline, or its stop, a call still waits for an answer that is on its way.
-    static constexpr std::chrono::milliseconds grace{250};
-
     struct Known {
         std::string text{};
         std::string name{};
@@ -109,7 +106,7 @@ private:
     };
 
     struct Queued {
-        sql::OnRow on_row{};
+        OnRow on_row{};
         Known* prepares = nullptr;
         bool many_rows = false;
     };
@@ -178,9 +175,9 @@ private:
         // A lent session is the application's, so a stop alone never cuts it.
         const bool stoppable = !lent_ && call.stop.stop_possible();
         const auto now = SteadyClock::now();
-        if (stoppable && call.stop.stop_requested()) give_up_at_ = std::min(give_up_at_, now + grace);
+        if (stoppable && call.stop.stop_requested()) give_up_at_ = std::min(give_up_at_, now + answer_grace);
         SteadyClock::duration wait = give_up_at_ - now;
-        if (stoppable) wait = std::min<SteadyClock::duration>(wait, grace / 5);
+        if (stoppable) wait = std::min<SteadyClock::duration>(wait, answer_grace / 5);
         // The rest of a TLS record may lie decrypted in the client, where no poll sees it. So read before any long
         // wait.
         if (PQsslInUse(connection_) != 0 || PQgssEncInUse(connection_) != 0)

@@ -21,17 +21,17 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
         is_group ? "unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)" : "$3, $4, $5, $6, $7";
     const std::string_view expected_head =
         " AND coalesce(w.head = (SELECT coalesce(max(seq), 0) FROM (SELECT seq FROM @heads "
-        "WHERE ns = $1 AND space = 23 AND kind = '' AND name = w.name FOR UPDATE) held), true)";
+        "WHERE ns = $1 AND space = @#stream AND kind = '' AND name = w.name FOR UPDATE) held), true)";
     // A stream that was absent may have been created since.
     const std::string_view expected_new =
         is_group ? " AND $6[array_position($3, h.name)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
     return fmt::format(
         "INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state) "
-        "SELECT $1, 23, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
+        "SELECT $1, @#stream, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
         "FROM (SELECT {}) w(name, count, size, head, largest) "
         "WHERE (SELECT set_config('lock_timeout', $2, true) IS NOT NULL AND "
         "EXISTS (SELECT FROM @meta WHERE oldest_writer <= {}) AND "
-        "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = 1 AND kind = '' AND name = '')){} "
+        "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = @#quota AND kind = '' AND name = '')){} "
         "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, "
         "bytes = h.bytes + excluded.bytes, largest = greatest(h.largest, excluded.largest) "
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
@@ -110,7 +110,7 @@ public:
     template <class Queue>
     void send(const std::string& lock_timeout, Queue&& queue) {
         const sql::Statement& statement = plain_append_statement(entries_ > 1, has_expected_);
-        const auto on_row = [this](const sql::Row& row) {
+        const auto on_row = [this](const Row& row) {
             streams_.at(static_cast<std::size_t>(row.integer(0) - 1)).new_head = row.integer(1);
             now_ = std::max(now_, from_micros(row.integer(2)));
             has_listeners_ = row.integer(3) != 0;

@@ -16,7 +16,7 @@ namespace weir::detail::postgres {
 
 /// Runs statements, and knows who answers them: a lent session must be on the engine's database, and a server process
 /// that a call gave up on is ended by the next call.
-class Session : public sql::Migratable {
+class Session : public sql::Runner<Session, Row> {
 public:
     /// `owned` is null when the session is lent.
     Session(std::unique_ptr<soci::session> owned, PGconn* connection, const Settings& settings)
@@ -28,7 +28,7 @@ public:
         if (!lent()) settings_.home->default_receiver = PQsetNoticeReceiver(connection, &receive_notice, this);
     }
 
-    [[nodiscard]] bool lent() const final { return owned_ == nullptr; }
+    [[nodiscard]] bool lent() const { return owned_ == nullptr; }
     [[nodiscard]] PGconn* native() const { return pipeline_.native(); }
     [[nodiscard]] bool pooled() const { return settings_.pooled; }
 
@@ -43,19 +43,52 @@ public:
         return connection == native() && PQbackendPID(connection) == announced_pid_;
     }
 
-    void execute(const sql::Statement& statement, sql::Params params, const sql::OnRow& on_row) final {
-        enqueue(statement, params, on_row ? sql::OnRow{std::cref(on_row)} : sql::OnRow{});
+    void execute(const sql::Statement& statement, sql::Params params, const OnRow& on_row) {
+        enqueue(statement, params, on_row ? OnRow{std::cref(on_row)} : OnRow{});
         flush();
     }
 
-    void run_all(std::span<const sql::Step> steps) final {
-        for (const sql::Step& step : steps) enqueue(*step.statement, step.params, step.on_row);
+    void run_all(std::span<const Step> steps) {
+        for (const Step& step : steps) enqueue(*step.statement, step.params, step.on_row);
         if (!steps.empty()) flush();
     }
 
-    void run_once(const std::string& text) final {
-        pipeline_.queue_text(text);
-        flush();
+    sql::Words ask(const std::string& text, const sql::Words& values = {}, std::size_t columns = 0) {
+        if (pipeline_.has_queued()) flush();
+        const Watchdog watchdog{PQsocket(native()), call()};
+        Error failure{Errc::storage, "SOCI could not run one of weir's statements"};
+        try {
+            return sql::ask_soci(*owned_, sql::expand_names(text, settings_.qualifier, true), values, columns);
+        } catch (const soci::postgresql_soci_error& error) {
+            failure = translate(error.sqlstate());
+        } catch (const soci::soci_error&) {  // its message may quote the values
+        }
+        if (pipeline_.broken() && process_) settings_.home->abandon(*process_);
+        if (failure.code() == Errc::read_only) pipeline_.abandon();
+        throw watchdog.struck() ? call().gave_up(Errc::timeout, "the server") : failure;
+    }
+
+    /// SOCI would take each colon in a function's body for a parameter, and leaves a quoted text alone.
+    void define(const std::string& text) {
+        std::string quoted;
+        for (const char c : text) quoted.append(c == '\'' ? 2 : 1, c);
+        ask("DO 'BEGIN " + quoted + "; END'");
+    }
+
+    /// Runs its second argument on one of the engine's own connections.
+    using Borrow = std::function<void(const Call&, const std::function<void(Session&)>&)>;
+    void reach_engine_through(Borrow borrow) { borrow_ = std::move(borrow); }
+
+    /// While an exception is being handled: replaces one of SOCI's that only says to run the transaction again.
+    void translate_conflict() const {
+        try {
+            throw;
+        } catch (const soci::postgresql_soci_error& error) {
+            const Error ours = translate(error.sqlstate());
+            if (ours.code() == Errc::serialization_failure) throw Error{ours};
+            if (pipeline_.broken()) throw Error{Errc::unavailable, "the connection to the server was lost"};
+        } catch (...) {  // any other is the caller's to pass on
+        }
     }
 
     /// The first words on a connection of our own. A pooler makes up the process id that it gives its clients. What we
@@ -66,20 +99,20 @@ public:
         pipeline_.queue_text(
             "SELECT pid, (extract(epoch FROM backend_start) * 1000000)::bigint, version() LIKE '%linux%' "
             "FROM pg_stat_get_activity(pg_backend_pid())",
-            [&](const sql::Row& row) {
+            [&](const Row& row) {
                 settings_.pooled = settings_.pooled || row.integer(0) != announced_pid_;
                 if (!settings_.pooled) process_ = {row.integer(0), row.integer(1)};
                 server_can_watch_ = row.integer(2) != 0;
                 return false;
             });
-        pipeline_.queue_text(std::string{locate.text}, [&](const sql::Row& row) { return note_home(row); });
+        pipeline_.queue_text(std::string{locate.text}, [&](const Row& row) { return note_home(row); });
         pipeline_.queue_text("COMMIT");
         flush();
         if (settings_.pooled) pipeline_.stop_preparing();
     }
 
     /// An idle connection has nothing to read, unless the server has closed it.
-    [[nodiscard]] bool reusable() final {
+    [[nodiscard]] bool reusable() {
         if (pipeline_.broken() || PQtransactionStatus(native()) != PQTRANS_IDLE) return false;
         pollfd socket{PQsocket(native()), POLLIN, 0};
         return poll(&socket, 1, 0) == 0;
@@ -96,8 +129,9 @@ protected:
     [[nodiscard]] soci::session& owned_session() const { return *owned_; }
     [[nodiscard]] const Settings& settings() const { return settings_; }
     [[nodiscard]] Pipeline& pipeline() { return pipeline_; }
+    void on_own_connection(const std::function<void(Session&)>& work) const { borrow_(call(), work); }
 
-    void queue(const sql::Statement& statement, std::initializer_list<sql::Param> params, sql::OnRow on_row = {}) {
+    void queue(const sql::Statement& statement, std::initializer_list<sql::Param> params, OnRow on_row = {}) {
         enqueue(statement, {params.begin(), params.size()}, std::move(on_row));
     }
 
@@ -150,11 +184,9 @@ private:
         "(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint, pg_is_in_recovery() "
         "FROM pg_catalog.pg_database WHERE datname = current_database()"};
 
-    static Whereabouts whereabouts_at(const sql::Row& row) {
-        return {row.integer(2), row.integer(3), row.integer(4) != 0};
-    }
+    static Whereabouts whereabouts_at(const Row& row) { return {row.integer(2), row.integer(3), row.integer(4) != 0}; }
 
-    [[nodiscard]] bool note_home(const sql::Row& row) const {
+    [[nodiscard]] bool note_home(const Row& row) const {
         settings_.home->move_to(whereabouts_at(row));
         return false;
     }
@@ -163,7 +195,7 @@ private:
         if (casts_doubt(notice)) static_cast<Session*>(self)->doubt_ = true;
     }
 
-    void enqueue(const sql::Statement& statement, sql::Params params, sql::OnRow on_row) {
+    void enqueue(const sql::Statement& statement, sql::Params params, OnRow on_row) {
         if (!open_ && !pipeline_.has_queued()) {
             end_abandoned();
             introduce();
@@ -177,7 +209,7 @@ private:
             "SELECT pg_backend_pid(), (extract(epoch FROM now()) * 1000000)::bigint, "
             "set_config('client_min_messages', 'warning', true)"};
         if (lent() ? recognised_ : !settings_.pooled) return;
-        pipeline_.queue(lent() ? locate : greet, {}, [this](const sql::Row& row) {
+        pipeline_.queue(lent() ? locate : greet, {}, [this](const Row& row) {
             process_ = {row.integer(0), row.integer(1)};
             if (lent()) found_at_ = whereabouts_at(row);
             return false;
@@ -193,15 +225,15 @@ private:
         if (!found || (recognised_ = *found == settings_.home->whereabouts())) return;
         // The engine's server may have been restarted or replaced since a connection was last opened.
         std::optional<std::int64_t> our_site;
-        on_own_connection([&](sql::Connection& own) {
-            own.run(locate, {}, [&](const sql::Row& row) { return note_home(row); });
+        on_own_connection([&](Session& own) {
+            own.run(locate, {}, [&](const Row& row) { return note_home(row); });
             our_site = own.integer(site);
         });
         const Whereabouts ours = settings_.home->whereabouts();
         bool same = *found == ours;
         if (!same && found->database == ours.database && (found->standby || ours.standby)) {
             if (PQtransactionStatus(native()) != PQTRANS_INTRANS) return;  // the call has failed, and says why
-            pipeline_.queue(site, {}, [&](const sql::Row& row) { return same = row.integer(0) == our_site; });
+            pipeline_.queue(site, {}, [&](const Row& row) { return same = row.integer(0) == our_site; });
             pipeline_.flush(call());
         }
         require(same, "the lent session is on another database than the engine: open it with the engine's URI");
@@ -236,6 +268,7 @@ private:
     std::unique_ptr<soci::session> owned_;
     Settings settings_;
     Pipeline pipeline_;
+    Borrow borrow_;
     int announced_pid_;
     bool recognised_;
     std::optional<Whereabouts> found_at_;

@@ -21,14 +21,14 @@ public:
     using Session::Session;
 
     /// It is sent with the first statement that follows.
-    void begin(Duration lock_wait) final {
+    void begin(Duration lock_wait) {
         static constexpr sql::Statement begin_own{"BEGIN ISOLATION LEVEL READ COMMITTED"};
         static constexpr sql::Statement savepoint{"SAVEPOINT weir_call"};
         lock_wait_ = lock_wait;
         open_with(lent() ? savepoint : begin_own);
     }
 
-    void commit() final {
+    void commit() {
         static constexpr sql::Statement commit_own{"COMMIT"};
         static constexpr sql::Statement hear_warnings{"SELECT set_config('client_min_messages', 'warning', true)"};
         // The server answers the COMMIT of a failed transaction as if all were well.
@@ -48,7 +48,7 @@ public:
         if (!lent()) notify_followers();
     }
 
-    void rollback() noexcept final {
+    void rollback() noexcept {
         static constexpr sql::Statement rollback_own{"ROLLBACK"};
         static constexpr sql::Statement rollback_lent{"ROLLBACK TO weir_call"};
         admitted_ = lending_ = false;
@@ -65,12 +65,12 @@ public:
         }
     }
 
-    void admit(sql::Pass pass) final {
+    void admit(sql::Pass pass) {
         queue(set_pass, {std::string_view{pass == sql::Pass::write ? "write" : "remove"}});
         admitted_ = true;
     }
 
-    void commit_loan(soci::transaction& transaction, std::string_view ns) final {
+    void commit_loan(soci::transaction& transaction, std::string_view ns) {
         if (!commit_wait_) {
             ask_how_commit_waits();
             flush();
@@ -126,7 +126,7 @@ protected:
             "SELECT current_setting('synchronous_standby_names') <> '' AND "
             "current_setting('synchronous_commit') NOT IN ('off', 'local'), "
             "current_setting('client_min_messages') = 'error'"};
-        queue(ask, {}, [this](const sql::Row& row) {
+        queue(ask, {}, [this](const Row& row) {
             commit_wait_ = {row.integer(0) != 0, row.integer(1) != 0};
             return false;
         });
@@ -162,7 +162,8 @@ private:
             "SELECT CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') "
             "THEN set_config('synchronous_commit', 'on', true) END FROM @meta FOR KEY SHARE"};
         try {
-            on_own_connection([&](sql::Connection& own) {
+            on_own_connection([&](Session& session) {
+                auto& own = static_cast<Transactions&>(session);
                 sql::in_transaction(own, call().remaining(), [&] { return own.run(write_to_log), true; });
             });
         } catch (const Error& error) {

@@ -13,16 +13,18 @@
 namespace weir::detail::postgres {
 
 /// LISTENs on a connection of its own. Behind a transaction pooler that cannot work, and followers only poll.
-class Watcher final : public sql::Watcher {
+class Watcher final : public sql::Watcher<Watcher> {
 public:
     Watcher(const Parameters& parameters, const Settings& settings) : parameters_{parameters}, settings_{settings} {}
-    ~Watcher() override {
+    ~Watcher() {
         for (const int end : bell_) {
             if (end >= 0) close(end);
         }
     }
 
 private:
+    friend class sql::Watcher<Watcher>;
+
     static constexpr std::chrono::seconds ping_interval{3};
 
     /// A listener that nobody reads would hold up the cluster's queue of notifications, and make writers notify for
@@ -36,7 +38,7 @@ private:
         next_ping_ = deadline_after(ping_interval);
     }
 
-    void listen(const Call& call, bool wait) override {
+    void listen(const Call& call, bool wait) {
         if (pooled_) return pause(call, wait ? call.remaining() : Duration{0});
         if (connection_ == nullptr) return start(call);
         if (!subscribed_) return await_promotion(call, wait);
@@ -94,7 +96,7 @@ private:
         return any;
     }
 
-    void reset() noexcept override { connection_.reset(); }
+    void reset() noexcept { connection_.reset(); }
 
     const Parameters& parameters_;
     const Settings& settings_;

@@ -6,11 +6,13 @@
 namespace weir::detail::sql {
 
 /// Reads a space, a kind and a name, and the head's columns behind them.
-inline ListedHead listed_head_at(const Row& row) {
+template <class Row>
+ListedHead listed_head_at(const Row& row) {
     return {{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)}, head_at(row, 3)};
 }
 
-inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list) {
+template <Connection C>
+AuditHeads::Result execute(C& connection, const AuditHeads& list) {
     static constexpr Statement heads{
         "SELECT space, kind, name, @{head h}, length(state) AS size FROM @heads h "
         "WHERE ns = $1 AND (space, kind, name) > ($2, $3, $4) ORDER BY space, kind, name LIMIT (SELECT $5)",
@@ -20,7 +22,7 @@ inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list
     PageGauge page = list.page;
     AuditHeads::Result result;
     connection.run(heads, {list.ns, space, after.kind, after.name, page.limit.entries, page.limit.bytes},
-                   [&](const Row& row) {
+                   [&](const auto& row) {
                        if (row.integer(0) != static_cast<std::uint8_t>(row.integer(0))) {
                            throw Error{Errc::corrupt, "a head is in no space that any format has"};
                        }
@@ -31,40 +33,43 @@ inline AuditHeads::Result execute(Connection& connection, const AuditHeads& list
     return result;
 }
 
-inline TallyEntries::Result execute(Connection& connection, const TallyEntries& tally) {
+template <Connection C>
+TallyEntries::Result execute(C& connection, const TallyEntries& tally) {
     static constexpr Statement totals{
         "SELECT @{head h}, t.n, t.total FROM @heads h, (SELECT count(*) AS n, "
         "CAST(sum(length(attributes) + length(payload) + length(vectors)) AS bigint) AS total FROM @entries "
         "WHERE head = $1) t WHERE h.id = $1"};
     TallyEntries::Result result;
-    connection.run(totals, {tally.head_id}, [&](const Row& row) {
+    connection.run(totals, {tally.head_id}, [&](const auto& row) {
         result = {head_at(row, 0), row.integer(head_columns), row.integer(head_columns + 1)};
         return false;
     });
     return result;
 }
 
-inline TallyQuota::Result execute(Connection& connection, const TallyQuota& tally) {
+template <Connection C>
+TallyQuota::Result execute(C& connection, const TallyQuota& tally) {
     static constexpr Statement totals{
         "SELECT q.bytes, (SELECT CAST(sum(h.bytes) AS bigint) FROM @heads h WHERE h.ns = $1 AND "
         "(h.space BETWEEN $3 AND $4 OR h.space = $5)) FROM @heads q WHERE q.ns = $1 AND q.space = $2"};
     TallyQuota::Result result;
     connection.run(totals, {tally.ns, Space::quota, Space::table, Space::annotation, Space::shard},
-                   [&](const Row& row) {
+                   [&](const auto& row) {
                        result = {row.integer(0), row.integer(1)};
                        return false;
                    });
     return result;
 }
 
-inline AuditRuns::Result execute(Connection& connection, const AuditRuns& read) {
+template <Connection C>
+AuditRuns::Result execute(C& connection, const AuditRuns& read) {
     static constexpr Statement runs{
         "SELECT f.version, f.run, f.stamp, f.head, f.first_seq, f.last_seq, h.ns, h.space, h.seq, h.floor "
         "FROM @feed f @[heads h: h.id = f.head] "
         "WHERE f.ns = $1 AND (f.version, f.run) > ($2, $3) AND f.version <= $4 "
         "ORDER BY f.version, f.run LIMIT (SELECT $5)"};
     AuditRuns::Result result;
-    connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const Row& row) {
+    connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const auto& row) {
         result.push_back({.version = row.integer(0),
                           .run = row.integer(1),
                           .stamp = row.integer(2),
@@ -80,31 +85,34 @@ inline AuditRuns::Result execute(Connection& connection, const AuditRuns& read) 
     return result;
 }
 
-inline LocateHead::Result execute(Connection& connection, const LocateHead& locate) {
+template <Connection C>
+LocateHead::Result execute(C& connection, const LocateHead& locate) {
     static constexpr Statement head{"SELECT space, kind, name, @{head h} FROM @heads h WHERE id = $1"};
     LocateHead::Result result;
-    connection.run(head, {locate.head_id}, [&](const Row& row) {
+    connection.run(head, {locate.head_id}, [&](const auto& row) {
         result = listed_head_at(row);
         return false;
     });
     return result;
 }
 
-inline ListUnnumbered::Result execute(Connection& connection, const ListUnnumbered& list) {
+template <Connection C>
+ListUnnumbered::Result execute(C& connection, const ListUnnumbered& list) {
     static constexpr Statement waiting{
         "SELECT runs[i], min(runs[i + 1]) FROM (SELECT runs, generate_series(1, cardinality(runs), 3) AS i FROM "
         "(SELECT runs FROM @pending WHERE ns = $1 UNION ALL "
         "SELECT p.runs FROM @pending c JOIN @pending_parts p USING (first_ticket) WHERE c.ns = $1) calls) spread "
         "WHERE runs[i] > $2 GROUP BY 1 ORDER BY 1 LIMIT $3"};
     ListUnnumbered::Result result;
-    connection.run(waiting, {list.ns, list.after_head_id, list.limit}, [&](const Row& row) {
+    connection.run(waiting, {list.ns, list.after_head_id, list.limit}, [&](const auto& row) {
         result.push_back({row.integer(0), row.integer(1)});
         return true;
     });
     return result;
 }
 
-inline ListOwners::Result execute(Connection& connection, const ListOwners& list) {
+template <Connection C>
+ListOwners::Result execute(C& connection, const ListOwners& list) {
     // Hops from head to head through the index, so the cost does not grow with the entries.
     static constexpr Statement owners{
         "WITH RECURSIVE owners(head, n) AS (SELECT min(head), 1 FROM @entries WHERE head > $1 UNION ALL "
@@ -113,7 +121,7 @@ inline ListOwners::Result execute(Connection& connection, const ListOwners& list
         "SELECT head, (SELECT h.id FROM @heads h WHERE h.id = owners.head) FROM owners WHERE head IS NOT NULL "
         "ORDER BY n"};
     ListOwners::Result result;
-    connection.run(owners, {list.after_head_id, list.limit}, [&](const Row& row) {
+    connection.run(owners, {list.after_head_id, list.limit}, [&](const auto& row) {
         result.push_back({row.integer(0), !row.is_null(1)});
         return true;
     });

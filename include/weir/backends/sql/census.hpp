@@ -24,14 +24,15 @@ inline std::string census_text(std::string_view unnumbered) {
     return fmt::format(
         "WITH sample AS (SELECT space, bytes FROM @heads ORDER BY id LIMIT 100) "
         "SELECT EXISTS (SELECT 1 FROM @meta), EXISTS (SELECT 1 FROM sample), EXISTS (SELECT 1 FROM @entries), "
-        "EXISTS (SELECT 1 FROM @feed) OR {}, EXISTS (SELECT 1 FROM sample WHERE bytes > 0 AND space <> {}), "
-        "EXISTS (SELECT 1 FROM sample WHERE bytes > 0 AND space BETWEEN {} AND {})",
-        unnumbered, static_cast<int>(Space::quota), static_cast<int>(Space::table), static_cast<int>(Space::notice));
+        "EXISTS (SELECT 1 FROM @feed) OR {}, EXISTS (SELECT 1 FROM sample WHERE bytes > 0 AND space <> @#quota), "
+        "EXISTS (SELECT 1 FROM sample WHERE bytes > 0 AND space BETWEEN @#table AND @#notice)",
+        unnumbered);
 }
 
-inline Census take_census(Connection& connection) {
+template <Connection C>
+Census take_census(C& connection) {
     Census census;
-    connection.run(connection.census_statement(), {}, [&](const Row& row) {
+    connection.run(connection.census_statement(), {}, [&](const auto& row) {
         const auto has = [&](int column) { return row.integer(column) != 0; };
         census = {has(0), has(1), has(2), has(3), has(4), has(5)};
         return false;
@@ -55,7 +56,8 @@ inline void require_whole(const Census& has) {
 }
 
 /// Inside a transaction: makes empty tables a new database, with a site id of its own.
-inline void start_anew(Connection& connection, const Format& format) {
+template <Connection C>
+void start_anew(C& connection, const Format& format) {
     static constexpr Statement record{
         "INSERT INTO @meta (format, oldest_reader, oldest_writer, site) VALUES ($1, $2, $3, $4) "
         "ON CONFLICT DO NOTHING"};

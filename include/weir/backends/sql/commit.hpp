@@ -8,17 +8,18 @@
 namespace weir::detail::sql {
 
 /// Deletes and blanks entries, gives their bytes back, and deletes the heads that had entries and are gone.
-inline void apply_removals(Connection& connection, const Workspace& workspace) {
+template <Connection C>
+void apply_removals(C& connection, const Workspace& workspace) {
     static constexpr Statement refund{
         "UPDATE @heads SET bytes = bytes - (SELECT CAST(coalesce(sum(length(e.attributes) + length(e.payload) + "
         "length(e.vectors)), 0) "
         "AS bigint) FROM @entries e WHERE e.head = $1 AND e.seq BETWEEN $2 AND $3) WHERE id IN ($1, $4)"};
     static constexpr Statement drop{"DELETE FROM @entries WHERE head = $1 AND seq BETWEEN $2 AND $3"};
     static constexpr Statement blank{
-        "UPDATE @entries SET state = 2, kind = '', encoding = '', attributes = $4, payload = $4, vectors = $4 "
+        "UPDATE @entries SET state = @#erased, kind = '', encoding = '', attributes = $4, payload = $4, vectors = $4 "
         "WHERE head = $1 AND seq BETWEEN $2 AND $3"};
     static constexpr Statement drop_head{"DELETE FROM @heads WHERE id = $1"};
-    std::vector<Step> steps;
+    std::vector<typename C::Step> steps;
     for (const auto& [lock, quota, range, keep_place] : workspace.removals) {
         const std::int64_t id = lock->slot.head.id;
         steps.push_back({&refund, {id, range.first, range.last, quota == nullptr ? id : quota->slot.head.id}});
@@ -33,8 +34,12 @@ inline void apply_removals(Connection& connection, const Workspace& workspace) {
     connection.run_all(steps);
 }
 
-inline Commit::Result execute(Connection& connection, const Commit& commit) {
-    if (commit.allow_plain) return connection.append_plain(commit);
+template <Connection C>
+Commit::Result execute(C& connection, const Commit& commit) {
+    if constexpr (requires { connection.append_plain(commit); }) {
+        if (commit.allow_plain) return connection.append_plain(commit);
+    }
+    if (commit.allow_plain) return {commit.plans.size(), Commit::needs_plan()};
     Commit::Result refusals;
     Workspace workspace;
     in_transaction(connection, commit.lock_wait, [&] {
@@ -50,23 +55,32 @@ inline Commit::Result execute(Connection& connection, const Commit& commit) {
     return refusals;
 }
 
-inline Transact::Result execute(Connection& connection, const Transact& operation) {
+template <Connection C>
+Transact::Result execute(C& connection, const Transact& operation) {
     const auto restart_deadline = [&] { connection.serve({.deadline = deadline_after(operation.commit_timeout)}); };
     try {
         Loan loan = connection.begin_loan(operation.idle_timeout);
         operation.body(loan);
         restart_deadline();
+        if (connection.reusable()) {
+            throw Error{Errc::no_transaction,
+                        "the transaction was ended by the function that it was lent to",
+                        {},
+                        Disposition::unknown};
+        }
         connection.commit();
     } catch (...) {
         restart_deadline();
         connection.rollback();
+        if constexpr (requires { connection.translate_conflict(); }) connection.translate_conflict();
         throw;
     }
     return {};
 }
 
-inline CommitLoan::Result execute(Connection& connection, const CommitLoan& operation) {
-    connection.commit_loan(*operation.transaction, operation.ns);
+template <Connection C>
+CommitLoan::Result execute(C& connection, const CommitLoan& operation) {
+    connection.commit_loan(*static_cast<soci::transaction*>(operation.transaction), operation.ns);
     return {};
 }
 

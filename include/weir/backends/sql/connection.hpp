@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
@@ -11,15 +14,20 @@
 #include <vector>
 
 #include <weir/backends/sql/names.hpp>
+#include <weir/backends/sql/soci_statement.hpp>
+#include <weir/backends/sql/soci_types.hpp>
+#include <weir/core/detail/deadline.hpp>
+#include <weir/core/detail/names.hpp>
+#include <weir/storage/decide.hpp>
 #include <weir/storage/feed_reads.hpp>
-#include <weir/storage/plan.hpp>
+#include <weir/storage/operations.hpp>
 
 namespace weir::detail::sql {
 
 /// One statement, known by its address: declare it `static constexpr`, and each connection prepares it once.
-/// `@name` is one of our tables or functions, and `$1` a parameter. `@[table alias: condition]` is a left join that
-/// looks up at most one row for each outer row. `@{head alias}` and `@{entry alias}` list the columns that
-/// `head_at` and `entry_at` read.
+/// `@name` is one of our tables or functions, `@#name` one of our constants, and `$1` a parameter. `@[table alias:
+/// condition]` is a left join that looks up at most one row for each outer row. `@{head alias}` and `@{entry alias}`
+/// list the columns that `head_at` and `entry_at` read.
 struct Statement {
     std::string_view text;
     /// The last column is called `size`. A server that sends whole results stops near the byte limit, the last
@@ -58,56 +66,37 @@ struct Param {
 
 using Params = std::span<const Param>;
 
-/// One row of a result, valid during the callback. NULL reads as 0 or as empty.
-class Row {
-public:
-    Row() = default;
-    Row(const Row&) = delete;
-    Row& operator=(const Row&) = delete;
-    virtual ~Row() = default;
-
-    [[nodiscard]] virtual bool is_null(int column) const = 0;
-    [[nodiscard]] virtual std::int64_t integer(int column) const = 0;
-    [[nodiscard]] virtual std::string_view bytes(int column) const = 0;  ///< Text or bytes.
-    [[nodiscard]] std::string text(int column) const { return std::string{bytes(column)}; }
-};
-
-/// Takes a row, and says whether it wants the next.
-using OnRow = std::function<bool(const Row&)>;
-
-/// A statement with its values, for `Connection::run_all`.
-struct Step {
-    const Statement* statement = nullptr;
-    std::vector<Param> params{};
-    OnRow on_row{};
-};
-
 /// What the guards in the schema let through. They refuse every other write to heads, entries and the feed.
 enum class Pass : std::uint8_t {
     write,   ///< New entries and feed rows, and moving heads.
     remove,  ///< Also changing and deleting entries and feed rows: retention and erasure only.
 };
 
-/// One session with its prepared statements, used by one thread at a time. It is all that differs between the two
-/// databases. Every failure is an Error, and every wait ends with the call that is being served.
-class Connection {
+/// The ways to run a statement on `Self`, all through its `execute`. A `RowType` is valid during the callback, and has
+/// `is_null`, `integer`, `bytes` and `text` for a column's place. NULL reads as 0 or as empty.
+template <class Self, class RowType>
+class Runner {
 public:
-    Connection() = default;
-    Connection(const Connection&) = delete;
-    Connection& operator=(const Connection&) = delete;
-    virtual ~Connection() = default;
+    using Row = RowType;
+    /// Takes a row, and says whether it wants the next.
+    using OnRow = std::function<bool(const Row&)>;
 
-    /// Runs its argument on one of the engine's own connections.
-    using Borrow = std::function<void(const std::function<void(Connection&)>&)>;
+    /// A statement with its values, for `run_all`.
+    struct Step {
+        const Statement* statement = nullptr;
+        std::vector<Param> params{};
+        OnRow on_row{};
+    };
 
-    /// Takes the bounds of the call that comes next. A lent session also gets a way to the engine's connections.
-    void serve(const Call& call, Borrow borrow = {}) {
-        call_ = call;
-        borrow_ = std::move(borrow);
-    }
+    Runner() = default;
+    Runner(const Runner&) = delete;
+    Runner& operator=(const Runner&) = delete;
+
+    /// Takes the bounds of the call that comes next.
+    void serve(const Call& call) { call_ = call; }
 
     void run(const Statement& statement, std::initializer_list<Param> params = {}, const OnRow& on_row = {}) {
-        execute(statement, {params.begin(), params.size()}, on_row);
+        static_cast<Self&>(*this).execute(statement, {params.begin(), params.size()}, on_row);
     }
 
     /// The first column of the first row, unless there is none or it is NULL.
@@ -120,64 +109,65 @@ public:
         return value;
     }
 
-    virtual void execute(const Statement& statement, Params params, const OnRow& on_row) = 0;
-
-    /// Runs the steps in order, in one round trip.
-    virtual void run_all(std::span<const Step> steps) = 0;
-
-    /// Starts a write transaction of our own, or a savepoint in the lent one. A lock is waited for that long at most.
-    virtual void begin(Duration lock_wait) = 0;
-    /// Commits, or releases the savepoint. A failure is `unknown` unless the database proved the rollback.
-    virtual void commit() = 0;
-    /// Undoes all since `begin`, if anything is left to undo. A connection of our own that cannot is given up.
-    virtual void rollback() noexcept = 0;
-    /// Opens the guards until the commit or rollback.
-    virtual void admit(Pass pass) = 0;
-
-    /// Takes the workspace's wanted locks in order, loads what they hold and reads the clock.
-    virtual void lock(Workspace& workspace) = 0;
-    /// Stores the changed heads, the entries and the versions. It may wait to send them with the next statement.
-    virtual void write(Workspace& workspace) = 0;
-    /// A whole transaction for a commit with `allow_plain`.
-    virtual Commit::Result append_plain(const Commit& commit) { return {commit.plans.size(), Commit::needs_plan()}; }
-
-    virtual FeedState number_feed(const NumberFeed& operation) = 0;
-    /// Gives rows of (index of the range, the entry's columns), in order.
-    virtual void read_ranges(const ReadRanges& operation, const OnRow& on_row) = 0;
-    /// Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit). The first row is the
-    /// head; the others are entries, in order and from the same snapshot.
-    virtual void read_entries(bool backwards, Params params, const OnRow& on_row) = 0;
-    /// The statement for `take_census`.
-    [[nodiscard]] virtual const Statement& census_statement() const = 0;
-    /// The database's clock, from the first row of `read_entries` or, given none, by asking.
-    virtual Timestamp clock(const Row* page_row) = 0;
-
-    /// Starts a transaction for the user's own statements, on a connection of ours. It ends by `commit` or `rollback`.
-    virtual Loan begin_loan(Duration idle_timeout) = 0;
-    /// Commits the lent transaction, and wakes the namespace's followers.
-    virtual void commit_loan(soci::transaction& transaction, std::string_view ns) = 0;
-
-    /// Gives up to that many free pages back to the file system, where that is ours to do. True while more remain.
-    virtual bool reclaim_space(std::size_t /*pages*/) { return false; }
-
-    /// Whether it works inside a transaction of the user's.
-    [[nodiscard]] virtual bool lent() const = 0;
-
-    /// Whether it is open and outside any transaction, as far as can be told without a round trip.
-    [[nodiscard]] virtual bool reusable() = 0;
-
 protected:
+    ~Runner() = default;
     [[nodiscard]] const Call& call() const { return call_; }
-    void on_own_connection(const std::function<void(Connection&)>& work) const { borrow_(work); }
 
 private:
     Call call_;
-    Borrow borrow_;
+};
+
+/// One session with its prepared statements, used by one thread at a time. It is all that differs between the two
+/// databases. Every failure is an Error, and every wait ends with the call that is being served.
+template <class C>
+concept Connection = requires(C& connection, const Statement& statement, Params params, const typename C::OnRow& on_row,
+                              std::span<const typename C::Step> steps, const std::string& text, const Words& values,
+                              Duration wait, Workspace& workspace, soci::transaction& transaction) {
+    // On the native handle. The steps run in order, in one round trip.
+    connection.execute(statement, params, on_row);
+    connection.run_all(steps);
+    // Through SOCI, on a connection of our own: as `ask_soci`, and for a statement that changes the schema.
+    { connection.ask(text, values, 0) } -> std::same_as<Words>;
+    connection.define(text);
+    // The tables and indexes under our prefix or in our schema, by their bare names.
+    { connection.catalogue() } -> std::same_as<Words>;
+    // Inside a transaction: keeps every other opener out until its end.
+    connection.lock_schema();
+    { connection.census_statement() } -> std::same_as<const Statement&>;
+
+    // Starts a write transaction of our own, or a savepoint in the lent one. A lock is waited for that long at most.
+    connection.begin(wait);
+    // Commits, or releases the savepoint. A failure is `unknown` unless the database proved the rollback.
+    connection.commit();
+    // Undoes all since `begin`, if anything is left to undo. A connection of our own that cannot is given up.
+    { connection.rollback() } noexcept;
+    // Opens the guards until the commit or rollback.
+    connection.admit(Pass::write);
+    // Takes the workspace's wanted locks in order, loads what they hold and reads the clock.
+    connection.lock(workspace);
+    // Stores the changed heads, the entries and the versions. It may wait to send them with the next statement.
+    connection.write(workspace);
+
+    { connection.number_feed(NumberFeed{}) } -> std::same_as<FeedState>;
+    // Gives rows of (index of the range, the entry's columns), in order.
+    connection.read_ranges(ReadRanges{}, on_row);
+    // Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit), forwards or backwards.
+    // The first row is the head; the others are entries, in order and from the same snapshot.
+    connection.read_entries(true, params, on_row);
+    // The database's clock, from the first row of `read_entries` or, given none, by asking.
+    { connection.clock(nullptr) } -> std::same_as<Timestamp>;
+
+    // Starts a transaction for the user's own statements, on a connection of ours. It ends by `commit` or `rollback`.
+    { connection.begin_loan(wait) } -> std::same_as<Loan>;
+    // Commits the lent transaction, and wakes the followers of that namespace.
+    connection.commit_loan(transaction, text);
+    // Whether it is open and outside any transaction, as far as can be told without a round trip.
+    { connection.reusable() } -> std::same_as<bool>;
 };
 
 /// Runs `work` between `begin` and `commit`, and rolls back if it throws or returns false.
-template <class Work>
-void in_transaction(Connection& connection, Duration lock_wait, Work&& work) {
+template <class Transactions, class Work>
+void in_transaction(Transactions& connection, Duration lock_wait, Work&& work) {
     try {
         connection.begin(lock_wait);
         if (std::forward<Work>(work)()) {

@@ -8,27 +8,31 @@ namespace weir::detail::sql {
 /// Takes (namespace, the highest version to see) and gives the row that `feed_state_at` reads.
 inline constexpr Statement feed_end{
     "SELECT m.site, f.version, f.stamp, (SELECT trimmed FROM @heads "
-    "WHERE ns = $1 AND space = 4 AND kind = '' AND name = '') "
+    "WHERE ns = $1 AND space = @#trims AND kind = '' AND name = '') "
     "FROM @meta m LEFT JOIN (SELECT version, stamp FROM @feed WHERE ns = $1 AND version <= $2 "
     "ORDER BY version DESC LIMIT 1) f ON true"};
-static_assert(static_cast<int>(Space::trims) == 4);
 
-inline FeedState feed_state_at(const Row& row) { return {row.text(0), row.integer(1), row.integer(2), row.integer(3)}; }
+template <class Row>
+FeedState feed_state_at(const Row& row) {
+    return {row.text(0), row.integer(1), row.integer(2), row.integer(3)};
+}
 
-inline FeedState execute(Connection& connection, const NumberFeed& number) {
+template <Connection C>
+FeedState execute(C& connection, const NumberFeed& number) {
     FeedState state = connection.number_feed(number);
     if (state.site.empty()) throw Emptied{};
     return state;
 }
 
-inline ReadRuns::Result execute(Connection& connection, const ReadRuns& read) {
+template <Connection C>
+ReadRuns::Result execute(C& connection, const ReadRuns& read) {
     static constexpr Statement runs{
         "SELECT f.version, f.run, f.stamp, f.origin_site, f.origin_version, f.first_seq, f.last_seq, h.space, "
         "h.kind, h.name, @{head h} FROM @feed f @[heads h: h.id = f.head] "
         "WHERE f.ns = $1 AND (f.version, f.run) >= ($2, $3) AND f.version <= $4 ORDER BY f.version, f.run "
         "LIMIT (SELECT $5)"};
     ReadRuns::Result result;
-    connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const Row& row) {
+    connection.run(runs, {read.ns, read.version, read.run, read.until, read.limit}, [&](const auto& row) {
         result.push_back({row.integer(0),
                           row.integer(1),
                           row.integer(2),
@@ -42,14 +46,15 @@ inline ReadRuns::Result execute(Connection& connection, const ReadRuns& read) {
     return result;
 }
 
-inline ReadRanges::Result execute(Connection& connection, const ReadRanges& read) {
+template <Connection C>
+ReadRanges::Result execute(C& connection, const ReadRanges& read) {
     ReadRanges::Result result;
     PageGauge page = read.page;
     std::size_t expected = 0;
     for (const EntryRange& wanted : read.ranges)
         expected += static_cast<std::size_t>(wanted.range.last - wanted.range.first + 1);
     result.entries.reserve(std::min(expected, page.limit.entries));
-    connection.read_ranges(read, [&](const Row& row) {
+    connection.read_ranges(read, [&](const auto& row) {
         StoredEntry entry = entry_at(row, 1, read.with_vectors);
         result.full = !page.take(entry.content.size());
         if (!result.full) result.entries.push_back({static_cast<std::size_t>(row.integer(0)), std::move(entry)});

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <cstdlib>
-#include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,17 +17,6 @@ struct Migration {
     bool readers_need_it = true;  ///< Otherwise a read-only engine opens the format before as it is.
 };
 
-/// What opening a database needs beyond a Connection.
-class Migratable : public Connection {
-public:
-    /// The tables and indexes under our prefix or in our schema, by their bare names.
-    [[nodiscard]] virtual std::set<std::string> catalogue() = 0;
-    /// Inside a transaction: keeps every other opener out until its end.
-    virtual void lock_schema() = 0;
-    /// Runs a statement that is not worth preparing. `@` is expanded.
-    virtual void run_once(const std::string& text) = 0;
-};
-
 /// The format of a database, and what its `meta` says of that.
 struct FoundFormat : Format {
     std::int64_t recorded = 0;  ///< 0 when the row is missing.
@@ -37,13 +24,16 @@ struct FoundFormat : Format {
 
 /// The format that the tables were built in. Dumps and replication move rows and definitions apart, so from format 2 on
 /// the name of an index tells it.
-inline std::int64_t built_format(const std::set<std::string>& catalogue) {
+inline std::int64_t built_format(const Words& catalogue) {
+    const auto has = [&](std::string_view name) {
+        return std::find(catalogue.begin(), catalogue.end(), name) != catalogue.end();
+    };
     constexpr std::string_view marker = "meta_format_";
-    if (!catalogue.contains("meta")) {
-        if (!catalogue.contains("heads_address")) return 0;
+    if (!has("meta")) {
+        if (!has("heads_address")) return 0;
         throw Error{Errc::corrupt, "weir's table meta was dropped: restore the database, or drop the other tables too"};
     }
-    if (!catalogue.contains("heads_address")) {
+    if (!has("heads_address")) {
         throw Error{Errc::corrupt,
                     "some of weir's tables or indexes are missing: let the restore finish, or repeat it"};
     }
@@ -54,18 +44,17 @@ inline std::int64_t built_format(const std::set<std::string>& catalogue) {
     return built;
 }
 
-inline FoundFormat stored_format(Migratable& connection) {
-    static constexpr Statement read{"SELECT format, oldest_reader, oldest_writer FROM @meta"};
+template <Connection C>
+FoundFormat stored_format(C& connection) {
     const std::int64_t built = built_format(connection.catalogue());
     FoundFormat found{built == current_format.version ? current_format : Format{built, built, built}};
     if (built == 0) return found;
-    connection.run(read, {}, [&](const Row& row) {
-        const Format format{row.integer(0), row.integer(1), row.integer(2)};
-        if (format.version < 1) throw Error{Errc::corrupt, "weir's meta table names no format"};
-        if (format.version == built || format.version > std::max(built, current_format.version)) found = {format};
-        found.recorded = format.version;
-        return false;
-    });
+    const Words row = connection.ask("SELECT format, oldest_reader, oldest_writer FROM @meta", {}, 3);
+    if (row.empty()) return found;
+    const Format format{std::atoll(row[0].c_str()), std::atoll(row[1].c_str()), std::atoll(row[2].c_str())};
+    if (format.version < 1) throw Error{Errc::corrupt, "weir's meta table names no format"};
+    if (format.version == built || format.version > std::max(built, current_format.version)) found = {format};
+    found.recorded = format.version;
     return found;
 }
 
@@ -76,26 +65,28 @@ struct OpenMode {
 };
 
 /// Applies the next missing migration, or all of them where there are no tables yet. False when none is missing.
-inline bool migrate(Migratable& connection, std::span<const Migration> migrations) {
-    static constexpr Statement record{"UPDATE @meta SET format = $1, oldest_reader = $2, oldest_writer = $3"};
+template <Connection C>
+bool migrate(C& connection, std::span<const Migration> migrations) {
     connection.lock_schema();
     const FoundFormat found = stored_format(connection);
     require_admitted(found, migrations.back().format.version, true);
     Format reached = found;
     for (const Migration& step : migrations) {
         if (step.format.version <= found.version) continue;
-        for (const std::string& statement : step.statements) connection.run_once(statement);
+        for (const std::string& statement : step.statements) connection.define(statement);
         reached = step.format;
         if (found.version > 0) break;
     }
     if (found.recorded == 0) start_anew(connection, reached);
-    connection.run(record, {reached.version, reached.oldest_reader, reached.oldest_writer});
+    connection.ask("UPDATE @meta SET format = :v1, oldest_reader = :v2, oldest_writer = :v3",
+                   {std::to_string(reached.version), std::to_string(reached.oldest_reader),
+                    std::to_string(reached.oldest_writer)});
     return reached.version < migrations.back().format.version;
 }
 
 /// Checks the stored format and applies the migrations that it lacks. One that is up to date is only read.
-inline void open_format(Migratable& connection, std::span<const Migration> migrations, OpenMode mode,
-                        const Call& call) {
+template <Connection C>
+void open_format(C& connection, std::span<const Migration> migrations, OpenMode mode, const Call& call) {
     const std::int64_t ours = migrations.back().format.version;
     const FoundFormat found = stored_format(connection);
     require_admitted(found, ours, !mode.read_only);

@@ -7,7 +7,8 @@
 
 namespace weir::detail::sql {
 
-inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& read) {
+template <Connection C>
+ReadAgedRuns::Result execute(C& connection, const ReadAgedRuns& read) {
     static constexpr Statement forwards{
         "SELECT f.version, f.run, f.origin_site, f.first_seq, f.last_seq, e.created_at, e.state, h.space, "
         "h.kind, h.name, f.stamp, @{head h} FROM @feed f @[heads h: h.id = f.head] "
@@ -22,7 +23,7 @@ inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& 
     std::vector<Param> params{read.ns, read.version, read.run, read.limit};
     if (!read.backwards) params.emplace_back(read.until);
     ReadAgedRuns::Result result;
-    connection.execute(read.backwards ? backwards : forwards, params, [&](const Row& row) {
+    connection.execute(read.backwards ? backwards : forwards, params, [&](const auto& row) {
         AgedRun& run = result.emplace_back();
         run.version = row.integer(0);
         run.run = row.integer(1);
@@ -39,14 +40,15 @@ inline ReadAgedRuns::Result execute(Connection& connection, const ReadAgedRuns& 
     return result;
 }
 
-inline ReadSizes::Result execute(Connection& connection, const ReadSizes& read) {
+template <Connection C>
+ReadSizes::Result execute(C& connection, const ReadSizes& read) {
     static constexpr Statement sizes{
         "SELECT seq, length(attributes) + length(payload) + length(vectors) FROM @entries "
         "WHERE head = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq"};
     ReadSizes::Result result(read.ranges.size());
-    std::vector<Step> steps;
+    std::vector<typename C::Step> steps;
     for (const auto& [head_id, range] : read.ranges) {
-        const auto on_row = [&found = result[steps.size()]](const Row& row) {
+        const auto on_row = [&found = result[steps.size()]](const auto& row) {
             found.push_back({row.integer(0), row.integer(1)});
             return true;
         };
@@ -56,12 +58,13 @@ inline ReadSizes::Result execute(Connection& connection, const ReadSizes& read) 
     return result;
 }
 
-inline ListExpired::Result execute(Connection& connection, const ListExpired& list) {
+template <Connection C>
+ListExpired::Result execute(C& connection, const ListExpired& list) {
     static constexpr Statement expired{
         "SELECT space, kind, name, id, seq, floor, bytes FROM @heads "
         "WHERE ns = $1 AND expires_at IS NOT NULL AND expires_at <= $2 ORDER BY expires_at LIMIT (SELECT $3)"};
     ListExpired::Result result;
-    connection.run(expired, {list.ns, to_micros(list.now), list.limit}, [&](const Row& row) {
+    connection.run(expired, {list.ns, to_micros(list.now), list.limit}, [&](const auto& row) {
         result.push_back({{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)},
                           {row.integer(3), row.integer(4), row.integer(5), row.integer(6)}});
         return true;
@@ -69,7 +72,8 @@ inline ListExpired::Result execute(Connection& connection, const ListExpired& li
     return result;
 }
 
-inline RewriteFeed::Result execute(Connection& connection, const RewriteFeed& rewrite) {
+template <Connection C>
+RewriteFeed::Result execute(C& connection, const RewriteFeed& rewrite) {
     static constexpr Statement remove{"DELETE FROM @feed WHERE ns = $1 AND version = $2 AND run = $3"};
     static constexpr Statement widen{"UPDATE @feed SET first_seq = 1 WHERE ns = $1 AND version = $2 AND run = $3"};
     static constexpr Statement forget{
@@ -78,7 +82,7 @@ inline RewriteFeed::Result execute(Connection& connection, const RewriteFeed& re
         "WHERE ns = $1 AND version = $2 AND run = $3"};
     using Action = RewriteFeed::Action;
     const Address& to = rewrite.forgotten;
-    std::vector<Step> steps;
+    std::vector<typename C::Step> steps;
     for (const auto& [version, run, action] : rewrite.edits) {
         if (action == Action::forget) {
             steps.push_back({&forget, {rewrite.ns, version, run, to.space, to.kind, to.name}});
@@ -95,8 +99,10 @@ inline RewriteFeed::Result execute(Connection& connection, const RewriteFeed& re
     return {};
 }
 
-inline ReclaimSpace::Result execute(Connection& connection, const ReclaimSpace& reclaim) {
-    return connection.reclaim_space(reclaim.pages);
+template <Connection C>
+ReclaimSpace::Result execute(C& connection, const ReclaimSpace& reclaim) {
+    if constexpr (requires { connection.reclaim_space(reclaim.pages); }) return connection.reclaim_space(reclaim.pages);
+    return false;
 }
 
 }  // namespace weir::detail::sql

@@ -33,7 +33,8 @@ struct Emptied : Error {
 };
 
 /// Takes `format`, `oldest_reader` and `oldest_writer` as a write found them, NULL if there was no row.
-inline void require_writable_meta(const Row& row, int at) {
+template <class Row>
+void require_writable_meta(const Row& row, int at) {
     if (row.is_null(at)) throw Emptied{};
     require_admitted({row.integer(at), row.integer(at + 1), row.integer(at + 2)}, current_format.version, true);
 }

@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstddef>
 #include <string>
 #include <string_view>
+
+#include <weir/storage/plan.hpp>
 
 namespace weir::detail::sql {
 
@@ -22,7 +26,19 @@ inline std::string column_list(std::string_view wanted) {
         alias);
 }
 
-/// Replaces each `@` with what qualifies our names, and spells out the column lists and the look-up joins.
+/// The number that is stored for a space, a lock's mode or an entry's state.
+inline int constant_named(std::string_view name) {
+    if (name == "shared") return static_cast<int>(LockMode::shared);
+    if (name == "if_present") return static_cast<int>(LockMode::if_present);
+    if (name == "erased") return static_cast<int>(EntryState::erased);
+    for (const auto& [space, known] : space_names) {
+        if (known == name) return static_cast<int>(space);
+    }
+    throw Error{Errc::storage, "a statement names a constant that does not exist"};
+}
+
+/// Replaces each `@` with what qualifies our names, and spells out the constants, the column lists and the look-up
+/// joins.
 inline std::string expand_names(std::string_view text, std::string_view qualifier, bool lateral) {
     std::string out;
     for (std::size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@')) {
@@ -32,6 +48,12 @@ inline std::string expand_names(std::string_view text, std::string_view qualifie
             const std::size_t end = text.find('}');
             out += column_list(text.substr(1, end - 1));
             text.remove_prefix(end + 1);
+            continue;
+        }
+        if (text.starts_with('#')) {
+            const std::size_t end = std::min(text.find_first_not_of("#_abcdefghijklmnopqrstuvwxyz"), text.size());
+            out += std::to_string(constant_named(text.substr(1, end - 1)));
+            text.remove_prefix(end);
             continue;
         }
         if (!text.starts_with('[')) {

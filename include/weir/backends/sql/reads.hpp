@@ -10,20 +10,21 @@
 
 namespace weir::detail::sql {
 
-inline ReadEntries::Result execute(Connection& connection, const ReadEntries& read) {
+template <Connection C>
+ReadEntries::Result execute(C& connection, const ReadEntries& read) {
     static constexpr Statement head_alone{
         "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
     const Address& at = read.address;
     ReadEntries::Result result;
     PageGauge page = read.page;
     if (page.limit.entries == 0) {
-        connection.run(head_alone, {read.ns, at.space, at.kind, at.name}, [&](const Row& row) {
+        connection.run(head_alone, {read.ns, at.space, at.kind, at.name}, [&](const auto& row) {
             result.head = head_at(row, 0);
             return false;
         });
         return result;
     }
-    const auto on_row = [&](const Row& row) {
+    const auto on_row = [&](const auto& row) {
         if (!result.head) {
             const Head& head = result.head.emplace(head_at(row, 0));
             result.now = connection.clock(&row);
@@ -49,14 +50,15 @@ inline ReadEntries::Result execute(Connection& connection, const ReadEntries& re
     return result;
 }
 
-inline ReadNewest::Result execute(Connection& connection, const ReadNewest& read) {
+template <Connection C>
+ReadNewest::Result execute(C& connection, const ReadNewest& read) {
     static constexpr Statement newest_entry{
         "SELECT @{entry e}, e.vectors FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
         "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
     ReadNewest::Result result(read.addresses.size());
-    std::vector<Step> steps;
+    std::vector<typename C::Step> steps;
     for (const Address& at : read.addresses) {
-        const auto on_row = [&newest = result[steps.size()]](const Row& row) {
+        const auto on_row = [&newest = result[steps.size()]](const auto& row) {
             if (!row.is_null(0)) newest = entry_at(row, 0, true);
             return false;
         };
@@ -66,7 +68,8 @@ inline ReadNewest::Result execute(Connection& connection, const ReadNewest& read
     return result;
 }
 
-inline ListHeads::Result execute(Connection& connection, const ListHeads& list) {
+template <Connection C>
+ListHeads::Result execute(C& connection, const ListHeads& list) {
     // The page starts at (kind, name), or just after it, and ends with the space or the prefix.
     static constexpr Statement of_space{
         "SELECT h.kind, h.name, @{head h}, @{entry e}, "
@@ -97,7 +100,7 @@ inline ListHeads::Result execute(Connection& connection, const ListHeads& list) 
     if (list.kind) params.emplace_back(end);
     params.emplace_back(page.limit.bytes);
     ListHeads::Result result;
-    connection.execute(list.kind ? of_kind : of_space, params, [&](const Row& row) {
+    connection.execute(list.kind ? of_kind : of_space, params, [&](const auto& row) {
         constexpr int last_at = 2 + head_columns;
         result.more = !page.take(static_cast<std::size_t>(row.integer(last_at + entry_columns - 1)));
         if (result.more) return false;
@@ -109,7 +112,8 @@ inline ListHeads::Result execute(Connection& connection, const ListHeads& list) 
     return result;
 }
 
-inline FindKinds::Result execute(Connection& connection, const FindKinds& find) {
+template <Connection C>
+FindKinds::Result execute(C& connection, const FindKinds& find) {
     // Hops from kind to kind through the index, so the cost does not grow with the documents.
     static constexpr Statement kinds{
         "WITH RECURSIVE kinds(kind) AS (SELECT min(kind) FROM @heads WHERE ns = $1 AND space = $2 UNION ALL "
@@ -118,27 +122,29 @@ inline FindKinds::Result execute(Connection& connection, const FindKinds& find) 
         "SELECT kinds.kind FROM kinds @[heads h: h.ns = $1 AND h.space = $2 AND h.kind = kinds.kind AND h.name = $3] "
         "WHERE h.id IS NOT NULL ORDER BY kinds.kind"};
     FindKinds::Result result;
-    connection.run(kinds, {find.ns, find.space, find.head_name}, [&](const Row& row) {
+    connection.run(kinds, {find.ns, find.space, find.head_name}, [&](const auto& row) {
         result.push_back(row.text(0));
         return true;
     });
     return result;
 }
 
-inline CountEntries::Result execute(Connection& connection, const CountEntries& count) {
+template <Connection C>
+CountEntries::Result execute(C& connection, const CountEntries& count) {
     static constexpr Statement counted{
         "SELECT @{head h}, (SELECT count(*) FROM @entries e WHERE e.head = h.id) FROM @heads h "
         "WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
     CountEntries::Result result;
     connection.run(counted, {count.ns, count.address.space, count.address.kind, count.address.name},
-                   [&](const Row& row) {
+                   [&](const auto& row) {
                        result = {head_at(row, 0), row.integer(head_columns)};
                        return false;
                    });
     return result;
 }
 
-inline ListVectors::Result execute(Connection& connection, const ListVectors& list) {
+template <Connection C>
+ListVectors::Result execute(C& connection, const ListVectors& list) {
     // The rest of a stream has its own statement: in the join, a server would sort it again for each page.
     static constexpr Statement rest_of_stream{
         "SELECT $3, $4, seq, id, vectors FROM @entries WHERE head = (SELECT id FROM @heads "
@@ -150,7 +156,7 @@ inline ListVectors::Result execute(Connection& connection, const ListVectors& li
         "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) > ($3, $4) ORDER BY h.kind, h.name, e.seq LIMIT $6"};
     const Address& after = list.after;
     ListVectors::Result result;
-    const OnRow keep = [&](const Row& row) {
+    const typename C::OnRow keep = [&](const auto& row) {
         result.push_back(
             {{after.space, row.text(0), row.text(1)}, row.integer(2), uuid_from_bytes(row.bytes(3)), row.text(4)});
         return true;
@@ -166,19 +172,23 @@ inline ListVectors::Result execute(Connection& connection, const ListVectors& li
     return result;
 }
 
-inline ListNamespaces::Result execute(Connection& connection, const ListNamespaces& list) {
+template <Connection C>
+ListNamespaces::Result execute(C& connection, const ListNamespaces& list) {
     static constexpr Statement names{
         "WITH RECURSIVE names(ns, n) AS (SELECT min(ns), 1 FROM @heads WHERE ns > $1 UNION ALL "
         "SELECT (SELECT min(h.ns) FROM @heads h WHERE h.ns > names.ns), n + 1 FROM names "
         "WHERE ns IS NOT NULL AND n < $2) SELECT ns FROM names WHERE ns IS NOT NULL ORDER BY n"};
     ListNamespaces::Result result;
-    connection.run(names, {list.after, list.limit}, [&](const Row& row) {
+    connection.run(names, {list.after, list.limit}, [&](const auto& row) {
         result.push_back(row.text(0));
         return true;
     });
     return result;
 }
 
-inline Timestamp execute(Connection& connection, const ReadClock& /*read*/) { return connection.clock(nullptr); }
+template <Connection C>
+Timestamp execute(C& connection, const ReadClock& /*read*/) {
+    return connection.clock(nullptr);
+}
 
 }  // namespace weir::detail::sql

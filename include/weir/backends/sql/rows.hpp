@@ -10,7 +10,8 @@ inline constexpr int head_columns = 9;
 /// The columns of `@{entry e}`, and the entry's vectors behind them.
 inline constexpr int entry_columns = 10;
 
-inline Head head_at(const Row& row, int at) {
+template <class Row>
+Head head_at(const Row& row, int at) {
     Head head{row.integer(at),     row.integer(at + 1), row.integer(at + 2), row.integer(at + 3),
               row.integer(at + 4), row.text(at + 5),    row.text(at + 6)};
     if (!row.is_null(at + 7)) head.expires_at = from_micros(row.integer(at + 7));
@@ -18,7 +19,8 @@ inline Head head_at(const Row& row, int at) {
     return head;
 }
 
-inline StoredEntry entry_at(const Row& row, int at, bool with_vectors) {
+template <class Row>
+StoredEntry entry_at(const Row& row, int at, bool with_vectors) {
     const std::int64_t state = row.integer(at + 4);
     if (state < 0 || state > static_cast<std::int64_t>(EntryState::erased))
         throw Error{Errc::corrupt, "an entry has an unknown state"};
@@ -34,7 +36,8 @@ inline std::optional<std::int64_t> expiry_of(const Head& head) {
 }
 
 /// Fills a lock from a head's columns, followed by those of its newest entry.
-inline void load_lock(Workspace& workspace, HeldLock& lock, const Row& row, int at) {
+template <class Row>
+void load_lock(Workspace& workspace, HeldLock& lock, const Row& row, int at) {
     lock.slot = {.exists = true, .head = head_at(row, at)};
     if (!lock.load_last || row.is_null(at + head_columns)) return;
     StoredEntry last = entry_at(row, at + head_columns, false);

@@ -8,19 +8,21 @@
 #include <mutex>
 #include <string_view>
 
-#include <weir/core/call.hpp>
+#include <weir/core/detail/deadline.hpp>
 #include <weir/storage/feed_reads.hpp>
 
 namespace weir::detail::sql {
 
 /// Hears of other connections' commits, on one connection outside the pool and with no thread:
 /// one of the waiting followers stands sentry, and tells the rest.
+/// `Self::listen(call, wait)` connects if need be and reports what it has heard; with `wait`, it first waits for news
+/// or the call's end. `Self::reset()` drops the connection after a failure.
+template <class Self>
 class Watcher {
 public:
     Watcher() = default;
     Watcher(const Watcher&) = delete;
     Watcher& operator=(const Watcher&) = delete;
-    virtual ~Watcher() = default;
 
     std::uint64_t await(const AwaitCommit& wanted, const Call& call) {
         std::unique_lock lock{mutex_};
@@ -38,10 +40,7 @@ public:
     }
 
 protected:
-    /// Connects if need be and reports what it has heard. With `wait`, it first waits for news or the call's end.
-    virtual void listen(const Call& call, bool wait) = 0;
-    /// Drops the connection after a failure.
-    virtual void reset() noexcept = 0;
+    ~Watcher() = default;
 
     void heard(std::string_view ns) {
         const std::lock_guard lock{mutex_};
@@ -70,10 +69,10 @@ private:
             if (wait && SteadyClock::now() < retry_at_) {
                 pause(call, std::chrono::ceil<Duration>(retry_at_ - SteadyClock::now()));
             } else if (SteadyClock::now() >= retry_at_) {
-                listen(call, wait);
+                static_cast<Self&>(*this).listen(call, wait);
             }
         } catch (...) {
-            reset();
+            static_cast<Self&>(*this).reset();
             if (!call.over()) back_off();
         }
         lock.lock();

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <string_view>
 
@@ -17,24 +16,23 @@ class Connection final : public Transactions {
 public:
     using Transactions::Transactions;
 
-    void lock(Workspace& workspace) override {
+    void lock(Workspace& workspace) {
         static constexpr sql::Statement load{
             "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
         static constexpr sql::Statement load_with_last{
             "SELECT @{head h}, @{entry e} FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
             "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
         static constexpr sql::Statement meta{"SELECT max(format), max(oldest_reader), max(oldest_writer) FROM @meta"};
-        run(meta, {}, [](const sql::Row& row) {
+        run(meta, {}, [](const Row& row) {
             sql::require_writable_meta(row, 0);
             return false;
         });
         for (HeldLock* held : workspace.wanted()) {
             const Address& at = *held->address;
-            run(held->load_last ? load_with_last : load, {held->ns, at.space, at.kind, at.name},
-                [&](const sql::Row& row) {
-                    sql::load_lock(workspace, *held, row, 0);
-                    return false;
-                });
+            run(held->load_last ? load_with_last : load, {held->ns, at.space, at.kind, at.name}, [&](const Row& row) {
+                sql::load_lock(workspace, *held, row, 0);
+                return false;
+            });
             held->taken = true;
         }
         if (const auto open = open_version(workspace.locks.begin()->second.ns))
@@ -42,7 +40,7 @@ public:
         workspace.now = system_now();
     }
 
-    void write(Workspace& workspace) override {
+    void write(Workspace& workspace) {
         static constexpr sql::Statement insert{
             "INSERT OR FAIL INTO @entries (head, seq, id, created_at, version, state, kind, encoding, attributes, "
             "vectors, payload) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
@@ -58,25 +56,25 @@ public:
         write_versions(workspace);
     }
 
-    FeedState number_feed(const NumberFeed& operation) override {
+    FeedState number_feed(const NumberFeed& operation) {
         const std::optional<OpenVersion> open = open_version(operation.ns);
         FeedState state;
-        run(sql::feed_end, {operation.ns, open ? open->version - 1 : seq_max}, [&](const sql::Row& row) {
+        run(sql::feed_end, {operation.ns, open ? open->version - 1 : seq_max}, [&](const Row& row) {
             state = sql::feed_state_at(row);
             return false;
         });
         return state;
     }
 
-    void read_ranges(const ReadRanges& operation, const sql::OnRow& on_row) override {
+    void read_ranges(const ReadRanges& operation, const OnRow& on_row) {
         static constexpr sql::Statement range{
             "SELECT $1, @{entry e}, CASE WHEN $5 = 1 THEN vectors END FROM @entries e "
             "WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq"};
         static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
         bool wanted = true;
-        const sql::OnRow forward = [&](const sql::Row& row) { return wanted = on_row(row); };
+        const OnRow forward = [&](const Row& row) { return wanted = on_row(row); };
         // While the outer statement is open, the inner ones need not each start a read transaction.
-        run(share_snapshot, {}, [&](const sql::Row&) {
+        run(share_snapshot, {}, [&](const Row&) {
             for (std::size_t i = 0; wanted && i < operation.ranges.size(); ++i) {
                 const auto& [head_id, seqs] = operation.ranges[i];
                 run(range, {i, head_id, seqs.first, seqs.last, std::int64_t{operation.with_vectors ? 1 : 0}}, forward);
@@ -85,7 +83,7 @@ public:
         });
     }
 
-    void read_entries(bool backwards, sql::Params params, const sql::OnRow& on_row) override {
+    void read_entries(bool backwards, sql::Params params, const OnRow& on_row) {
         static constexpr sql::Statement head{
             "SELECT @{head h} FROM @heads h WHERE ns = $1 AND space = $2 AND kind = $3 AND name = $4"};
         // The reader stops at its limit.
@@ -96,28 +94,28 @@ public:
             "SELECT @{entry e}, CASE WHEN $3 THEN vectors END FROM @entries e WHERE head = $1 AND seq <= $2 "
             "ORDER BY seq DESC"};
         // The head's statement stays open, so the entries come from its snapshot.
-        execute(head, params, [&](const sql::Row& row) {
+        execute(head, params, [&](const Row& row) {
             if (on_row(row)) run(backwards ? backward : forward, {row.integer(0), params[4], params[6]}, on_row);
             return false;
         });
     }
 
-    [[nodiscard]] const sql::Statement& census_statement() const override {
+    [[nodiscard]] const sql::Statement& census_statement() const {
         static const std::string text = sql::census_text("0");
         static const sql::Statement census{text};
         return census;
     }
 
     /// SQLite runs in this process, and its own clock has only milliseconds.
-    Timestamp clock(const sql::Row* /*page_row*/) override { return system_now(); }
+    Timestamp clock(const Row* /*page_row*/) { return system_now(); }
 
-    Loan begin_loan(Duration /*idle_timeout*/) override {
+    Loan begin_loan(Duration /*idle_timeout*/) {
         begin(call().remaining());
         if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), prefix());
         return {&owned_session(), borrower_};
     }
 
-    bool reclaim_space(std::size_t pages) override {
+    bool reclaim_space(std::size_t pages) {
         static constexpr sql::Statement mode{"PRAGMA auto_vacuum"};
         static constexpr sql::Statement free_pages{"PRAGMA freelist_count"};
         constexpr std::int64_t incremental = 2;
@@ -129,16 +127,14 @@ public:
         return integer(free_pages) > 0;
     }
 
-    [[nodiscard]] std::set<std::string> catalogue() override {
-        static constexpr sql::Statement list{
-            "SELECT substr(name, length($1) + 1) FROM sqlite_master "
-            "WHERE type IN ('table', 'index') AND substr(name, 1, length($1)) = $1"};
-        std::set<std::string> names;
-        run(list, {prefix()}, [&](const sql::Row& row) { return names.insert(row.text(0)), true; });
-        return names;
+    [[nodiscard]] sql::Words catalogue() {
+        return ask(
+            "SELECT substr(name, length(:v1) + 1) FROM sqlite_master WHERE type IN ('table', 'index') AND substr(name, "
+            "1, length(:v1)) = :v1",
+            {prefix()}, 1);
     }
 
-    void lock_schema() override {}
+    void lock_schema() {}
 
 private:
     void write_head(HeldLock& held) {

@@ -7,87 +7,19 @@
 #include <utility>
 
 #include <weir/backends/sql/store.hpp>
-#include <weir/backends/sqlite/connection.hpp>
+#include <weir/backends/sqlite/backend.hpp>
 #include <weir/backends/sqlite/path.hpp>
-#include <weir/core/durability.hpp>
+#include <weir/backends/sqlite/watcher.hpp>
+#include <weir/core/detail/linkage.hpp>
 
 namespace weir {
 
-/// Where a SQLite database is, and how to open it.
-struct SqliteOptions {
-    std::string path{};            ///< A file, which is put in WAL mode; or ":memory:", which has one connection.
-    std::string prefix = "weir_";  ///< Of all our tables: a-z, 0-9 and _.
-    bool create = true;            ///< Otherwise a missing file, or one without our tables, is `not_found`.
-    bool read_only = false;        ///< Creates and changes no file, so it needs only the right to read.
-    std::size_t connections = 8;   ///< At most; followers share one more.
-    Durability durability = Durability::full;
-    Duration open_timeout = std::chrono::seconds{30};
-};
-
 namespace detail::sqlite {
 
-/// `file` is null for a database in memory.
-inline std::unique_ptr<Connection> connect(const SqliteOptions& options, const std::shared_ptr<DatabaseFile>& file,
-                                           const Call& call) {
-    Opened opened;
-    if (file == nullptr) {
-        opened.session = open_session(":memory:", options.read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
-    } else if ((!options.create || options.read_only) && !file->was_opened() && !status_of(file->path()) &&
-               errno != EACCES) {
-        throw Error{Errc::not_found, "the database file does not exist", {{"path", options.path}}};
-    } else {
-        opened = options.read_only ? open_reader(*file) : open_writer(*file, options.create);
-    }
-    sqlite3* db = native_handle(*opened.session);
-    auto connection = std::make_unique<Connection>(std::move(opened.session), db, options.prefix);
-    if (file != nullptr) connection->attach(file, opened.view);
-    connection->serve(call);
-    return connection;
-}
-
-/// Polls the data version, which changes when another connection commits. A poll reads nothing from the disk.
-class Watcher final : public sql::Watcher {
+class Driver {
 public:
-    Watcher(const SqliteOptions& options, const std::shared_ptr<DatabaseFile>& file) : options_{options}, file_{file} {}
+    using Link = Connection;
 
-private:
-    void listen(const Call& call, bool wait) override {
-        static constexpr sql::Statement data_version{"PRAGMA data_version"};
-        if (file_ == nullptr) return pause(call, wait ? call.remaining() : Duration{0});
-        if (connection_ == nullptr) connection_ = connect(options_, file_, call);
-        connection_->serve(call);
-        for (;;) {
-            if (!connection_->reusable()) {
-                // The followers' next read finds out what has become of the file.
-                reset();
-                return heard_of_all();
-            }
-            const std::optional<std::int64_t> version = connection_->integer(data_version);
-            if (std::exchange(version_, version) != version) {
-                last_news_ = SteadyClock::now();
-                return heard_of_all();
-            }
-            if (!wait || call.over()) return;
-            // A busy database is polled every half millisecond, an idle one every 20.
-            const auto quiet = std::chrono::duration_cast<Duration>(SteadyClock::now() - last_news_);
-            pause(call, std::clamp<Duration>(quiet / 16, Duration{500}, std::chrono::milliseconds{20}));
-        }
-    }
-
-    void reset() noexcept override {
-        connection_.reset();
-        version_.reset();
-    }
-
-    const SqliteOptions& options_;
-    const std::shared_ptr<DatabaseFile>& file_;
-    std::unique_ptr<Connection> connection_;
-    std::optional<std::int64_t> version_;
-    SteadyClock::time_point last_news_;
-};
-
-class Driver final : public sql::Driver {
-public:
     explicit Driver(SqliteOptions options) : options_{std::move(options)} {
         require(!options_.path.empty(), "the database's path is empty");
         require(options_.path.find_first_of(std::string_view{"\"\0", 2}) == std::string::npos,
@@ -98,13 +30,13 @@ public:
         if (options_.path != ":memory:") file_ = std::make_shared<DatabaseFile>(resolve_path(options_.path));
     }
 
-    [[nodiscard]] BackendTraits traits() const override {
+    [[nodiscard]] BackendTraits traits() const {
         return {.single_writer = true,
                 .read_only = options_.read_only,
                 .connections = file_ == nullptr ? 1 : options_.connections};
     }
 
-    std::unique_ptr<sql::Connection> open(const Call& call) override {
+    std::unique_ptr<Connection> open(const Call& call) {
         std::unique_ptr<Connection> connection;
         // Changing the journal mode fails at once, not through the busy handler, when several processes race.
         for (int attempt = 0;; ++attempt) {
@@ -120,10 +52,11 @@ public:
         }
     }
 
-    sql::Connection& adopt(Loan& loan) override {
-        require(loan.session->get_backend() != nullptr && loan.session->get_backend_name() == "sqlite3",
+    Connection& adopt(Loan& loan, sql::Pool<Connection>& /*pool*/) {
+        auto& session = *static_cast<soci::session*>(loan.session);
+        require(session.get_backend() != nullptr && session.get_backend_name() == "sqlite3",
                 "the lent session is not open on SQLite");
-        sqlite3* db = native_handle(*loan.session);
+        sqlite3* db = native_handle(session);
         auto connection = std::static_pointer_cast<Connection>(loan.backend_state);
         if (file_ != nullptr) file_->require_intact();
         if (connection == nullptr || connection->closed() || connection->native() != db) {
@@ -136,12 +69,12 @@ public:
         return *connection;
     }
 
-    [[nodiscard]] sql::Watcher& watcher() override { return watcher_; }
+    [[nodiscard]] Watcher& watcher() { return watcher_; }
 
 private:
     static std::string text_of(Connection& connection, const sql::Statement& pragma) {
         std::string value;
-        connection.run(pragma, {}, [&](const sql::Row& row) {
+        connection.run(pragma, {}, [&](const NativeRow& row) {
             value = row.text(0);
             return true;
         });
@@ -190,33 +123,33 @@ private:
     Watcher watcher_{options_, file_};
 };
 
+class Store : public sql::Store<Driver> {
+public:
+    using sql::Store<Driver>::Store;
+};
+
 }  // namespace detail::sqlite
 
-/// The backend for SQLite 3.35 and later.
-class Sqlite : public detail::sql::Store {
-public:
-    using Options = SqliteOptions;
+WEIR_INLINE Sqlite::Sqlite(const Options& options) : store_{std::make_unique<detail::sqlite::Store>(options)} {}
 
-    explicit Sqlite(const Options& options)
-        : Store{std::make_unique<detail::sqlite::Driver>(options), options.open_timeout} {}
+WEIR_INLINE Sqlite::~Sqlite() = default;
 
-    /// A read-only engine reads again if it was overtaken by a writer that opened the database.
-    template <class Operation>
-    typename Operation::Result perform(const Operation& operation, const Call& call) {
-        for (int attempt = 0;; ++attempt) {
-            try {
-                return Store::perform(operation, call);
-            } catch (const Error& error) {
-                const bool again = error.code() == Errc::busy && call.loan == nullptr && traits().read_only;
-                if (!again || !detail::sqlite::back_off(call, attempt, call.deadline)) throw;
-            }
+WEIR_INLINE BackendTraits Sqlite::traits() const { return store_->traits(); }
+
+template <class Operation>
+    requires detail::is_operation<Operation>
+typename Operation::Result Sqlite::perform(const Operation& operation, const Call& call) {
+    // A read-only engine reads again if it was overtaken by a writer that opened the database.
+    for (int attempt = 0;; ++attempt) {
+        try {
+            return store_->perform(operation, call);
+        } catch (const Error& error) {
+            const bool again = error.code() == Errc::busy && call.loan == nullptr && traits().read_only;
+            if (!again || !detail::sqlite::back_off(call, attempt, call.deadline)) throw;
         }
     }
+}
 
-    /// The statements that create our tables. An engine runs them itself when they are missing.
-    static std::string schema_script(std::string_view prefix = "weir_") {
-        return detail::sqlite::schema_script(prefix);
-    }
-};
+WEIR_INLINE std::string Sqlite::schema_script(std::string_view prefix) { return detail::sqlite::schema_script(prefix); }
 
 }  // namespace weir

@@ -14,27 +14,26 @@
 
 namespace weir::detail::sqlite {
 
-class NativeRow final : public sql::Row {
+class NativeRow {
 public:
     explicit NativeRow(sqlite3_stmt* statement) : statement_{statement} {}
 
-    [[nodiscard]] bool is_null(int column) const override {
-        return sqlite3_column_type(statement_, column) == SQLITE_NULL;
-    }
-    [[nodiscard]] std::int64_t integer(int column) const override { return sqlite3_column_int64(statement_, column); }
-    [[nodiscard]] std::string_view bytes(int column) const override {
+    [[nodiscard]] bool is_null(int column) const { return sqlite3_column_type(statement_, column) == SQLITE_NULL; }
+    [[nodiscard]] std::int64_t integer(int column) const { return sqlite3_column_int64(statement_, column); }
+    [[nodiscard]] std::string_view bytes(int column) const {
         sqlite3_value* value = sqlite3_column_value(statement_, column);
         const auto* data = static_cast<const char*>(sqlite3_value_blob(value));
         if (data == nullptr) return {};
         return {data, static_cast<std::size_t>(sqlite3_value_bytes(value))};
     }
+    [[nodiscard]] std::string text(int column) const { return std::string{bytes(column)}; }
 
 private:
     sqlite3_stmt* statement_;
 };
 
 /// Runs cached statements on one native handle, within the call's bounds.
-class Executor : public sql::Migratable {
+class Executor : public sql::Runner<Executor, NativeRow> {
 public:
     /// `owned` is null when the session is lent. A lent one keeps its own handlers and settings.
     Executor(std::unique_ptr<soci::session> owned, sqlite3* db, std::string prefix)
@@ -46,7 +45,7 @@ public:
         sqlite3_wal_hook(db_, &Executor::on_logged, this);
     }
 
-    [[nodiscard]] bool lent() const final { return owned_ == nullptr; }
+    [[nodiscard]] bool lent() const { return owned_ == nullptr; }
     [[nodiscard]] sqlite3* native() const { return db_; }
 
     /// Whether the application has closed the lent handle.
@@ -56,7 +55,7 @@ public:
     void attach(std::shared_ptr<DatabaseFile> file, View view) { attachment_.emplace(std::move(file), db_, view); }
     [[nodiscard]] std::optional<Attachment>& attachment() { return attachment_; }
 
-    void execute(const sql::Statement& statement, sql::Params params, const sql::OnRow& on_row) final {
+    void execute(const sql::Statement& statement, sql::Params params, const OnRow& on_row) {
         // Once a session holds a snapshot, SQLite no longer waits on its behalf.
         std::optional<BusyTimeoutOverride> waits;
         if (lent() && !holds_snapshot()) waits.emplace(db_, &Executor::on_busy, this);
@@ -69,13 +68,32 @@ public:
         refuse_if_overtaken();
     }
 
-    void run_all(std::span<const sql::Step> steps) final {
-        for (const sql::Step& one : steps) execute(*one.statement, one.params, one.on_row);
+    void run_all(std::span<const Step> steps) {
+        for (const Step& one : steps) execute(*one.statement, one.params, one.on_row);
     }
 
-    void run_once(const std::string& text) final { step(prepare(text).get(), {}, {}); }
+    sql::Words ask(const std::string& text, const sql::Words& values = {}, std::size_t columns = 0) {
+        sql::Words found;
+        try {
+            const Running running{*this, nullptr, true};
+            found = sql::ask_soci(*owned_, sql::expand_names(text, prefix_, false), values, columns);
+        } catch (const soci::sqlite3_soci_error& error) {
+            refuse_if_overtaken();
+            const int extended = sqlite3_extended_errcode(db_);
+            throw error_for((extended & 0xFF) == error.result() ? extended : error.result());
+        } catch (const soci::soci_error&) {
+            throw Error{Errc::storage, "SOCI could not run one of weir's statements"};
+        }
+        refuse_if_overtaken();
+        return found;
+    }
 
-    void admit(sql::Pass pass) final { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
+    void define(const std::string& text) { ask(text); }
+
+    /// For a PRAGMA, which is not worth keeping, and which SOCI would not run to its end.
+    void run_once(const std::string& text) { step(prepare(text).get(), {}, {}); }
+
+    void admit(sql::Pass pass) { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
 
 protected:
     [[nodiscard]] soci::session& owned_session() const { return *owned_; }
@@ -190,7 +208,7 @@ private:
         }
     }
 
-    void step(sqlite3_stmt* statement, sql::Params params, const sql::OnRow& on_row, bool interruptible = true) {
+    void step(sqlite3_stmt* statement, sql::Params params, const OnRow& on_row, bool interruptible = true) {
         const Running running{*this, statement, interruptible};
         const int used = std::min(sqlite3_bind_parameter_count(statement), static_cast<int>(params.size()));
         for (int i = 0; i < used; ++i) {

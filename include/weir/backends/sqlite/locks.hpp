@@ -5,7 +5,7 @@
 #include <thread>
 
 #include <weir/backends/sqlite/native.hpp>
-#include <weir/core/call.hpp>
+#include <weir/core/detail/deadline.hpp>
 
 namespace weir::detail::sqlite {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weir/core/detail/call_user.hpp>
+
 // SOCI 4.0 includes <sqlite3.h> inside its namespace sqlite_api, so the C API is declared either there or globally,
 // depending on who came first. This header makes both orders work, and is the only one that knows.
 
@@ -27,8 +29,6 @@ using ::sqlite3_stmt;
 
 #include <memory>
 #include <string>
-
-#include <weir/core/error.hpp>
 
 namespace weir::detail::sqlite {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <system_error>
 
-#include <weir/core/error.hpp>
+#include <weir/core/detail/call_user.hpp>
 
 namespace weir::detail::sqlite {
 

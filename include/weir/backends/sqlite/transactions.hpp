@@ -35,7 +35,7 @@ public:
 
     void care_for_log(LogCare care) { log_care_ = std::move(care); }
 
-    void begin(Duration lock_wait) final {
+    void begin(Duration lock_wait) {
         static constexpr sql::Statement begin_own{"BEGIN IMMEDIATE"};
         static constexpr sql::Statement savepoint{"SAVEPOINT weir_call"};
         const SteadyClock::time_point until = deadline_after(lock_wait);
@@ -47,7 +47,7 @@ public:
         open_ = true;
     }
 
-    void commit() final {
+    void commit() {
         static constexpr sql::Statement commit_own{"COMMIT"};
         close_guards();
         require_transaction();
@@ -61,7 +61,7 @@ public:
         if (!lent()) confirm_commit();
     }
 
-    void rollback() noexcept final {
+    void rollback() noexcept {
         static constexpr sql::Statement rollback_own{"ROLLBACK"};
         static constexpr sql::Statement rollback_lent{"ROLLBACK TO weir_call"};
         close_guards();
@@ -80,7 +80,7 @@ public:
         }
     }
 
-    void commit_loan(soci::transaction& transaction, std::string_view /*ns*/) final {
+    void commit_loan(soci::transaction& transaction, std::string_view /*ns*/) {
         try {
             const BusyTimeoutOverride waits = bound_waits();
             transaction.commit();
@@ -94,7 +94,7 @@ public:
         require_file(Disposition::unknown);
     }
 
-    [[nodiscard]] bool reusable() final { return !in_transaction() && (!attachment() || attachment()->current()); }
+    [[nodiscard]] bool reusable() { return !in_transaction() && (!attachment() || attachment()->current()); }
 
     void require_transaction() const {
         if (!in_transaction()) throw Error{Errc::no_transaction, "no transaction is open on the session"};
@@ -109,7 +109,7 @@ protected:
             "SELECT version, stamp, runs, bytes FROM temp.@open_versions WHERE ns = $1 AND data_version = $2"};
         std::optional<OpenVersion> found;
         if (!lent() || (!open_ && integer(exists) == 0)) return found;
-        run(read, {ns, data_version()}, [&](const sql::Row& row) {
+        run(read, {ns, data_version()}, [&](const Row& row) {
             found = {row.integer(0), row.integer(1), row.integer(2), row.integer(3)};
             return false;
         });
@@ -162,7 +162,7 @@ private:
         static constexpr sql::Statement journal_mode{"PRAGMA journal_mode"};
         if (holds_snapshot() || busy_timeout_of(native()) > 0) return;
         bool logged = false;
-        run(journal_mode, {}, [&](const sql::Row& row) { return logged = row.bytes(0) == "wal"; });
+        run(journal_mode, {}, [&](const Row& row) { return logged = row.bytes(0) == "wal"; });
         for (int attempt = 0; logged && LogLock{native(), writer_slot}.taken_by_another(); ++attempt) {
             if (!back_off(call(), attempt, until)) throw error_for(SQLITE_BUSY);
         }

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/core/limits.hpp>
-#include <weir/core/time.hpp>
+#include <weir/core/detail/checks.hpp>
+#include <weir/core/detail/micros.hpp>
 
 namespace weir::detail {
 

@@ -24,13 +24,12 @@ struct ChangesRound {
 /// The heads that one round looks at.
 inline constexpr std::int64_t round_heads_max = 64;
 
-inline PageGauge round_page(const TableAccess& port, std::int64_t wanted) {
+inline PageGauge round_page(const AnyPort& port, std::int64_t wanted) {
     return port.page(std::clamp<std::int64_t>(wanted, 1, static_cast<std::int64_t>(port.limits().page_entries)));
 }
 
 /// Removes a shard's records below `floor`, and returns how many. The caller bounds that number.
-inline std::int64_t trim_shard(const TableAccess& port, std::string_view shard, std::int64_t floor,
-                               const Call& call) {
+inline std::int64_t trim_shard(const AnyPort& port, std::string_view shard, std::int64_t floor, const Call& call) {
     const Address address = shard_address(shard);
     std::int64_t removed = 0;
     Plan plan{.name = "trim_shard", .locks = {{address}}, .solo = true};
@@ -44,7 +43,7 @@ inline std::int64_t trim_shard(const TableAccess& port, std::string_view shard, 
 }
 
 /// Removes a closed and empty shard whose parent is gone, and a disabled stream together with its last shard.
-inline bool drop_shard(const TableAccess& port, const StreamId& id, const ShardInfo& shard, const Call& call) {
+inline bool drop_shard(const AnyPort& port, const StreamId& id, const ShardInfo& shard, const Call& call) {
     const Address catalog = catalog_address(id);
     const Address address = shard_address(shard.id);
     bool dropped = false;
@@ -78,7 +77,7 @@ struct ShardRetentionRound {
     std::function<std::optional<std::int64_t>(const StreamDescription&, const ShardInfo&)> first_needed{};
 };
 
-inline std::int64_t expire_shard(const TableAccess& port, const StreamDescription& stream, const ShardInfo& shard,
+inline std::int64_t expire_shard(const AnyPort& port, const StreamDescription& stream, const ShardInfo& shard,
                                  const ShardRetentionRound& options, std::int64_t budget, Timestamp cutoff,
                                  const Call& call) {
     const std::optional<Head> head = port.head(shard_address(shard.id), call);
@@ -95,10 +94,10 @@ inline std::int64_t expire_shard(const TableAccess& port, const StreamDescriptio
 
 /// Removes records that are older than their stream's retention, then the closed shards and disabled streams that
 /// have been empty for as long.
-inline ChangesRound expire_shards(const TableAccess& port, const ShardRetentionRound& options, const Call& call) {
+inline ChangesRound expire_shards(const AnyPort& port, const ShardRetentionRound& options, const Call& call) {
     require(options.entries_max >= 1, "entries_max must be at least 1");
-    const auto found = port.list(
-        {.space = Space::catalog, .after = options.after, .page = round_page(port, round_heads_max)}, call);
+    const auto found =
+        port.list({.space = Space::catalog, .after = options.after, .page = round_page(port, round_heads_max)}, call);
     ChangesRound round{.more = true, .resume = options.after};
     const Timestamp now = found.heads.empty() ? Timestamp{} : port.now(call);
     for (const ListedHead& listed : found.heads) {
@@ -116,8 +115,7 @@ inline ChangesRound expire_shards(const TableAccess& port, const ShardRetentionR
 }
 
 /// Removes up to `budget` revisions of a deleted table's items, and returns how many; 0 once none is left.
-inline std::int64_t purge_items(const TableAccess& port, const Uuid& table_id, std::int64_t budget,
-                                const Call& call) {
+inline std::int64_t purge_items(const AnyPort& port, const Uuid& table_id, std::int64_t budget, const Call& call) {
     const auto found =
         port.list({.space = Space::item, .kind = to_string(table_id), .page = round_page(port, budget)}, call);
     if (found.heads.empty()) return 0;
@@ -148,7 +146,7 @@ struct TablePurgeRound {
     Timestamp deleted_by = Timestamp::max();  ///< Tables that were deleted later keep their items for now.
 };
 
-inline void note_purged(const TableAccess& port, const Address& table, std::int64_t seq, const Call& call) {
+inline void note_purged(const AnyPort& port, const Address& table, std::int64_t seq, const Call& call) {
     Plan plan{.name = "note_purged", .locks = {{table}}, .solo = true};
     plan.decide = [&](Draft& draft) {
         if (draft.at(table).head.seq < seq) return;
@@ -160,13 +158,13 @@ inline void note_purged(const TableAccess& port, const Address& table, std::int6
 }
 
 /// Says whether all that is due under this table's name is done.
-inline bool purge_table(const TableAccess& port, const ListedHead& table, const TablePurgeRound& options,
+inline bool purge_table(const AnyPort& port, const ListedHead& table, const TablePurgeRound& options,
                         std::int64_t& removed, const Call& call) {
     // A name's first revision is never a deletion.
     const std::int64_t start = std::max<std::int64_t>(TableState::decode(table.head.state).purged_seq, 1);
     if (start >= table.head.seq) return true;
-    const auto found = port.read(
-        {.address = table.address, .from_seq = start + 1, .page = round_page(port, round_heads_max)}, call);
+    const auto found =
+        port.read({.address = table.address, .from_seq = start + 1, .page = round_page(port, round_heads_max)}, call);
     std::int64_t done = start;
     bool waits = found.entries.empty();
     for (const StoredEntry& revision : found.entries) {
@@ -186,7 +184,7 @@ inline bool purge_table(const TableAccess& port, const ListedHead& table, const 
 
 /// Removes the items of deleted tables, on replicas too. The feed passes over them in silence, as after compaction.
 /// It finds them by the delete markers of `Space::table`, so those must not be compacted before it has run.
-inline ChangesRound purge_deleted_tables(const TableAccess& port, const TablePurgeRound& options, const Call& call) {
+inline ChangesRound purge_deleted_tables(const AnyPort& port, const TablePurgeRound& options, const Call& call) {
     require(options.entries_max >= 1, "entries_max must be at least 1");
     const auto found =
         port.list({.space = Space::table, .after = options.after, .page = round_page(port, round_heads_max)}, call);

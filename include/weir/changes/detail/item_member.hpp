@@ -14,6 +14,8 @@
 
 namespace weir::detail {
 
+enum class ItemAction : std::uint8_t { put = 0, update = 1, remove = 2, check = 3 };
+
 inline Error no_table(std::string_view name) {
     return Error{Errc::not_found, fmt::format("the table '{}' does not exist", name), {{"table", std::string{name}}}};
 }
@@ -34,7 +36,7 @@ inline const Slot& writable_table(const Draft& draft, const Address& address, co
 class ItemMember final : public Member {
 public:
     /// The values are part of stored digests.
-    enum class Action : std::uint8_t { put = 0, update = 1, remove = 2, check = 3 };
+    using Action = ItemAction;
 
     /// `subject` is the item of a put, and otherwise the key. Throws for bad input.
     ItemMember(std::shared_ptr<const TableDefinition> table, Action action, const Json& subject,

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/changes/item.hpp>
+#include <weir/changes/detail/item.hpp>
 #include <weir/changes/values.hpp>
 #include <weir/core/detail/digest.hpp>
 #include <weir/storage/head.hpp>

@@ -9,9 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include <weir/changes/detail/access.hpp>
 #include <weir/changes/detail/item_member.hpp>
+#include <weir/changes/values.hpp>
 #include <weir/core/detail/durations.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
+#include <weir/ledger/detail/request.hpp>
 
 // Every change to a table or its stream locks the table's head exclusively, so it waits for the writes in progress,
 // and each later write sees it.
@@ -163,12 +165,12 @@ struct TableChange {
     std::function<void(Draft&, StreamEdit&)> stage{};
 };
 
-inline StreamEdit commit_table_change(const TableAccess& port, const Address& table, const TableChange& change,
+inline StreamEdit commit_table_change(const AnyPort& port, const Address& table, const TableChange& change,
                                       const Call& call) {
     std::optional<StreamEdit> edit;
     Plan plan{.name = change.name, .locks = {{table, LockMode::exclusive, true}}, .solo = true};
     plan.later_locks = [&](const Draft& draft, std::vector<Lock>& locks) {
-        change.lock(draft, edit.emplace(draft, port.ns(), table), locks);
+        change.lock(draft, edit.emplace(draft, port.ns, table), locks);
     };
     plan.decide = [&](Draft& draft) { change.stage(draft, edit.value()); };
     // Another table may have drawn the same shard id in the same millisecond. Each attempt draws anew.
@@ -183,7 +185,7 @@ inline StreamEdit commit_table_change(const TableAccess& port, const Address& ta
     }
 }
 
-inline TableDefinition create_table(const TableAccess& port, std::string_view name, const TableOptions& options) {
+inline TableDefinition create_table(const AnyPort& port, std::string_view name, const TableOptions& options) {
     const Address address = table_address(name);
     const KeySchema keys{options.partition_key, options.sort_key};
     validate_key_schema(keys);
@@ -208,7 +210,7 @@ inline TableDefinition create_table(const TableAccess& port, std::string_view na
 }
 
 /// The items stay until housekeeping purges them, under an id that no table has any more.
-inline void delete_table(const TableAccess& port, const TableDefinition& table) {
+inline void delete_table(const AnyPort& port, const TableDefinition& table) {
     const Address address = table_address(table.name);
     const auto lock = [&](const Draft& draft, StreamEdit& edit, std::vector<Lock>& locks) {
         writable_table(draft, address, table.id);
@@ -221,7 +223,7 @@ inline void delete_table(const TableAccess& port, const TableDefinition& table) 
     commit_table_change(port, address, {"delete_table", lock, stage}, port.call());
 }
 
-inline void replace_table_metadata(const TableAccess& port, const TableDefinition& table, const Json& metadata) {
+inline void replace_table_metadata(const AnyPort& port, const TableDefinition& table, const Json& metadata) {
     const Address address = table_address(table.name);
     validate_json(metadata, port.limits().json_depth);
     const Content revision = table_revision(table, metadata, port.limits());
@@ -232,8 +234,7 @@ inline void replace_table_metadata(const TableAccess& port, const TableDefinitio
     port.commit(plan, port.call());
 }
 
-inline StreamId enable_table_stream(const TableAccess& port, const TableDefinition& table,
-                                    const StreamOptions& options) {
+inline StreamId enable_table_stream(const AnyPort& port, const TableDefinition& table, const StreamOptions& options) {
     validate_stream_options(options);
     const Address address = table_address(table.name);
     const Call call = port.call();
@@ -256,7 +257,7 @@ inline void require_enabled_stream(const Draft& draft, const StreamEdit& edit, c
     throw Error{Errc::not_found, "the table has no enabled stream", {{"table", table.name}, {"missing", "stream"}}};
 }
 
-inline StreamId disable_table_stream(const TableAccess& port, const TableDefinition& table) {
+inline StreamId disable_table_stream(const AnyPort& port, const TableDefinition& table) {
     const auto lock = [&](const Draft& draft, StreamEdit& edit, std::vector<Lock>& locks) {
         require_enabled_stream(draft, edit, table);
         edit.lock_closing(locks);
@@ -265,7 +266,7 @@ inline StreamId disable_table_stream(const TableAccess& port, const TableDefinit
     return commit_table_change(port, table_address(table.name), {"disable_stream", lock, stage}, port.call()).id();
 }
 
-inline std::vector<std::string> split_table_shard(const TableAccess& port, const TableDefinition& table,
+inline std::vector<std::string> split_table_shard(const AnyPort& port, const TableDefinition& table,
                                                   std::string_view shard, std::size_t children) {
     require(children >= 1, "a shard needs at least one child");
     require_within(children, open_shards_max, "open shards in a stream");

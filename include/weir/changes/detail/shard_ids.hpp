@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/time.hpp>
-#include <weir/core/uuid.hpp>
+#include <weir/core/detail/micros.hpp>
+#include <weir/core/detail/uuids.hpp>
 
 // A shard's id is "shardId-", 20 digits, "-" and 8 hex digits. It holds the shard's ordinal, in one of two forms:
 //

@@ -9,9 +9,11 @@
 #include <utility>
 #include <vector>
 
-#include <weir/changes/detail/access.hpp>
-#include <weir/changes/options.hpp>
 #include <weir/changes/detail/record.hpp>
+#include <weir/changes/options.hpp>
+#include <weir/changes/values.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
+#include <weir/ledger/detail/request.hpp>
 #include <weir/ledger/detail/stream_reads.hpp>
 
 namespace weir::detail {
@@ -21,13 +23,12 @@ inline Error no_change_stream() { return Error{Errc::not_found, "the stream does
 /// The same for a shard that is gone, never was, or is another stream's.
 inline Error no_shard() { return Error{Errc::not_found, "the stream has no such shard", {{"missing", "shard"}}}; }
 
-inline std::optional<StreamDescription> find_change_stream(const TableAccess& port, const StreamId& id,
-                                                           const Call& call) {
+inline std::optional<StreamDescription> find_change_stream(const AnyPort& port, const StreamId& id, const Call& call) {
     if (!is_table_name(id.table) || id.label.size() > name_bytes_max) return std::nullopt;
     const std::optional<Head> head = port.head(catalog_address(id), call);
     if (!head) return std::nullopt;
     StreamDescription stream = decode_stream(head->state);
-    if (!port.owns(id, stream.id)) return std::nullopt;
+    if (!port.core->rules.owns(identity_of(id), identity_of(stream.id))) return std::nullopt;
     return stream;
 }
 
@@ -40,14 +41,13 @@ struct OwnedShard {
 };
 
 /// The only way to a shard's records. Nothing comes back unless the backend's Ownership says it is the stream's.
-inline std::optional<OwnedShard> find_owned_shard(const TableAccess& port, const StreamId& stream,
-                                                  std::string_view shard, std::int64_t from_seq, PageGauge page,
-                                                  const Call& call) {
+inline std::optional<OwnedShard> find_owned_shard(const AnyPort& port, const StreamId& stream, std::string_view shard,
+                                                  std::int64_t from_seq, PageGauge page, const Call& call) {
     if (shard.size() > name_bytes_max || !is_utf8(shard) || shard.find('\0') != std::string_view::npos) return {};
     auto found = port.read({.address = shard_address(shard), .from_seq = from_seq, .page = page}, call);
     if (!found.head) return std::nullopt;
     ShardState state = ShardState::decode(found.head->state);
-    if (!port.owns(stream, state.owner)) return std::nullopt;
+    if (!port.core->rules.owns(identity_of(stream), identity_of(state.owner))) return std::nullopt;
     return OwnedShard{std::move(*found.head), std::move(state), std::move(found.entries), found.now};
 }
 
@@ -66,7 +66,7 @@ struct ShardPage {
 };
 
 /// One statement. Throws `not_found` for a shard that is not the stream's or has aged out.
-inline OwnedShard fetch_shard_page(const TableAccess& port, const StreamId& stream, std::string_view shard,
+inline OwnedShard fetch_shard_page(const AnyPort& port, const StreamId& stream, std::string_view shard,
                                    std::optional<std::int64_t> after, const RecordOptions& options, const Call& call) {
     require(after.value_or(0) >= 0, "after must not be negative");
     auto found = find_owned_shard(port, stream, shard, std::min(after.value_or(0), seq_max - 1) + 1,
@@ -103,11 +103,10 @@ inline ShardPage to_shard_page(OwnedShard found, std::string_view shard, std::op
 
 /// The first number in `range` whose record was created at `time` or later; one past the range if there is none.
 /// Times never fall within a shard, so it is a binary search. It looks at the oldest record first.
-inline std::int64_t first_seq_since(const TableAccess& port, std::string_view shard, SeqRange range, Timestamp time,
+inline std::int64_t first_seq_since(const AnyPort& port, std::string_view shard, SeqRange range, Timestamp time,
                                     const Call& call) {
     for (std::int64_t probe = range.first; range.first <= range.last;) {
-        const auto found =
-            port.read({.address = shard_address(shard), .from_seq = probe, .page = port.page(1)}, call);
+        const auto found = port.read({.address = shard_address(shard), .from_seq = probe, .page = port.page(1)}, call);
         if (!found.head) break;
         const bool is_gone = probe < found.head->floor;
         if (!is_gone && found.entries.empty()) throw missing_entry(shard, probe);
@@ -122,13 +121,12 @@ inline std::int64_t first_seq_since(const TableAccess& port, std::string_view sh
 }
 
 /// The number after which a reader starts.
-inline std::int64_t start_position(const TableAccess& port, std::string_view shard, const Head& head,
+inline std::int64_t start_position(const AnyPort& port, std::string_view shard, const Head& head,
                                    const ShardStart& start, const Call& call) {
     using Type = ShardStart::Type;
     if (start.type == Type::trim_horizon) return head.floor - 1;
     if (start.type == Type::latest) return head.seq;
-    if (start.type == Type::at_time)
-        return first_seq_since(port, shard, {head.floor, head.seq}, start.time, call) - 1;
+    if (start.type == Type::at_time) return first_seq_since(port, shard, {head.floor, head.seq}, start.time, call) - 1;
     if (start.seq < 0 || start.seq > head.seq) {
         throw Error{Errc::invalid_argument, "the shard has no record with that number", {{"argument", "seq"}}};
     }
@@ -137,7 +135,7 @@ inline std::int64_t start_position(const TableAccess& port, std::string_view sha
     return after;
 }
 
-inline ShardIterator make_shard_iterator(const TableAccess& port, const StreamId& stream, std::string_view shard,
+inline ShardIterator make_shard_iterator(const AnyPort& port, const StreamId& stream, std::string_view shard,
                                          const ShardStart& start) {
     const Call call = port.call();
     const Timestamp now = port.now(call);
@@ -151,7 +149,7 @@ inline ShardIterator make_shard_iterator(const TableAccess& port, const StreamId
 }
 
 /// A page, and the time at which it was read.
-inline std::pair<ShardPage, Timestamp> read_with_iterator(const TableAccess& port, const ShardIterator& at,
+inline std::pair<ShardPage, Timestamp> read_with_iterator(const AnyPort& port, const ShardIterator& at,
                                                           const RecordOptions& options, Duration lifetime) {
     const Call call = port.call();
     OwnedShard found = fetch_shard_page(port, at.stream, at.shard, at.after, options, call);

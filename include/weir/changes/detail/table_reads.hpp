@@ -5,8 +5,10 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/changes/detail/access.hpp>
 #include <weir/changes/detail/item_member.hpp>
+#include <weir/changes/values.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
+#include <weir/ledger/detail/request.hpp>
 
 namespace weir::detail {
 
@@ -32,28 +34,28 @@ inline bool ends_live(const ReadEntries::Result& newest) {
     return !newest.entries.empty() && newest.entries.front().header.state == EntryState::live;
 }
 
-inline std::optional<FoundTable> find_table(const TableAccess& port, std::string_view name, const Call& call) {
-    const ReadEntries::Result found = port.newest(table_address(name), call);
+inline std::optional<FoundTable> find_table(const AnyPort& port, std::string_view name, const Call& call) {
+    const ReadEntries::Result found = port.head_with_newest(table_address(name), call);
     if (!found.head || !ends_live(found)) return std::nullopt;
-    return found_table(port.ns(), name, *found.head, found.entries.front());
+    return found_table(port.ns, name, *found.head, found.entries.front());
 }
 
 /// A deleted table's items linger, so a read of items proves afterwards that the table was still there.
-inline void require_table_lives(const TableAccess& port, const TableDefinition& table, const Call& call) {
-    const ReadEntries::Result found = port.newest(table_address(table.name), call);
+inline void require_table_lives(const AnyPort& port, const TableDefinition& table, const Call& call) {
+    const ReadEntries::Result found = port.head_with_newest(table_address(table.name), call);
     if (!ends_live(found) || found.entries.front().header.id != table.id) throw no_table(table.name);
 }
 
-inline std::optional<Json> get_item(const TableAccess& port, const TableDefinition& table, const Json& key) {
+inline std::optional<Json> get_item(const AnyPort& port, const TableDefinition& table, const Json& key) {
     const Address address = item_address(table.id, table.keys, checked_key(table.keys, key, port.limits()));
     const Call call = port.call();
-    const ReadEntries::Result found = port.newest(address, call);
+    const ReadEntries::Result found = port.head_with_newest(address, call);
     require_table_lives(port, table, call);
     if (!ends_live(found)) return std::nullopt;
     return std::optional<Json>{std::in_place, parse_item(found.entries.front().content.payload)};
 }
 
-inline ItemPage scan_items(const TableAccess& port, const TableDefinition& table, const ItemScanOptions& options) {
+inline ItemPage scan_items(const AnyPort& port, const TableDefinition& table, const ItemScanOptions& options) {
     const std::string kind = to_string(table.id);
     ListHeads list{
         .space = Space::item, .kind = kind, .page = port.page(options.limit, options.max_bytes), .with_last = true};
@@ -74,7 +76,7 @@ inline ItemPage scan_items(const TableAccess& port, const TableDefinition& table
 }
 
 /// Adds one page of tables, moves `options.after` past it, and says whether more may follow.
-inline bool list_tables(const TableAccess& port, ListOptions& options, std::vector<TableDescription>& out) {
+inline bool list_tables(const AnyPort& port, ListOptions& options, std::vector<TableDescription>& out) {
     validate_name(options.prefix, "prefix");
     ListHeads list{.space = Space::table,
                    .kind = "",
@@ -89,7 +91,7 @@ inline bool list_tables(const TableAccess& port, ListOptions& options, std::vect
     for (const auto& [address, head, last] : found.heads) {
         options.after = address.name;
         if (!last || last->header.state != EntryState::live) continue;
-        out.push_back(found_table(port.ns(), address.name, head, *last).description);
+        out.push_back(found_table(port.ns, address.name, head, *last).description);
     }
     return found.more;
 }

@@ -5,9 +5,9 @@
 #include <map>
 #include <tuple>
 
+#include <weir/core/detail/checks.hpp>
+#include <weir/feed/detail/cursor.hpp>
 #include <weir/storage/feed_reads.hpp>
-#include <weir/core/limits.hpp>
-#include <weir/feed/cursor.hpp>
 
 namespace weir::detail {
 

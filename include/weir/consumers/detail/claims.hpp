@@ -35,7 +35,7 @@ struct GroupClaim {
 };
 
 /// Checkpoints are read before failures, because an entry passes from the one to the other in one transaction.
-inline GroupClaim claim_of(const TableAccess& heads, const GroupView& view, const Call& call) {
+inline GroupClaim claim_of(const AnyPort& heads, const GroupView& view, const Call& call) {
     GroupClaim claim{view.group.name, view.group.filter, view.group.change_stream};
     for (const StoredPartition& partition : view.partitions) {
         const Position& at = partition.checkpoint.feed;
@@ -55,7 +55,7 @@ inline GroupClaim claim_of(const TableAccess& heads, const GroupView& view, cons
 }
 
 /// The claim of every group of the namespace, by name. A Port converts to the first argument.
-inline std::vector<GroupClaim> list_group_claims(const TableAccess& heads, const Call& call) {
+inline std::vector<GroupClaim> list_group_claims(const AnyPort& heads, const Call& call) {
     std::vector<GroupClaim> claims;
     for (const std::string& name : list_group_names(heads, call)) {
         if (const auto view = find_group_view(heads, name, call)) claims.push_back(claim_of(heads, *view, call));

@@ -8,20 +8,11 @@
 #include <string>
 #include <utility>
 
+#include <weir/consumers/detail/handler.hpp>
 #include <weir/consumers/detail/membership.hpp>
 #include <weir/core/detail/text.hpp>
 
 namespace weir::detail {
-
-/// The user's handler, whatever its form. It has `plain` or `transact`.
-struct Handler {
-    using Invoke = std::function<void(std::span<const Delivery>)>;
-    using Body = std::function<void(const Invoke&, const TableAccess& inside)>;
-
-    bool takes_batches = false;
-    Invoke plain{};
-    std::function<void(const Body&, Duration idle_timeout)> transact{};
-};
 
 /// What became of one batch.
 struct Dispatched {
@@ -95,7 +86,7 @@ private:
                                 std::exception_ptr& thrown) {
         PartitionStates written;
         bool began = false;
-        const auto body = [&](const Handler::Invoke& handle, const TableAccess& inside) {
+        const auto body = [&](const Handler::Invoke& handle, const AnyPort& inside) {
             began = true;
             invoke(handle, batch, outcome, thrown);
             if (thrown) std::rethrow_exception(thrown);

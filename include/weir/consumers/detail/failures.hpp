@@ -63,7 +63,7 @@ inline void resolve_in(Draft& draft, const StoredGroup& group, StoredPartition& 
 }
 
 /// Asks for a failure to be tried again, or passes over its entry. False when there is no such failure.
-inline bool resolve_failure(const TableAccess& heads, const StoredGroup& group, std::string_view id, bool discard,
+inline bool resolve_failure(const AnyPort& heads, const StoredGroup& group, std::string_view id, bool discard,
                             const Call& call) {
     validate_name(id, "failure's id");
     const std::optional<Head> head = heads.head(group.failure(id), call);

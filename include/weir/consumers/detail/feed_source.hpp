@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <weir/consumers/detail/access.hpp>
+#include <weir/consumers/detail/walks.hpp>
 #include <weir/consumers/detail/work.hpp>
 
 namespace weir::detail {
@@ -36,16 +36,16 @@ inline void add_feed_item(WorkPage& page, ScanItem& found, const FeedFilter& fil
 }
 
 /// One scan from `from` for the whole cohort, none of which is behind it. Only their payloads are fetched.
-inline WorkPage read_feed_work(const GroupAccess& port, const StoredGroup& group, const Cohort& cohort,
+inline WorkPage read_feed_work(const AnyPort& port, const StoredGroup& group, const Cohort& cohort,
                                const Position& from, std::int64_t limit) {
     const auto wants = [&](const FeedRun& run) {
         const auto [first, last] = readers_of(run, cohort, group);
         const auto has_unread = [&](const auto& at) { return passed_in(run, at.second->feed) < run.range.last; };
         return passes(group.filter, run) && std::any_of(first, last, has_unread);
     };
-    const TableAccess& heads = port.heads;
-    Scan scan = port.scan(from, {.page = heads.page(limit), .runs_max = heads.limits().page_entries, .wants = wants},
-                            heads.call());
+    const AnyPort& heads = port;
+    Scan scan = scan_feed(
+        port, from, {.page = heads.page(limit), .runs_max = heads.limits().page_entries, .wants = wants}, heads.call());
     WorkPage page{.caught_up = scan.caught_up};
     page.items.reserve(scan.items.size() + cohort.size());
     page.deliveries.reserve(std::min(scan.items.size(), static_cast<std::size_t>(limit)));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weir/changes/detail/shard_reads.hpp>
-#include <weir/consumers/detail/access.hpp>
+#include <weir/consumers/detail/walks.hpp>
 #include <weir/feed/detail/holds.hpp>
 
 namespace weir::detail {
@@ -40,7 +40,7 @@ inline StoredGroup define_group(std::string_view name, const GroupOptions& optio
     return group;
 }
 
-inline std::vector<Checkpoint> start_in_shards(const TableAccess& heads, const StoredGroup& group, From from,
+inline std::vector<Checkpoint> start_in_shards(const AnyPort& heads, const StoredGroup& group, From from,
                                                const Call& call) {
     const std::optional<StreamDescription> stream = find_change_stream(heads, *group.change_stream, call);
     if (!stream) throw no_change_stream();
@@ -62,21 +62,22 @@ inline std::vector<Checkpoint> start_in_shards(const TableAccess& heads, const S
 }
 
 /// Each partition's first checkpoint.
-inline std::vector<Checkpoint> starting_points(const GroupAccess& port, const StoredGroup& group,
-                                               const GroupStart& start, const Call& call) {
+inline std::vector<Checkpoint> starting_points(const AnyPort& port, const StoredGroup& group, const GroupStart& start,
+                                               const Call& call) {
     const auto* cursor = std::get_if<FeedCursor>(&start);
     if (group.change_stream) {
         require(cursor == nullptr, "a group that reads a change stream cannot start from a cursor of the feed");
-        return start_in_shards(port.heads, group, std::get<From>(start), call);
+        return start_in_shards(port, group, std::get<From>(start), call);
     }
     const bool from_now = cursor == nullptr && std::get<From>(start) == From::now;
-    const Position position = from_now ? newest_position(port.feed_end(call))
-                                       : port.checked(cursor ? CursorGate::position(*cursor) : Position{}, call);
+    const Position position = from_now ? newest_position(number_all(port, call))
+                                       : checked_position(port, number_all(port, call),
+                                                          cursor ? CursorGate::position(*cursor) : Position{}, call);
     return std::vector<Checkpoint>(group.partitions, Checkpoint{position});
 }
 
 /// Puts `after` in the place of `before`, either of which may be absent. False if the group is not `before` any more.
-inline bool replace_group(const TableAccess& heads, const StoredGroup* before, const StoredGroup* after,
+inline bool replace_group(const AnyPort& heads, const StoredGroup* before, const StoredGroup* after,
                           const std::vector<Checkpoint>& start, const Call& call) {
     const std::string& name = (before != nullptr ? before : after)->name;
     const Address address = group_address(name);
@@ -104,7 +105,7 @@ inline bool replace_group(const TableAccess& heads, const StoredGroup* before, c
 }
 
 /// Removes the members and failures of a group's earlier generations, a page to a transaction.
-inline void sweep_group(const TableAccess& heads, const std::string& name) {
+inline void sweep_group(const AnyPort& heads, const std::string& name) {
     const Address address = group_address(name);
     for (const Space space : {Space::member, Space::failure}) {
         ListHeads list = heads_under(heads, {space, name});
@@ -131,10 +132,10 @@ inline void require_time(const Call& call) {
     if (call.over()) throw call.gave_up(Errc::conflict, "others to stop changing the group");
 }
 
-inline void create_group(const GroupAccess& port, std::string_view name, const GroupOptions& options) {
+inline void create_group(const AnyPort& port, std::string_view name, const GroupOptions& options) {
     StoredGroup wanted = define_group(name, options);
-    for (const Call call = port.heads.call();; require_time(call)) {
-        if (const std::optional<StoredGroup> existing = find_group(port.heads, name, call)) {
+    for (const Call call = port.call();; require_time(call)) {
+        if (const std::optional<StoredGroup> existing = find_group(port, name, call)) {
             wanted.generation = existing->generation;
             if (wanted.encode() == existing->encode()) return;
             throw Error{Errc::already_exists,
@@ -142,21 +143,21 @@ inline void create_group(const GroupAccess& port, std::string_view name, const G
                         {{"group", wanted.name}}};
         }
         const auto start = starting_points(port, wanted, options.start, call);
-        if (replace_group(port.heads, nullptr, &wanted, start, call)) return;
+        if (replace_group(port, nullptr, &wanted, start, call)) return;
     }
 }
 
-inline void rewind_group(const GroupAccess& port, std::string_view name, const GroupStart& to) {
-    for (const Call call = port.heads.call();; require_time(call)) {
-        const StoredGroup before = load_group(port.heads, name, call);
+inline void rewind_group(const AnyPort& port, std::string_view name, const GroupStart& to) {
+    for (const Call call = port.call();; require_time(call)) {
+        const StoredGroup before = load_group(port, name, call);
         StoredGroup after = before;
         after.generation = new_generation();
         const auto start = starting_points(port, after, to, call);
-        if (replace_group(port.heads, &before, &after, start, call)) return sweep_group(port.heads, after.name);
+        if (replace_group(port, &before, &after, start, call)) return sweep_group(port, after.name);
     }
 }
 
-inline bool remove_group(const TableAccess& heads, std::string_view name) {
+inline bool remove_group(const AnyPort& heads, std::string_view name) {
     for (const Call call = heads.call();; require_time(call)) {
         const std::optional<StoredGroup> before = find_group(heads, name, call);
         if (before && !replace_group(heads, &*before, nullptr, {}, call)) continue;

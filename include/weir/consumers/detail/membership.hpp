@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/consumers/detail/access.hpp>
+#include <weir/consumers/detail/walks.hpp>
 
 namespace weir::detail {
 
@@ -62,7 +62,7 @@ public:
         bool blocked = false;  ///< It has come to an entry whose next attempt is not due.
     };
 
-    Membership(const GroupAccess& port, std::string group, const ConsumerOptions& options)
+    Membership(const AnyPort& port, std::string group, const ConsumerOptions& options)
         : port_{port}, options_{options}, view_{{.name = std::move(group)}} {}
 
     [[nodiscard]] const StoredGroup& group() const { return view_.group; }
@@ -72,7 +72,7 @@ public:
 
     /// The engine's clock, without a round trip. It only schedules: what expires is judged under a lock.
     [[nodiscard]] Timestamp now() const {
-        if (port_.client_clock) return call_user("the clock", port_.client_clock);
+        if (port_.core->clock) return call_user("the clock", port_.core->clock);
         return synced_time_ + std::chrono::floor<Duration>(SteadyClock::now() - synced_at_);
     }
 
@@ -82,10 +82,10 @@ public:
     /// When it is time, looks at the group, and joins, renews, takes and releases as need be.
     void tend() {
         if (!stale_ && now() < next_duty()) return;
-        const Call call = port_.heads.call();
-        adopt(load_group_view(port_.heads, group().name, call, known_group()));
-        const auto members = load_members(port_.heads, group(), call);
-        synced_time_ = port_.heads.now(call);
+        const Call call = port_.call();
+        adopt(load_group_view(port_, group().name, call, known_group()));
+        const auto members = load_members(port_, group(), call);
+        synced_time_ = port_.now(call);
         synced_at_ = SteadyClock::now();
         const Rebalance plan = plan_rebalance(partitions(), members, id_, synced_time_);
         const bool is_settled = plan.take.empty() && plan.release.empty() && plan.dead.empty();
@@ -98,7 +98,7 @@ public:
     void leave() {
         if (!joined_) return;
         stale_ = true;
-        if (auto view = find_group_view(port_.heads, group().name, port_.heads.call(), known_group())) {
+        if (auto view = find_group_view(port_, group().name, port_.call(), known_group())) {
             adopt(std::move(*view));
             Rebalance plan;
             for (const auto& [at, unused] : held_) plan.release.insert(at);
@@ -114,7 +114,7 @@ public:
     }
 
     /// Writes through `via`, which may be inside a transaction. `accept` the result once that has committed.
-    [[nodiscard]] PartitionStates stage(const TableAccess& via, const FencedWrite& write, const Call& call) const {
+    [[nodiscard]] PartitionStates stage(const AnyPort& via, const FencedWrite& write, const Call& call) const {
         PartitionStates written;
         Plan plan{.name = "checkpoint", .locks = write.more_locks};
         for (const std::size_t at : write.partitions) plan.locks.push_back({group().partition(at)});
@@ -146,7 +146,7 @@ public:
         }
     }
 
-    void commit(const FencedWrite& write) { accept(stage(port_.heads, write, write_call())); }
+    void commit(const FencedWrite& write) { accept(stage(port_, write, write_call())); }
 
 private:
     /// The token rules out a second commit of the same work, also by this member after an unknown outcome.
@@ -160,9 +160,9 @@ private:
 
     /// A server ends a transaction that is idle past its call's deadline, so a paused member soon holds no lock.
     [[nodiscard]] Call write_call() const {
-        Call call = port_.heads.call();
+        Call call = port_.call();
         const Duration bound = std::max<Duration>(options_.lease / 2, std::chrono::seconds{1});
-        if (!port_.single_writer) call.deadline = std::min(call.deadline, deadline_after(bound));
+        if (!port_.core->traits.single_writer) call.deadline = std::min(call.deadline, deadline_after(bound));
         return call;
     }
 
@@ -200,7 +200,7 @@ private:
             for (const std::size_t at : touched) written[at] = update_partition(draft, wanted, at);
         };
         joined_ = true;
-        port_.heads.commit(plan, write_call());
+        port_.commit(plan, write_call());
         renew_at_ = renewed_at + (options_.lease / 3);
         accept(std::move(written));
     }
@@ -240,7 +240,7 @@ private:
         return stored;
     }
 
-    const GroupAccess& port_;
+    const AnyPort& port_;
     const ConsumerOptions& options_;
     std::string id_ = to_hex(new_uuid().view());
     GroupView view_;

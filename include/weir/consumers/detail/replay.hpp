@@ -16,7 +16,7 @@ namespace weir::detail {
 /// An entry that fails once more goes straight back on the list.
 class Replay {
 public:
-    Replay(const TableAccess& heads, Membership& member, Dispatcher& dispatcher, const ConsumerOptions& options,
+    Replay(const AnyPort& heads, Membership& member, Dispatcher& dispatcher, const ConsumerOptions& options,
            std::size_t partition)
         : heads_{heads}, member_{member}, dispatcher_{dispatcher}, options_{options}, partition_{partition} {}
 
@@ -134,7 +134,7 @@ private:
         failure_ = after;
     }
 
-    const TableAccess& heads_;
+    const AnyPort& heads_;
     Membership& member_;
     Dispatcher& dispatcher_;
     const ConsumerOptions& options_;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <weir/changes/detail/shard_reads.hpp>
-#include <weir/consumers/detail/access.hpp>
+#include <weir/consumers/detail/walks.hpp>
 #include <weir/consumers/detail/work.hpp>
 
 namespace weir::detail {
@@ -17,7 +17,7 @@ namespace weir::detail {
 /// Reads one page of a change stream for a cohort. A shard opens once its parent's end is checkpointed.
 class ShardSource {
 public:
-    ShardSource(const TableAccess& heads, const StoredGroup& group, const std::vector<StoredPartition>& partitions,
+    ShardSource(const AnyPort& heads, const StoredGroup& group, const std::vector<StoredPartition>& partitions,
                 const Cohort& cohort)
         : heads_{heads}, group_{group}, partitions_{partitions}, cohort_{cohort}, call_{heads.call()} {}
 
@@ -120,7 +120,7 @@ private:
         page_.caught_up = false;  // its children come next
     }
 
-    const TableAccess& heads_;
+    const AnyPort& heads_;
     const StoredGroup& group_;
     const std::vector<StoredPartition>& partitions_;
     const Cohort& cohort_;

@@ -33,10 +33,10 @@ inline ConsumerOptions checked(ConsumerOptions options, const Limits& limits) {
 /// A member of a group: all of a Consumer that does not depend on a type.
 class Worker {
 public:
-    Worker(GroupAccess port, std::string_view group, Handler handler, ConsumerOptions options)
+    Worker(AnyPort port, std::string_view group, Handler handler, ConsumerOptions options)
         : port_{std::move(port)},
           handler_{std::move(handler)},
-          options_{checked(std::move(options), port_.heads.limits())},
+          options_{checked(std::move(options), port_.limits())},
           member_{port_, group_address(group).name, options_} {}
     Worker(const Worker&) = delete;
     Worker& operator=(const Worker&) = delete;
@@ -59,7 +59,7 @@ public:
     }
 
     void run(const std::stop_token& stop) {
-        const std::unique_ptr<CommitWaiter> waiter = port_.waiter();
+        const std::unique_ptr<CommitWaiter> waiter = std::make_unique<detail::CommitWaiter>(port_);
         try {
             while (!stop.stop_requested()) {
                 waiter->arm(stop);
@@ -127,7 +127,7 @@ private:
 
     bool replay_one(Dispatcher& dispatcher) {
         const std::optional<std::size_t> partition = replay_wanted();
-        if (partition) Replay{port_.heads, member_, dispatcher, options_, *partition}.run();
+        if (partition) Replay{port_, member_, dispatcher, options_, *partition}.run();
         return partition.has_value();
     }
 
@@ -135,7 +135,7 @@ private:
     WorkPage read(Cohort& cohort) {
         const StoredGroup& group = member_.group();
         if (group.change_stream) {
-            return ShardSource{port_.heads, group, member_.partitions(), cohort}.read(options_.batch_size, turn_++);
+            return ShardSource{port_, group, member_.partitions(), cohort}.read(options_.batch_size, turn_++);
         }
         const auto order = [](const Cohort::value_type& at) { return feed_order(at.second->feed); };
         const auto [last, leader] = std::minmax_element(
@@ -153,7 +153,7 @@ private:
         return std::clamp(next - member_.now(), Duration{0}, options_.poll_interval);
     }
 
-    GroupAccess port_;
+    AnyPort port_;
     Handler handler_;
     ConsumerOptions options_;
     Membership member_;

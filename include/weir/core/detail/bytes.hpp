@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/core/error.hpp>
+#include <weir/core/detail/call_user.hpp>
 
 namespace weir::detail {
 

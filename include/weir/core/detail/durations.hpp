@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include <weir/core/limits.hpp>
-#include <weir/core/time.hpp>
+#include <weir/core/detail/checks.hpp>
+#include <weir/core/detail/micros.hpp>
 
 // The `max()` of a coarser unit overflows as it becomes a Duration, and arrives as minus one of that unit. A function
 // can take the caller's own unit and saturate. A field cannot, so what arrives in it is checked.

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/limits.hpp>
+#include <weir/core/detail/checks.hpp>
 
 namespace weir::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include <weir/changes/item.hpp>
+#include <weir/changes/detail/item.hpp>
 #include <weir/dynamodb/detail/members.hpp>
 
 // Between DynamoDB's typed attribute values and the library's items.

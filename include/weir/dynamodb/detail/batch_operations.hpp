@@ -68,11 +68,11 @@ inline Json batch_write_item(const Context& context, const Json& body) {
             const char* subject_name = action == "PutRequest" ? "Item" : "Key";
             const Json subject = item_from_wire(Members{*content, {subject_name}}.required(subject_name));
             batch.members.push_back(
-                Gate::write(action == "PutRequest" ? table.putting(subject) : table.removing(subject)));
+                write_of(action == "PutRequest" ? table.putting(subject) : table.removing(subject)));
         }
     }
     if (names_an_item_twice(batch)) throw validation("Provided list of item keys contains duplicates");
-    context.port.commit(batch);
+    commit_atomic(context.port, batch);
     return tagged_value("UnprocessedItems", Json::object());
 }
 
@@ -156,14 +156,14 @@ inline Json transact_write_items(const Context& context, const Json& body) {
     constraints.check();
     OpenTables tables{context};
     Request batch{.name = "transact_write_items"};
-    for (const Json& element : actions) batch.members.push_back(Gate::write(transaction_member(tables, element)));
+    for (const Json& element : actions) batch.members.push_back(write_of(transaction_member(tables, element)));
     if (names_an_item_twice(batch))
         throw validation("Transaction request cannot include multiple operations on one item");
     if (token) batch.idempotency_key = "dynamodb:" + *token;
     const auto survey = std::make_shared<ConditionSurvey>(batch.members);
     batch.members.insert(batch.members.begin(), survey);
     try {
-        context.port.commit(batch);
+        commit_atomic(context.port, batch);
     } catch (const Error& error) {
         if (error.code() == Errc::condition_failed) {
             throw Cancellation{actions.size(), survey->failed, "ConditionalCheckFailed", error.what()};

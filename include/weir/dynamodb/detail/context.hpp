@@ -6,25 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include <weir/changes/tables.hpp>
+#include <weir/changes/detail/tables.hpp>
 #include <weir/dynamodb/detail/identifiers.hpp>
 #include <weir/dynamodb/detail/members.hpp>
+#include <weir/dynamodb/options.hpp>
 
-namespace weir {
-
-/// Where the handler says it is, and what the streams that it enables are like.
-struct DynamoDbOptions {
-    std::string region = "us-east-1";
-    std::string partition = "aws";
-    std::size_t shards = 4;
-    Duration retention = std::chrono::hours{24};
-    Duration iterator_lifetime = std::chrono::minutes{15};
-};
-
-/// Says whether the caller may run an operation, such as "GetRecords", on the resource with this ARN.
-using DynamoDbAuthorizer = std::function<bool(std::string_view operation, std::string_view arn)>;
-
-namespace detail::dynamo {
+namespace weir::detail::dynamo {
 
 /// In the order of StreamView and of KeyType.
 inline constexpr std::array<std::string_view, 4> view_names{"KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE",
@@ -53,7 +40,7 @@ inline Json key_schema_to_wire(const KeySchema& keys) {
 
 /// One request's caller and surroundings.
 struct Context {
-    TableAccess port;
+    AnyPort port;
     std::string_view operation;
     const DynamoDbOptions& options;
     const DynamoDbAuthorizer& authorizer;
@@ -63,7 +50,7 @@ struct Context {
     }
 
     [[nodiscard]] std::string table_arn(std::string_view table) const {
-        return fmt::format("arn:{}:dynamodb:{}:{}:table/{}", options.partition, options.region, port.ns(), table);
+        return fmt::format("arn:{}:dynamodb:{}:{}:table/{}", options.partition, options.region, port.ns, table);
     }
 
     [[nodiscard]] bool is_local(const StreamArn& arn) const { return arn == arn_of(arn.stream); }
@@ -85,7 +72,7 @@ struct Context {
         return permitted_table(text_of(request.required("TableName")));
     }
 
-    [[nodiscard]] Tables tables() const { return Gate::make<Tables>(port); }
+    [[nodiscard]] Tables tables() const { return Tables{port}; }
     [[nodiscard]] Table table(const Members& request) const { return tables().open(table_name(request)); }
 
     /// The largest page that the engine allows, up to `wanted`.
@@ -94,5 +81,4 @@ struct Context {
     }
 };
 
-}  // namespace detail::dynamo
-}  // namespace weir
+}  // namespace weir::detail::dynamo

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/error.hpp>
+#include <weir/core/detail/call_user.hpp>
 
 namespace weir::detail::dynamo {
 
@@ -68,7 +68,7 @@ inline Fault fault_of(const Error& error) {
         case Errc::iterator_expired:
             return {"ExpiredIteratorException", "Shard iterator has expired"};
         case Errc::trimmed:
-            return {"TrimmedDataAccessException", "The data you are trying to port has been trimmed"};
+            return {"TrimmedDataAccessException", "The data you are trying to access has been trimmed"};
         case Errc::history_changed:
             return validation("Invalid ShardIterator");
         case Errc::read_only:

@@ -10,9 +10,10 @@
 #include <string_view>
 
 #include <weir/core/detail/text.hpp>
-#include <weir/policies/json_codec.hpp>
 #include <weir/dynamodb/detail/fault.hpp>
+#include <weir/dynamodb/handler.hpp>
 #include <weir/json_forms/detail/whole_numbers.hpp>
+#include <weir/policies/detail/json_codec.hpp>
 
 namespace weir::detail::dynamo {
 
@@ -104,13 +105,10 @@ private:
     const Json::object_t* members_;
 };
 
-/// The largest request body, as on the service.
-inline constexpr std::size_t body_bytes_max = std::size_t{16} << 20U;
-
 /// A request's body, bounded in size and depth before it is parsed.
 inline Json parse_body(std::string_view body) {
     constexpr std::size_t depth_max = 100;
-    require_within(body.size(), body_bytes_max, "bytes in the request");
+    require_within(body.size(), DynamoDbHandler::body_bytes_max, "bytes in the request");
     require_within(json_text_depth(body), depth_max, "levels of nesting in the request");
     Json request = Json::parse(body.data(), body.data() + body.size(), nullptr, false);
     if (!request.is_object() || body.find('\0') != std::string_view::npos) {

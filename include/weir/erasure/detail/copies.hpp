@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <weir/erasure/detail/search.hpp>
-#include <weir/feed/handover_notice.hpp>
-#include <weir/feed/detail/position.hpp>
 #include <weir/erasure/detail/shared_states.hpp>
+#include <weir/feed/detail/handover_notice.hpp>
+#include <weir/feed/detail/position.hpp>
 #include <weir/ledger/detail/receipts.hpp>
 
 namespace weir::detail {
@@ -27,8 +27,8 @@ bool erase_annotations(const ErasureSearch<Backend>& search) {
 template <class Backend>
 bool takes_local_writes(const ErasureSearch<Backend>& search) {
     const ErasureJob& job = search.job;
-    return job.is_local() || (job.source.allowed_prefix.empty() &&
-                              job.notice.sites.contains(number_some(search.port, search.call).site));
+    return job.is_local() ||
+           (job.source.allowed_prefix.empty() && job.notice.sites.contains(number_some(search.port, search.call).site));
 }
 
 /// Blanks the change records of an item, or of every table. A record's kind is the start of its item's digest.
@@ -75,7 +75,7 @@ std::set<Uuid> erased_ids(const ErasureSearch<Backend>& search, const ListHeads:
     const std::size_t batch = search.target().space == Space::stream ? static_cast<std::size_t>(step_rows_max) : 1;
     for (std::size_t at = 0; at < places.size(); at += batch) {
         const ReadRanges read{std::span{places}.subspan(at, std::min(batch, places.size() - at)),
-                              step_page(step_rows_max)};
+                              step_page(search.port, step_rows_max)};
         for (const auto& found : search.port.perform(read, search.call).entries) ids.insert(found.entry.header.id);
     }
     return ids;

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/storage/draft.hpp>
 #include <weir/core/detail/stored_format.hpp>
-#include <weir/feed/erasure_notice.hpp>
+#include <weir/feed/detail/erasure_notice.hpp>
 #include <weir/feed/detail/steps.hpp>
+#include <weir/storage/draft.hpp>
 
 namespace weir::detail {
 

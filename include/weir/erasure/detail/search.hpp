@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weir/erasure/detail/job.hpp>
-#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 namespace weir::detail {
 
@@ -43,7 +43,7 @@ struct ErasureSearch {
                         .space = space,
                         .kind = std::move(kind),
                         .prefix = std::move(prefix),
-                        .page = step_page(step.room.rows)};
+                        .page = step_page(port, step.room.rows)};
         if (progress.cursor.has_after) heads.after = progress.cursor.after;
         return port.perform(heads, call);
     }
@@ -70,10 +70,10 @@ struct ErasureSearch {
                 // The head that the last step stopped in may be gone, or another may have come before it.
                 if (std::exchange(progress.cursor.run, listed.head.id) != listed.head.id) progress.cursor.seq = 0;
                 const auto found = port.perform(ReadEntries{.ns = port.ns,
-                                                              .address = listed.address,
-                                                              .from_seq = progress.cursor.seq + 1,
-                                                              .page = step_page(step.room.rows)},
-                                                  call);
+                                                            .address = listed.address,
+                                                            .from_seq = progress.cursor.seq + 1,
+                                                            .page = step_page(port, step.room.rows)},
+                                                call);
                 bool ended = found.entries.empty() || found.entries.back().header.seq >= listed.head.seq;
                 --step.room.rows;
                 for (const StoredEntry& entry : found.entries) {

@@ -65,7 +65,7 @@ bool run_erasure_phase(const ErasureSearch<Backend>& search) {
 template <class Backend>
 bool erasure_step(const Port<Backend>& port, std::int64_t rows, const Call& call) {
     const Address queue = erasure_queue_address();
-    const auto first = port.perform(ReadEntries{.ns = port.ns, .address = queue, .page = step_page(1)}, call);
+    const auto first = port.perform(ReadEntries{.ns = port.ns, .address = queue, .page = step_page(port, 1)}, call);
     if (!first.head || first.entries.empty()) return false;
     const Head& before = *first.head;
     const ErasureJob job = ErasureJob::unpack(first.entries.front());

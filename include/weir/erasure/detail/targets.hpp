@@ -50,13 +50,13 @@ bool locate_erased(const ErasureSearch<Backend>& search) {
         return true;
     }
     // The numbers of revisions differ between sites once a key was forgotten at one, but their times do not.
-    const auto found =
-        search.port.perform(ReadEntries{.ns = search.port.ns,
-                                          .address = search.target(),
-                                          .from_seq = progress.cursor.seq > 0 ? progress.cursor.seq - 1 : seq_max,
-                                          .backwards = true,
-                                          .page = step_page(std::min<std::int64_t>(search.step.room.rows, 16))},
-                              search.call);
+    const auto found = search.port.perform(
+        ReadEntries{.ns = search.port.ns,
+                    .address = search.target(),
+                    .from_seq = progress.cursor.seq > 0 ? progress.cursor.seq - 1 : seq_max,
+                    .backwards = true,
+                    .page = step_page(search.port, std::min<std::int64_t>(search.step.room.rows, 16))},
+        search.call);
     progress.last_seq = head->floor - 1;
     for (const StoredEntry& entry : found.entries) {
         progress.cursor.seq = entry.header.seq;
@@ -100,8 +100,8 @@ bool blank_namespace(const ErasureSearch<Backend>& search) {
     ErasureCursor& cursor = search.progress.cursor;
     const FeedState state = number_some(search.port, search.call);
     const auto limit = static_cast<std::size_t>(search.step.room.rows) + 1;
-    const auto runs = search.port.perform(
-        ReadRuns{search.port.ns, cursor.version, cursor.run, state.version, limit}, search.call);
+    const auto runs =
+        search.port.perform(ReadRuns{search.port.ns, cursor.version, cursor.run, state.version, limit}, search.call);
     if (runs.empty() && state.drained) throw Error{Errc::corrupt, "the notice of a pending erasure is not in the feed"};
     for (const FeedRun& run : runs) {
         if (run.version != cursor.version || run.run != cursor.run) cursor = {.version = run.version, .run = run.run};

@@ -6,14 +6,10 @@
 #include <string_view>
 
 #include <weir/core/detail/stored_format.hpp>
-#include <weir/ledger/detail/port.hpp>
+#include <weir/feed/holder.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
-namespace weir {
-
-/// Who a hold is for.
-enum class Holder : std::uint8_t { replica, group };
-
-namespace detail {
+namespace weir::detail {
 
 /// A hold as it is stored. A group's place comes from its checkpoints, so its head keeps only the time limit.
 struct StoredHold {
@@ -70,8 +66,7 @@ void register_replica(const Port<Backend>& port, std::string_view replica, std::
 /// Notes that `replica` has durably stored everything up to `version`. The version may go back, as it does when the
 /// replica was restored from a backup. False, with nothing written, when the replica is not registered.
 template <class Backend>
-bool acknowledge_replica(const Port<Backend>& port, std::string_view replica, std::int64_t version,
-                         const Call& call) {
+bool acknowledge_replica(const Port<Backend>& port, std::string_view replica, std::int64_t version, const Call& call) {
     const Address address = hold_address(Holder::replica, replica);
     require(version >= 0, "a version must not be negative");
     bool registered = false;
@@ -87,5 +82,4 @@ bool acknowledge_replica(const Port<Backend>& port, std::string_view replica, st
     return registered;
 }
 
-}  // namespace detail
-}  // namespace weir
+}  // namespace weir::detail

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include <weir/feed/cursor.hpp>
+#include <weir/feed/detail/cursor.hpp>
 #include <weir/feed/detail/swept_stamps.hpp>
-#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 namespace weir::detail {
 

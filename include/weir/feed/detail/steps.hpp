@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 // Long work is done in short transactions. Erasure, applying a chunk and retention share their bounds.
 
@@ -35,8 +35,10 @@ struct StepRoom {
 };
 
 /// A page for housekeeping, whatever limits the engine puts on its users' pages.
-inline PageGauge step_page(std::int64_t rows) {
-    return {{static_cast<std::size_t>(std::max<std::int64_t>(rows, 1)), static_cast<std::size_t>(step_bytes_max)}};
+template <class Backend>
+PageGauge step_page(const Port<Backend>& port, std::int64_t rows) {
+    return {{static_cast<std::size_t>(std::max<std::int64_t>(rows, 1)), static_cast<std::size_t>(step_bytes_max)},
+            port.core->rules.admits};
 }
 
 /// Commits a plan that locks many heads. Where writers run side by side, it fails with `busy` rather than keep their
@@ -49,7 +51,7 @@ void commit_or_yield(const Port<Backend>& port, Plan& plan, const Call& call) {
     plan.ns = port.ns;
     Plan* const only = &plan;
     const Commit commit{
-        {&only, 1}, &port.core->clock, &Backend::Allocator::allocate, port.limits().version_bytes, lock_wait};
+        {&only, 1}, &port.core->clock, port.core->rules.allocate, port.limits().version_bytes, lock_wait};
     if (const std::optional<Error> refusal = port.perform(commit, call).front()) throw Error{*refusal};
 }
 

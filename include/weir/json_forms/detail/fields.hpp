@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include <weir/ledger/values.hpp>
 #include <weir/json_forms/detail/whole_numbers.hpp>
+#include <weir/ledger/detail/losses.hpp>
 
 namespace weir::detail::forms {
 

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <weir/changes/detail/decimal.hpp>
-#include <weir/policies/json_codec.hpp>
+#include <weir/policies/detail/json_codec.hpp>
 
 // JSON has one type of number, and many writers spell the integer 1 as 1.0 or 1e0.
 

@@ -25,12 +25,7 @@ public:
         attributes_ = checked_attributes(options.tags, options.headers, limits);
     }
 
-    /// Encodes one more record.
-    template <class Codec>
-    void add(const typename Codec::Record& record, const Limits& limits) {
-        add(call_user("the codec", [&] { return Codec::encode(record, limits); }), limits);
-    }
-
+    /// Takes one more record.
     void add(Encoded record, const Limits& limits) {
         require_within(record.bytes.size(), limits.record_bytes, "bytes in the record");
         validate_name(record.encoding, "encoding", kind_bytes_max);

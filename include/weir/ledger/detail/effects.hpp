@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/micros.hpp>
+#include <weir/core/detail/uuids.hpp>
 #include <weir/storage/head.hpp>
-#include <weir/core/time.hpp>
-#include <weir/core/uuid.hpp>
 
 namespace weir::detail {
 

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/deadline.hpp>
 #include <weir/storage/backend.hpp>
 
 namespace weir::detail {

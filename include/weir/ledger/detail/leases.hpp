@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include <weir/core/detail/stored_format.hpp>
-#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 namespace weir::detail {
 

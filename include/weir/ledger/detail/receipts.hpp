@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <weir/storage/draft.hpp>
 #include <weir/core/detail/stored_format.hpp>
-#include <weir/ledger/values.hpp>
+#include <weir/ledger/detail/losses.hpp>
+#include <weir/storage/draft.hpp>
 
 namespace weir::detail {
 

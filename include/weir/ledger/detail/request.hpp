@@ -12,20 +12,11 @@
 #include <vector>
 
 #include <weir/core/detail/digest.hpp>
+#include <weir/ledger/detail/batch_parts.hpp>
 #include <weir/ledger/detail/member.hpp>
 #include <weir/ledger/detail/receipts.hpp>
 
 namespace weir::detail {
-
-/// Whether the error is the answer to a precondition, as opposed to bad input or a failure of storage.
-constexpr bool is_refusal(Errc code) {
-    using enum Errc;
-    constexpr std::array refusals{
-        seq_conflict,          fence_conflict, version_conflict,       identity_conflict, expired,
-        live_until_unreadable, key_conflict,   stream_write_not_found, unknown_op,        conflict,
-        idempotency_conflict,  lease_lost,     condition_failed,       foreign_writer,    quota_exceeded};
-    return std::find(refusals.begin(), refusals.end(), code) != refusals.end();
-}
 
 /// One public write: a batch, or a single member.
 struct Request {
@@ -119,7 +110,7 @@ EarlyRefusals prepare_members(const Port<Backend>& port, const Request& request,
             refusals[i] = error;
         }
     }
-    embeddings.run(options);
+    embeddings.run(options.embedders);
     require_within(request.bytes(), options.limits.batch_bytes, "bytes in one call");
     return refusals;
 }

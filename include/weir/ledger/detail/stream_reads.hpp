@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include <weir/ledger/detail/port.hpp>
+#include <weir/ledger/detail/losses.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
+#include <weir/ledger/detail/stored_page.hpp>
 #include <weir/ledger/options.hpp>
 
 namespace weir::detail {
@@ -50,37 +52,16 @@ inline void keep_dense(std::vector<StoredEntry>& entries, std::int64_t first, st
     entries.resize(count);
 }
 
-template <class Codec>
-std::vector<Entry<typename Codec::Record>> decode_entries(std::vector<StoredEntry>& stored, std::string_view stream) {
-    std::vector<Entry<typename Codec::Record>> entries(stored.size());
-    for (std::size_t i = 0; i < stored.size(); ++i) {
-        auto& [header, content] = stored[i];
-        auto& entry = entries[i];
-        entry.seq = header.seq;
-        entry.id = header.id;
-        entry.created_at = header.created_at;
-        entry.erased = header.state == EntryState::erased;
-        if (entry.erased) continue;
-        unpack_attributes(content.attributes, entry.tags, entry.headers);
-        entry.record =
-            decode_entry<Codec>({std::move(content.payload), content.encoding, content.kind}, stream, header.seq);
-        entry.kind = std::move(content.kind);
-        entry.encoding = std::move(content.encoding);
-    }
-    return entries;
-}
-
-template <class Codec, class Backend>
-Page<typename Codec::Record> read_stream(const Port<Backend>& port, std::string_view stream,
-                                         const ReadOptions& options) {
+template <class Backend>
+StoredPage read_stream(const Port<Backend>& port, std::string_view stream, const ReadOptions& options) {
     const std::int64_t after = options.after.value_or(0);
     require(after >= 0, "after must not be negative");
     auto found = port.perform(ReadEntries{.ns = port.ns,
-                                            .address = checked_stream(stream),
-                                            .from_seq = std::min(after, seq_max - 1) + 1,
-                                            .page = port.page(options.limit, options.max_bytes)});
+                                          .address = checked_stream(stream),
+                                          .from_seq = std::min(after, seq_max - 1) + 1,
+                                          .page = port.page(options.limit, options.max_bytes)});
     const Head head = std::move(found.head).value_or(Head{});
-    Page<typename Codec::Record> page{.head_seq = head.seq, .floor_seq = head.floor};
+    StoredPage page{.head_seq = head.seq, .floor_seq = head.floor};
     if (after >= head.seq) return page;
     const std::int64_t first = first_kept(head, holes_of(Space::stream, head), after + 1);
     if (options.after && first > after + 1) {
@@ -89,23 +70,23 @@ Page<typename Codec::Record> read_stream(const Port<Backend>& port, std::string_
     }
     if (first > head.seq) return page;
     keep_dense(found.entries, first, 1, stream);
-    page.next_after = Backend::Pager::next_after(found.entries.back().header.seq, head.seq);
-    page.entries = decode_entries<Codec>(found.entries, stream);
+    page.next_after = port.core->rules.next_after(found.entries.back().header.seq, head.seq);
+    page.entries = std::move(found.entries);
     return page;
 }
 
-template <class Codec, class Backend>
-Page<typename Codec::Record> read_stream_backwards(const Port<Backend>& port, std::string_view stream,
-                                                   const ReadBackwardsOptions& options) {
+template <class Backend>
+StoredPage read_stream_backwards(const Port<Backend>& port, std::string_view stream,
+                                 const ReadBackwardsOptions& options) {
     require(options.before.value_or(1) >= 1, "before must be at least 1");
     const std::int64_t from = options.before ? *options.before - 1 : seq_max;
     auto found = port.perform(ReadEntries{.ns = port.ns,
-                                            .address = checked_stream(stream),
-                                            .from_seq = from,
-                                            .backwards = true,
-                                            .page = port.page(options.limit, options.max_bytes)});
+                                          .address = checked_stream(stream),
+                                          .from_seq = from,
+                                          .backwards = true,
+                                          .page = port.page(options.limit, options.max_bytes)});
     const Head head = std::move(found.head).value_or(Head{});
-    Page<typename Codec::Record> page{.head_seq = head.seq, .floor_seq = head.floor};
+    StoredPage page{.head_seq = head.seq, .floor_seq = head.floor};
     const std::vector<SeqRange> holes = holes_of(Space::stream, head);
     const std::int64_t wanted = std::min(from, head.seq);
     const std::int64_t first = last_kept(holes, wanted);
@@ -114,7 +95,7 @@ Page<typename Codec::Record> read_stream_backwards(const Port<Backend>& port, st
     keep_dense(found.entries, first, -1, stream);
     const std::int64_t last = found.entries.back().header.seq;
     if (last_kept(holes, last - 1) >= head.floor) page.next_before = last;
-    page.entries = decode_entries<Codec>(found.entries, stream);
+    page.entries = std::move(found.entries);
     return page;
 }
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <weir/core/detail/bytes.hpp>
-#include <weir/policies/codec.hpp>
+#include <weir/policies/detail/decoding.hpp>
 
 namespace weir::detail {
 

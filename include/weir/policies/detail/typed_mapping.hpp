@@ -8,10 +8,12 @@
 #include <boost/hana/tuple.hpp>
 #include <boost/hana/unpack.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <string>
@@ -20,15 +22,21 @@
 #include <utility>
 #include <vector>
 
-#include <weir/core/time.hpp>
-#include <weir/core/uuid.hpp>
-#include <weir/policies/json_codec.hpp>
+#include <weir/core/detail/micros.hpp>
+#include <weir/core/detail/uuids.hpp>
+#include <weir/policies/detail/json_text.hpp>
 
 /// How Boost.Hana structs and their members map to JSON and back.
 namespace weir::detail::typed {
 
 /// A struct may hold a vector of itself, and the mapping recurses.
 inline constexpr std::size_t nesting_max = 512;
+
+constexpr bool are_distinct_names(std::initializer_list<std::string_view> names) {
+    return std::all_of(names.begin(), names.end(), [&](std::string_view name) {
+        return !name.empty() && std::count(names.begin(), names.end(), name) == 1;
+    });
+}
 
 template <class T, class... Candidates>
 concept OneOf = (std::same_as<T, Candidates> || ...);

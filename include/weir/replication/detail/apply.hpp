@@ -104,7 +104,8 @@ template <class Backend>
 bool load_staged(const Port<Backend>& port, const Address& address, ApplyStep& step, const Call& call) {
     const Head head = step.seen().staged.value_or(Head{});
     for (std::int64_t seq = head.floor; seq <= head.seq;) {
-        const ReadEntries read{.ns = port.ns, .address = address, .from_seq = seq, .page = step_page(step_rows_max)};
+        const ReadEntries read{
+            .ns = port.ns, .address = address, .from_seq = seq, .page = step_page(port, step_rows_max)};
         ReadEntries::Result page = port.perform(read, call);
         if (!page.head || page.head->id != head.id || page.head->seq != head.seq) return false;
         if (page.entries.empty()) throw missing_entry("a staged version", seq);

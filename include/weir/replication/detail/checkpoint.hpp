@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include <weir/storage/head.hpp>
 #include <weir/core/detail/stored_format.hpp>
-#include <weir/replication/watermark.hpp>
+#include <weir/replication/detail/watermark.hpp>
+#include <weir/storage/head.hpp>
 
 // What a replica stores about its sources, each in the state of a head of its own.
 

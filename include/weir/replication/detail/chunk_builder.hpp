@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <weir/feed/detail/scan.hpp>
-#include <weir/replication/export_cursor.hpp>
+#include <weir/replication/detail/export_cursor.hpp>
 #include <weir/replication/detail/sections.hpp>
 
 namespace weir::detail {
@@ -39,13 +39,13 @@ public:
     }
 
     /// A page that will probably just fill the chunk, or just spend the budget.
-    [[nodiscard]] ScanOptions wanted() const {
+    [[nodiscard]] ScanOptions wanted(decltype(PageGauge::admits) admits) const {
         constexpr std::int64_t first_guess = 16;
         auto bytes = static_cast<std::int64_t>(std::min(room(), limits_.page_bytes));
         if (state_.budget > 0) bytes = std::min(bytes, std::max(state_.budget - spent(), spent()));
         const std::int64_t guess = state_.row_bytes == 0 ? first_guess : (bytes / state_.row_bytes) + 2;
         const std::size_t entries = std::min(static_cast<std::size_t>(guess), limits_.page_entries);
-        ScanOptions options{.page = {{state_.at.offset > 0 ? 1 : entries, static_cast<std::size_t>(bytes)}},
+        ScanOptions options{.page = {{state_.at.offset > 0 ? 1 : entries, static_cast<std::size_t>(bytes)}, admits},
                             .runs_max = limits_.page_entries,
                             .until = state_.until,
                             .with_vectors = true};

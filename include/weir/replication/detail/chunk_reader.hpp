@@ -11,8 +11,7 @@
 #include <weir/replication/detail/frame.hpp>
 #include <weir/replication/detail/sections.hpp>
 
-namespace weir {
-namespace detail {
+namespace weir::detail {
 
 /// An entry, a gap or a fragment. It refers to the bytes that it was read from.
 struct ChunkRow {
@@ -143,23 +142,4 @@ private:
     WindowSection window_;
 };
 
-}  // namespace detail
-
-/// What a chunk says about itself. Nothing in it proves who made the chunk.
-struct ChunkInfo {
-    Uuid site{};            ///< The exporting site.
-    std::string ns{};       ///< The namespace there.
-    bool is_final = false;  ///< It ends its window.
-    std::int64_t rows = 0;  ///< The entries and revisions that end in it.
-};
-
-/// Checks a chunk without a database. Throws `invalid_argument` or `unsupported_format`.
-[[nodiscard]] inline ChunkInfo inspect_chunk(std::string_view bytes) {
-    const detail::ParsedChunk chunk{bytes};
-    const detail::WindowSection& window = chunk.window();
-    ChunkInfo info{window.site, window.ns, window.is_final};
-    for (const detail::ChunkRow& row : chunk.rows()) info.rows += row.gap() == nullptr && row.end().offset == 0 ? 1 : 0;
-    return info;
-}
-
-}  // namespace weir
+}  // namespace weir::detail

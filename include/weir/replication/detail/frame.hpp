@@ -1,9 +1,6 @@
 #pragma once
 
 #include <xxhash.h>
-#ifdef WEIR_WITH_ZSTD
-#include <zstd.h>
-#endif
 
 #include <algorithm>
 #include <cstddef>
@@ -11,30 +8,11 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/limits.hpp>
+#include <weir/core/detail/checks.hpp>
+#include <weir/replication/chunks.hpp>
+#include <weir/replication/detail/zstd.hpp>
 
-namespace weir {
-
-/// The least `chunk_bytes` of an export.
-inline constexpr std::size_t chunk_bytes_min = std::size_t{4} << 10U;
-
-/// The most that a chunk may have before compression, header included.
-inline constexpr std::size_t chunk_bytes_max = std::size_t{32} << 20U;
-
-/// The first bytes of a chunk, which tell `chunk_size` its length.
-inline constexpr std::size_t chunk_header_bytes = 24;
-
-/// How a chunk's body is packed. The values are stored.
-enum class Compression : std::uint8_t { none, zstd };
-
-/// Whether this build writes and reads `Compression::zstd`.
-#ifdef WEIR_WITH_ZSTD
-inline constexpr bool has_zstd = true;
-#else
-inline constexpr bool has_zstd = false;
-#endif
-
-namespace detail {
+namespace weir::detail {
 
 inline constexpr std::string_view chunk_magic = "weir";
 inline constexpr char chunk_format = 1;
@@ -76,14 +54,13 @@ inline void write_chunk_header(std::string& chunk, Compression compression, std:
 }
 
 /// Makes a chunk of room for a header followed by sections. A body that would not shrink is left as it is.
-inline std::string seal_chunk(std::string chunk, [[maybe_unused]] Compression compression) {
+inline std::string seal_chunk(std::string chunk, Compression compression) {
     const std::size_t body_bytes = chunk.size() - chunk_header_bytes;
-#ifdef WEIR_WITH_ZSTD
-    if (compression == Compression::zstd) {
+    if (compression == Compression::zstd && zstd != nullptr) {
         std::string packed(chunk.size(), '\0');
-        const std::size_t size = ZSTD_compress(packed.data() + chunk_header_bytes, body_bytes,
-                                               chunk.data() + chunk_header_bytes, body_bytes, 1);
-        if (ZSTD_isError(size) == 0) {
+        if (const std::size_t size =
+                zstd->compress(std::string_view{chunk}.substr(chunk_header_bytes), &packed[chunk_header_bytes]);
+            size > 0) {
             // Zeros after the frame keep a body that packs very well within the ratio that readers accept.
             packed.resize(chunk_header_bytes + size);
             packed.resize(chunk_header_bytes + std::max(size, (body_bytes / chunk_expansion_max) + 1));
@@ -92,44 +69,9 @@ inline std::string seal_chunk(std::string chunk, [[maybe_unused]] Compression co
             return packed;
         }
     }
-#endif
     write_chunk_header(chunk, Compression::none, body_bytes);
     return chunk;
 }
-
-inline std::string expand_zstd([[maybe_unused]] std::string_view stored, [[maybe_unused]] std::size_t expanded_bytes) {
-#ifdef WEIR_WITH_ZSTD
-    constexpr std::string_view damaged = "the chunk's compressed body is malformed, or not of the size that it states";
-    const std::size_t frame_bytes = ZSTD_findFrameCompressedSize(stored.data(), stored.size());
-    require(ZSTD_isError(frame_bytes) == 0 && ZSTD_getFrameContentSize(stored.data(), frame_bytes) == expanded_bytes,
-            damaged);
-    std::string body(expanded_bytes, '\0');
-    require(ZSTD_decompress(body.data(), body.size(), stored.data(), frame_bytes) == expanded_bytes, damaged);
-    return body;
-#else
-    throw Error{Errc::unsupported_format, "the chunk is compressed with zstd, and this build of weir has none"};
-#endif
-}
-
-}  // namespace detail
-
-/// The whole length of the chunk that `start` begins with, from its first `chunk_header_bytes`. This cuts a file or a
-/// connection into chunks. Throws `invalid_argument`, or `unsupported_format` for a chunk from a later release.
-inline std::size_t chunk_size(std::string_view start) {
-    using namespace detail;
-    require(start.starts_with(chunk_magic) || chunk_magic.starts_with(start), "the bytes are not a chunk of weir's");
-    require(start.size() >= chunk_header_bytes, "the chunk is cut short inside its header");
-    if (start[chunk_format_at] != chunk_format) {
-        throw Error{Errc::unsupported_format,
-                    fmt::format("the chunk has format {}, and this release reads format {}",
-                                little_endian_at(start, chunk_format_at, 1), int{chunk_format})};
-    }
-    const std::size_t size = chunk_header_bytes + little_endian_at(start, chunk_stored_size_at, 4);
-    require_within(size, chunk_bytes_max, "bytes in the chunk");
-    return size;
-}
-
-namespace detail {
 
 /// Checks a chunk's frame and gives its sections: part of `chunk`, or else of `buffer`.
 inline std::string_view open_chunk(std::string_view chunk, std::string& buffer) {
@@ -152,8 +94,9 @@ inline std::string_view open_chunk(std::string_view chunk, std::string& buffer) 
     }
     require_within(expanded_bytes, std::min(chunk_bytes_max, stored.size() * chunk_expansion_max),
                    "bytes in the expanded chunk");
-    return buffer = expand_zstd(stored, expanded_bytes);
+    if (zstd == nullptr)
+        throw Error{Errc::unsupported_format, "the chunk is compressed with zstd, and this build of weir has none"};
+    return buffer = zstd->expand(stored, expanded_bytes);
 }
 
-}  // namespace detail
-}  // namespace weir
+}  // namespace weir::detail

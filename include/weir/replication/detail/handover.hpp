@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include <weir/feed/detail/handover_notice.hpp>
 #include <weir/storage/draft.hpp>
-#include <weir/feed/handover_notice.hpp>
 
 namespace weir::detail {
 

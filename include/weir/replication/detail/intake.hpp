@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <weir/feed/erasure_notice.hpp>
+#include <weir/feed/detail/erasure_notice.hpp>
 #include <weir/replication/detail/checkpoint.hpp>
 #include <weir/replication/detail/chunk_reader.hpp>
 

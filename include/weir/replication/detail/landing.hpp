@@ -9,10 +9,10 @@
 #include <vector>
 
 #include <weir/erasure/detail/steps.hpp>
-#include <weir/feed/feed.hpp>
+#include <weir/feed/detail/feed.hpp>
 #include <weir/replication/detail/handover.hpp>
-#include <weir/replication/replica_options.hpp>
 #include <weir/replication/detail/staging.hpp>
+#include <weir/replication/replica_options.hpp>
 
 namespace weir::detail {
 

@@ -5,8 +5,9 @@
 #include <string_view>
 
 #include <weir/core/detail/names.hpp>
+#include <weir/replication/detail/export_state.hpp>
+#include <weir/replication/detail/watermark.hpp>
 #include <weir/storage/workspace.hpp>
-#include <weir/replication/watermark.hpp>
 
 // The sections of a chunk's body, each written and read side by side. A reader ignores what follows the fields that it
 // knows, so a section can grow.

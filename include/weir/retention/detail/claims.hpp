@@ -10,9 +10,9 @@
 
 #include <weir/changes/detail/shard_reads.hpp>
 #include <weir/consumers/detail/claims.hpp>
-#include <weir/storage/housekeeping.hpp>
-#include <weir/feed/change.hpp>
+#include <weir/feed/detail/filter.hpp>
 #include <weir/retention/detail/settings.hpp>
+#include <weir/storage/housekeeping.hpp>
 
 namespace weir::detail {
 
@@ -53,7 +53,7 @@ std::vector<Claim> read_claims(const Port<Backend>& port, const Call& call) {
     return claims;
 }
 
-inline std::int64_t records_behind(const TableAccess& port, const GroupClaim& group, const Call& call) {
+inline std::int64_t records_behind(const AnyPort& port, const GroupClaim& group, const Call& call) {
     const auto stream = group.change_stream ? find_change_stream(port, *group.change_stream, call) : std::nullopt;
     if (!stream) return 0;
     std::int64_t behind = 0;

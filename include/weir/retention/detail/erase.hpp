@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include <weir/changes/tables.hpp>
+#include <weir/changes/detail/tables.hpp>
 #include <weir/erasure/detail/steps.hpp>
 #include <weir/retention/detail/settings.hpp>
 
@@ -35,7 +35,7 @@ std::map<std::string, std::int64_t> sites_in_feed(const Port<Backend>& port) {
 template <class Backend>
 std::int64_t newest_receipt_id(const Port<Backend>& port) {
     std::int64_t id = 0;
-    for (ListHeads list{.ns = port.ns, .space = Space::receipt, .page = step_page(step_rows_max)};;) {
+    for (ListHeads list{.ns = port.ns, .space = Space::receipt, .page = step_page(port, step_rows_max)};;) {
         const ListHeads::Result page = port.perform(list);
         for (const ListedHead& receipt : page.heads) id = std::max(id, receipt.head.id);
         if (!page.more) return id;

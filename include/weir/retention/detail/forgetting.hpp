@@ -78,7 +78,7 @@ void forget_heads(MaintenanceRound<Backend>& round, const std::vector<AgedRun>& 
     plan.decide = [&](Draft& draft) {
         forgotten = stage_forgetting(draft, runs, {.rows = round.step_rows()}, rewrite);
     };
-    round.port.transact([&](const Port<Backend>& inner, soci::session&) {
+    round.port.transact([&](const Port<Backend>& inner) {
         commit_or_yield(inner, plan, inner.call());
         inner.perform(rewrite);
     });
@@ -128,8 +128,10 @@ bool forget_streams(MaintenanceRound<Backend>& round, const RetentionPolicy& pol
 
     // An annotation that outlived the name would attach itself to the next stream of that name. The sweep removes it.
     const auto has_annotations = [&](std::optional<std::string> stream) {
-        const ListHeads list{
-            .ns = round.port.ns, .space = Space::annotation, .kind = std::move(stream), .page = step_page(1)};
+        const ListHeads list{.ns = round.port.ns,
+                             .space = Space::annotation,
+                             .kind = std::move(stream),
+                             .page = step_page(round.port, 1)};
         return !round.port.perform(list, round.call).heads.empty();
     };
     if (has_annotations(std::nullopt)) {

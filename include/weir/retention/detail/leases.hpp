@@ -40,7 +40,7 @@ bool remove_idle_leases(MaintenanceRound<Backend>& round) {
     const ListHeads list{.ns = round.port.ns,
                          .space = Space::lease,
                          .after = round.progress.resume,
-                         .page = step_page(std::min(leases_max, round.step_rows()))};
+                         .page = step_page(round.port, std::min(leases_max, round.step_rows()))};
     const ListHeads::Result page = round.port.perform(list, round.call);
     std::vector<Address> idle;
     for (const ListedHead& listed : page.heads) {

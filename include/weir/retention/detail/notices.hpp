@@ -25,8 +25,7 @@ bool trim_erasure_notices(MaintenanceRound<Backend>& round, Duration age) {
     };
     const RipeRuns ripe = round.ripe_runs({is_kept, age});
     // A notice commits with its job, so if no job is left after the read, each of these erasures is finished.
-    if (!ripe.runs.empty() &&
-        entries_kept(round.port.head(erasure_queue_address(), round.call).value_or(Head{})) > 0) {
+    if (!ripe.runs.empty() && entries_kept(round.port.head(erasure_queue_address(), round.call).value_or(Head{})) > 0) {
         return true;
     }
     Cuts cuts;
@@ -40,7 +39,7 @@ template <class Backend>
 bool explains_writer(MaintenanceRound<Backend>& round, const StoredEntry& entry) {
     if (entry.header.state != EntryState::live) return false;
     const HandoverNotice notice = HandoverNotice::parse(entry.content.payload);
-    const ReadEntries read{.ns = round.port.ns, .address = handover_target(notice), .page = step_page(1)};
+    const ReadEntries read{.ns = round.port.ns, .address = handover_target(notice), .page = step_page(round.port, 1)};
     const ReadEntries::Result oldest = round.port.perform(read, round.call);
     --round.rows_left;
     if (!oldest.head) return false;
@@ -57,7 +56,7 @@ bool explains_writer(MaintenanceRound<Backend>& round, const StoredEntry& entry)
 template <class Backend>
 std::int64_t first_needed_handover(MaintenanceRound<Backend>& round, const AgedRun& run) {
     const std::int64_t count = std::min(run.range.last - run.head.floor + 1, round.step_rows());
-    const ReadEntries read{.ns = round.port.ns, .address = run.address, .page = step_page(count)};
+    const ReadEntries read{.ns = round.port.ns, .address = run.address, .page = step_page(round.port, count)};
     std::int64_t floor = run.head.floor;
     for (const StoredEntry& entry : round.port.perform(read, round.call).entries) {
         floor = entry.header.seq;

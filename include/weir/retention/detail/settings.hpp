@@ -7,10 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include <weir/storage/audit_reads.hpp>
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/erasure/detail/job.hpp>
+#include <weir/feed/detail/holds.hpp>
 #include <weir/retention/values.hpp>
+#include <weir/storage/audit_reads.hpp>
 
 namespace weir::detail {
 
@@ -116,7 +117,7 @@ struct RetentionSettings {
 template <class Backend>
 std::vector<ListedHead> list_space(const Port<Backend>& port, Space space, const Call& call) {
     std::vector<ListedHead> heads;
-    ListHeads list{.ns = port.ns, .space = space, .page = step_page(step_rows_max)};
+    ListHeads list{.ns = port.ns, .space = space, .page = step_page(port, step_rows_max)};
     for (bool more = true; more;) {
         ListHeads::Result page = port.perform(list, call);
         more = page.more;

@@ -58,7 +58,7 @@ bool lapse_stamps(MaintenanceRound<Backend>& round, Duration age) {
     const ListHeads oldest{.ns = round.port.ns,
                            .space = Space::trims,
                            .kind = std::string{StampBlock::kind},
-                           .page = step_page(std::min(blocks_max, round.step_rows()))};
+                           .page = step_page(round.port, std::min(blocks_max, round.step_rows()))};
     std::vector<ListedHead> due = round.port.perform(oldest, round.call).heads;
     const auto stays = [&](const ListedHead& listed) {
         return !is_lapsed(round, StampBlock::unpack(listed.head.state), age);

@@ -6,19 +6,9 @@
 
 #include <weir/feed/detail/steps.hpp>
 #include <weir/ledger/detail/stream_reads.hpp>
+#include <weir/retention/values.hpp>
 
-namespace weir {
-
-/// A stream after `truncate`.
-struct Truncation {
-    std::int64_t removed = 0;
-    std::int64_t floor_seq = 1;
-    std::int64_t head_seq = 0;
-
-    bool operator==(const Truncation&) const = default;
-};
-
-namespace detail {
+namespace weir::detail {
 
 /// How many entries a head really has up to `last`: a replica's stream may have holes.
 inline std::int64_t entries_through(const Head& head, std::int64_t last) {
@@ -60,5 +50,4 @@ Truncation truncate_stream(const Port<Backend>& port, std::string_view stream, s
     }
 }
 
-}  // namespace detail
-}  // namespace weir
+}  // namespace weir::detail

@@ -7,17 +7,9 @@
 #include <string>
 #include <string_view>
 
-namespace weir {
+#include <weir/secrets/secret_gate.hpp>
 
-/// A credential in a text.
-struct SecretMatch {
-    std::string_view detector{};  ///< Such as "github-token". It lasts as long as the program.
-    std::size_t offset = 0;       ///< In bytes, as is `size`.
-    std::size_t size = 0;
-    std::string mask{};  ///< At most its first six characters, and its length: "AKIAIO...20chars".
-};
-
-namespace detail::secrets {
+namespace weir::detail::secrets {
 
 struct VendorPrefix {
     std::string_view prefix;
@@ -203,9 +195,4 @@ private:
     std::size_t failed_part_end_ = 0;
 };
 
-}  // namespace detail::secrets
-
-/// The leftmost credential in `text` that has a known prefix or structure. It takes linear time.
-inline std::optional<SecretMatch> find_secret(std::string_view text) { return detail::secrets::Scanner{text}.find(); }
-
-}  // namespace weir
+}  // namespace weir::detail::secrets

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include <weir/storage/audit_reads.hpp>
 #include <weir/ledger/detail/stream_reads.hpp>
-#include <weir/verify/report.hpp>
+#include <weir/storage/audit_reads.hpp>
+#include <weir/verify/detail/findings.hpp>
 #include <weir/verify/detail/state.hpp>
 
 namespace weir::detail {

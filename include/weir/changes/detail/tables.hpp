@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weir/changes/detail/lifecycle.hpp>
+#include <weir/changes/detail/table_reads.hpp>
+#include <weir/changes/tables.hpp>
+#include <weir/core/detail/linkage.hpp>
+#include <weir/ledger/detail/basic_scope.hpp>
+
+namespace weir {
+
+WEIR_INLINE const std::string& Table::name() const { return table_->name; }
+
+WEIR_INLINE const KeySchema& Table::keys() const { return table_->keys; }
+
+WEIR_INLINE ItemReceipt Table::put(const Json& item, const ItemOptions& options) const {
+    return write("put_item", Action::put, item, {}, options);
+}
+
+WEIR_INLINE ItemReceipt Table::update(const Json& key, const ItemUpdate& changes, const ItemOptions& options) const {
+    return write("update_item", Action::update, key, changes, options);
+}
+
+WEIR_INLINE ItemReceipt Table::remove(const Json& key, const ItemOptions& options) const {
+    return write("delete_item", Action::remove, key, {}, options);
+}
+
+WEIR_INLINE BatchMember Table::putting(const Json& item, const ItemOptions& options) const {
+    return member(Action::put, item, {}, options);
+}
+
+WEIR_INLINE BatchMember Table::updating(const Json& key, const ItemUpdate& changes, const ItemOptions& options) const {
+    return member(Action::update, key, changes, options);
+}
+
+WEIR_INLINE BatchMember Table::removing(const Json& key, const ItemOptions& options) const {
+    return member(Action::remove, key, {}, options);
+}
+
+WEIR_INLINE BatchMember Table::checking(const Json& key, const ItemCondition& condition) const {
+    return member(Action::check, key, {}, {.condition = condition});
+}
+
+WEIR_INLINE std::optional<Json> Table::get(const Json& key) const { return detail::get_item(port_, *table_, key); }
+
+WEIR_INLINE ItemPage Table::scan(const ItemScanOptions& options) const {
+    return detail::scan_items(port_, *table_, options);
+}
+
+WEIR_INLINE PagedView<Json> Table::items(ItemScanOptions options) const {
+    return PagedView<Json>{[table = *this, options = std::move(options)](std::vector<Json>& out) mutable {
+        ItemPage page = table.scan(options);
+        out = std::move(page.items);
+        return (options.after = page.next_after).has_value();
+    }};
+}
+
+WEIR_INLINE TableDescription Table::describe() const {
+    auto found = detail::find_table(port_, name(), port_.call());
+    if (!found || found->definition.id != table_->id) throw detail::no_table(name());
+    return std::move(found->description);
+}
+
+WEIR_INLINE void Table::set_metadata(const Json& metadata) const {
+    detail::replace_table_metadata(port_, *table_, metadata);
+}
+
+WEIR_INLINE StreamId Table::enable_stream(const StreamOptions& options) const {
+    return detail::enable_table_stream(port_, *table_, options);
+}
+
+WEIR_INLINE StreamId Table::disable_stream() const { return detail::disable_table_stream(port_, *table_); }
+
+WEIR_INLINE std::vector<std::string> Table::split_shard(std::string_view shard, std::size_t children) const {
+    return detail::split_table_shard(port_, *table_, shard, children);
+}
+
+WEIR_INLINE BatchMember Table::member(Action action, const Json& subject, const ItemUpdate& changes,
+                                      const ItemOptions& options) const {
+    detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
+    detail::require(!options.return_items, "a batch member cannot return items");
+    return BatchMember(std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits()));
+}
+
+WEIR_INLINE ItemReceipt Table::write(std::string_view operation, Action action, const Json& subject,
+                                     const ItemUpdate& changes, const ItemOptions& options) const {
+    const auto only = std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits());
+    return only->receipt_from(detail::commit_atomic(
+        port_, {.name = operation, .members = {only}, .idempotency_key = options.idempotency_key, .is_batch = false}));
+}
+
+WEIR_INLINE Table Tables::create(std::string_view name, const TableOptions& options) const {
+    return handle(detail::create_table(port_, name, options));
+}
+
+WEIR_INLINE std::optional<Table> Tables::find(std::string_view name) const {
+    auto found = detail::find_table(port_, name, port_.call());
+    if (!found) return std::nullopt;
+    return handle(std::move(found->definition));
+}
+
+WEIR_INLINE Table Tables::open(std::string_view name) const {
+    std::optional<Table> table = find(name);
+    if (!table) throw detail::no_table(name);
+    return std::move(*table);
+}
+
+WEIR_INLINE void Tables::remove(std::string_view name) const { detail::delete_table(port_, *open(name).table_); }
+
+WEIR_INLINE PagedView<TableDescription> Tables::all(ListOptions options) const {
+    return PagedView<TableDescription>{
+        [port = port_, options = std::move(options)](std::vector<TableDescription>& out) mutable {
+            return detail::list_tables(port, options, out);
+        }};
+}
+
+WEIR_INLINE Table Tables::handle(detail::TableDefinition table) const {
+    return Table{port_, std::make_shared<const detail::TableDefinition>(std::move(table))};
+}
+
+}  // namespace weir

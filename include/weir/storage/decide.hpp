@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+#include <vector>
+
+#include <weir/core/detail/call_user.hpp>
+#include <weir/storage/draft.hpp>
+#include <weir/storage/plan.hpp>
+
+namespace weir::detail {
+
+/// The backend-neutral middle of a commit: locks through `take`, then lets each plan decide.
+/// `take(workspace)` takes the wanted locks and sets the workspace's clock to the database's.
+template <class TakeLocks>
+Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLocks&& take) {
+    const auto draft_of = [&](const Plan& plan) {
+        return Draft{workspace, plan.ns, commit.allocate, commit.version_bytes_max};
+    };
+    Commit::Result refusals(commit.plans.size());
+    for (const Plan* plan : commit.plans) {
+        workspace.want(plan->ns, {quota_address(), LockMode::if_present});
+        for (const Lock& lock : plan->locks) workspace.want(plan->ns, lock);
+    }
+    take(workspace);
+
+    std::vector<std::vector<Lock>> later(commit.plans.size());
+    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
+        try {
+            if (commit.plans[i]->later_locks) commit.plans[i]->later_locks(draft_of(*commit.plans[i]), later[i]);
+        } catch (const Error& refusal) {
+            refusals[i] = refusal;
+        }
+    }
+    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
+        for (const Lock& lock : later[i]) workspace.want(commit.plans[i]->ns, lock);
+    }
+    if (!workspace.wanted().empty()) take(workspace);
+    if (commit.clock != nullptr && *commit.clock) workspace.now = call_user("the clock", *commit.clock);
+
+    for (std::size_t i = 0; i < commit.plans.size(); ++i) {
+        if (refusals[i]) continue;
+        Draft draft = draft_of(*commit.plans[i]);
+        try {
+            commit.plans[i]->decide(draft);
+            draft.settle();
+        } catch (const Error& refusal) {
+            draft.undo();
+            refusals[i] = refusal;
+        } catch (const std::exception&) {
+            draft.undo();
+            refusals[i] = Error{Errc::storage, "the write failed while it was decided, perhaps for lack of memory"};
+        }
+    }
+    return refusals;
+}
+
+}  // namespace weir::detail

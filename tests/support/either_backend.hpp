@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include <weir/backends/postgres/backend.hpp>
+#include <weir/backends/sqlite/backend.hpp>
+
+namespace weir::test {
+
+/// Sqlite or Postgres, chosen at run time. Both are compiled once, in either_backend.cpp, and a program's engine once
+/// for both. A further backend joins the contract suite here and in database.cpp.
+class EitherBackend {
+public:
+    using Options = std::variant<SqliteOptions, PostgresOptions>;
+    using Allocator = DenseAllocator;
+    using Pager = BoundedPager;
+    using Ownership = ExactOwnership;
+
+    explicit EitherBackend(const Options& options);
+
+    [[nodiscard]] BackendTraits traits() const;
+
+    template <class Operation>
+        requires detail::is_operation<Operation>
+    typename Operation::Result perform(const Operation& operation, const Call& call);
+
+private:
+    std::variant<std::shared_ptr<Sqlite>, std::shared_ptr<Postgres>> backend_;
+};
+
+}  // namespace weir::test
