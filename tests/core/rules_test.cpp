@@ -1,3 +1,5 @@
+#include <weir/storage/page_gauge.hpp>
+
 #include "core/wrong_rules.hpp"
 #include "support/catch.hpp"
 

@@ -2,6 +2,7 @@
 #include <string>
 
 #include <weir/core/call.hpp>
+#include <weir/core/detail/deadline.hpp>
 #include <weir/core/limits.hpp>
 #include <weir/core/time.hpp>
 #include <weir/core/uuid.hpp>

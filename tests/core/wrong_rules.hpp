@@ -2,9 +2,7 @@
 
 // Rules with the right signatures and one flaw each.
 
-#include <weir/core/ownership.hpp>
-#include <weir/core/pager.hpp>
-#include <weir/core/sequence.hpp>
+#include <weir/core/rules.hpp>
 
 namespace weir::test::wrong {
 

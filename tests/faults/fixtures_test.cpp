@@ -5,7 +5,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
-
+#include <future>
 #include <sstream>
 
 #include <weir/postgres.hpp>
@@ -139,6 +139,34 @@ TEST_CASE("a read-only engine reads format 1 as it is") {
                : first_of(StreamEngine<Postgres>{{.uri = at.location, .schema = at.schema, .read_only = true}})) ==
           "order-1");
     CHECK(db.integer("SELECT format FROM @meta") == 1);
+}
+
+TEST_CASE("an upgrade that meets a dump lets writers go on, and ends after it", "[postgres]") {
+    const Database db;
+    restore(db);
+    std::future<void> upgrade;
+    const auto dump = db.session();
+    *dump << "BEGIN";
+    *dump << db.sql("LOCK TABLE @meta IN ACCESS SHARE MODE");
+    upgrade = std::async(std::launch::async, [&] { static_cast<void>(db.open()); });
+    db.await_lock_waiters(1);
+    db.execute("DO 'BEGIN LOCK TABLE @heads IN ROW EXCLUSIVE MODE; END'");
+    CHECK(db.integer("SELECT format FROM @meta") == 1);
+    *dump << "COMMIT";
+    CHECK_NOTHROW(upgrade.get());
+    CHECK(db.integer("SELECT format FROM @meta") == 2);
+}
+
+TEST_CASE("an upgrade keeps the right to call weir's functions", "[postgres]") {
+    const Database db;
+    restore(db);
+    const std::string& schema = db.options().schema;
+    db.execute("CREATE ROLE " + schema);
+    db.execute(fmt::format("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {0} TO {0}", schema));
+    static_cast<void>(db.open());
+    CHECK(db.integer(fmt::format("SELECT count(*) FROM pg_proc, aclexplode(proacl) WHERE grantee = '{0}'::regrole "
+                                 "AND pronamespace = '{0}'::regnamespace AND prorettype <> 'trigger'::regtype",
+                                 schema)) == 6);
 }
 
 TEST_CASE("format 1 with a second row in meta keeps the site that it went by") {

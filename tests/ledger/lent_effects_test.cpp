@@ -109,4 +109,14 @@ TEST_CASE("a lent commit goes through while all of the engine's connections wait
     CHECK(waiter.get() == "ok");
 }
 
+TEST_CASE("a lent commit goes through although the engine can open no connection") {
+    Watched app;
+    Lent in{app.database, app.shop};
+    in.scope.create("head", "a", 1);
+    app.fail_after = 1;  // the first read is on the lent session
+    in.commit();
+    CHECK(app.fail_after == -2);
+    CHECK(app.log == Names{"a"});
+}
+
 }  // namespace weir::test::contract::lent_effects

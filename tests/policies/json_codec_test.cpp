@@ -2,6 +2,7 @@
 #include <string>
 
 #include <weir/codecs.hpp>
+#include <weir/policies/clocks.hpp>
 
 #include "core/thrown.hpp"
 #include "support/catch.hpp"

@@ -2,7 +2,7 @@
 
 namespace weir::test::retention::holds {
 
-TEST_CASE_METHOD(Node, "sync copies nothing under a named hold that it could not acknowledge") {
+TEST_CASE_METHOD(Node, "sync copies nothing under a named hold that does not exist") {
     const Node replica;
     drip("s", 1);
     keep.register_replica("central");
@@ -13,9 +13,9 @@ TEST_CASE_METHOD(Node, "sync copies nothing under a named hold that it could not
         CHECK(error.details().at("replica") == name);
         CHECK_THAT(error.what(), Catch::Matchers::ContainsSubstring("register_hold"));
     }
-    CHECK(ERROR_OF(sync(shop.read_only(), replica.shop, {.hold = "central"})).code() == Errc::read_only);
     CHECK(replica.all_rows() == 0);
-    CHECK_FALSE(sync(shop.read_only(), replica.shop).acknowledged);
+    CHECK_FALSE(sync(shop.read_only(), replica.shop, {.hold = "central"}).acknowledged);
+    CHECK(numbers(replica, "s") == Numbers{1});
     CHECK(sync(shop, replica.shop, {.hold = "central"}).acknowledged);
 }
 

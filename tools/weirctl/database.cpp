@@ -47,7 +47,8 @@ std::unique_ptr<Backend> open_backend(typename Backend::Options options, Access 
     try {
         return std::make_unique<Backend>(options);
     } catch (const weir::Error& error) {
-        const bool is_readable = error.code() == weir::Errc::read_only || error.details().contains("empty_table");
+        const bool is_readable = error.code() == weir::Errc::read_only ||
+                                 error.code() == weir::Errc::permission_denied || error.details().contains("empty_table");
         if (access != Access::read || !is_readable) throw;
     }
     options.read_only = true;

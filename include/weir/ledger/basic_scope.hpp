@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/durations.hpp>
 #include <weir/core/time.hpp>
 #include <weir/ledger/detail/batch_parts.hpp>
 #include <weir/ledger/detail/port.hpp>
@@ -66,8 +68,23 @@ public:
     /// Takes a lease that is free or has run out, for `term`. Throws `lease_held` otherwise, even to the same holder.
     [[nodiscard]] Lease acquire(std::string_view lease, std::string_view holder, Duration term) const;
 
+    /// The same in any coarser unit, which cannot overflow.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    [[nodiscard]] Lease acquire(std::string_view lease, std::string_view holder,
+                                std::chrono::duration<Rep, Period> term) const {
+        return acquire(lease, holder, detail::saturated(term));
+    }
+
     /// Makes a live lease last `term` from now, under the same token. Throws `expired` or `lease_lost`.
     Lease renew(const Lease& lease, Duration term) const;
+
+    /// The same in any coarser unit, which cannot overflow.
+    template <class Rep, class Period>
+        requires detail::CoarseUnit<Rep, Period>
+    Lease renew(const Lease& lease, std::chrono::duration<Rep, Period> term) const {
+        return renew(lease, detail::saturated(term));
+    }
 
     /// Frees a lease. False if it was already released or taken over.
     bool release(const Lease& lease) const;

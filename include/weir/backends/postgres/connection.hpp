@@ -275,6 +275,8 @@ public:
 
     void lock_schema() {
         queue(take_schema_lock, {});
+        // A migration that waits for one table, as behind a dump, holds the others against every writer.
+        ask("SELECT set_config('lock_timeout', '200ms', true)", {}, 1);
         // IF NOT EXISTS would need the right to create schemas even when an administrator has made ours.
         if (ask("SELECT nspname FROM pg_catalog.pg_namespace WHERE nspname = :v1", {std::string{schema()}}, 1).empty())
             define(fmt::format("CREATE SCHEMA \"{}\"", schema()));

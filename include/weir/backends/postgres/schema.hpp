@@ -67,6 +67,20 @@ inline sql::Migration format_1() {
             }};
 }
 
+/// A function that is dropped takes its grants along, so whoever could call `write` is given the new ones.
+inline constexpr std::string_view note_grantees = R"(DO $$ BEGIN
+    PERFORM set_config('weir.grantees', coalesce(string_agg(DISTINCT
+        CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END, ', '), ''), true)
+    FROM pg_catalog.pg_proc p, aclexplode(coalesce(p.proacl, acldefault('f', p.proowner))) a
+    WHERE p.oid = to_regproc('@write');
+END $$)";
+inline constexpr std::string_view grant_functions = R"(DO $$ BEGIN
+    IF current_setting('weir.grantees') <> '' THEN
+        EXECUTE 'GRANT EXECUTE ON FUNCTION @listened, @fitting, @lock_heads, @write, @number, @catch_up TO '
+            || current_setting('weir.grantees');
+    END IF;
+END $$)";
+
 /// The new functions take the calls of format 1. Tables are locked in the order in which a running program uses them.
 inline sql::Migration format_2(std::string_view schema) {
     return {
@@ -79,12 +93,14 @@ inline sql::Migration format_2(std::string_view schema) {
                 follow_sequence_trigger("pending"),
                 "ALTER TABLE @pending ENABLE REPLICA TRIGGER follow_sequence",
                 std::string{catch_up_function},
+                std::string{note_grantees},
                 "DROP FUNCTION IF EXISTS @listened, @fitting, @lock_heads, @write, @number",
                 at_home(listened_function, schema),
                 engine_function(fitting_function, schema),
                 engine_function(lock_function, schema),
                 engine_function(write_function, schema),
                 engine_function(number_function, schema),
+                std::string{grant_functions},
                 // Of several rows, format 1 read the first. A table that is published needs an identity to lose any.
                 "ALTER TABLE @meta REPLICA IDENTITY FULL",
                 "DELETE FROM @meta WHERE ctid > (SELECT min(ctid) FROM @meta)",

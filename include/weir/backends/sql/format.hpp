@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <weir/backends/sql/census.hpp>
@@ -84,6 +86,23 @@ bool migrate(C& connection, std::span<const Migration> migrations) {
     return reached.version < migrations.back().format.version;
 }
 
+/// A step that gave way to a lock is tried again, after a pause in which running programs go on.
+template <Connection C>
+void migrate_all(C& connection, std::span<const Migration> migrations, const Call& call) {
+    constexpr std::chrono::milliseconds pause{800};
+    for (bool more = true; more;) {
+        try {
+            in_transaction(connection, call.remaining(), [&] {
+                more = migrate(connection, migrations);
+                return true;
+            });
+        } catch (const Error& error) {
+            if (error.code() != Errc::busy || call.remaining() <= pause) throw;
+            std::this_thread::sleep_for(pause);
+        }
+    }
+}
+
 /// Checks the stored format and applies the migrations that it lacks. One that is up to date is only read.
 template <Connection C>
 void open_format(C& connection, std::span<const Migration> migrations, OpenMode mode, const Call& call) {
@@ -103,12 +122,7 @@ void open_format(C& connection, std::span<const Migration> migrations, OpenMode 
         return;
     }
     try {
-        for (bool more = true; more;) {
-            in_transaction(connection, call.remaining(), [&] {
-                more = migrate(connection, migrations);
-                return true;
-            });
-        }
+        migrate_all(connection, migrations, call);
     } catch (const Error& error) {
         if (error.code() != Errc::permission_denied || found.version == 0 || found.version >= ours) throw;
         throw Error{Errc::permission_denied,

@@ -22,7 +22,7 @@ struct StampBlock {
     static constexpr std::string_view kind = "stamps";
 
     std::int64_t first = 0;
-    Timestamp written_by{};              ///< No version up to `last()` is later.
+    Timestamp written_by{};              ///< When a version of it was last swept.
     std::vector<std::int64_t> stamps{};  ///< From `first` on. 0 for a version that has none here.
 
     static std::int64_t first_of(std::int64_t version) { return version - (version % versions); }
@@ -40,10 +40,8 @@ struct StampBlock {
 
     void add(std::int64_t version, std::int64_t stamp, Timestamp now) {
         const auto place = static_cast<std::size_t>(version - first);
-        if (place >= stamps.size()) {
-            stamps.resize(place + 1);
-            written_by = now;
-        }
+        if (place >= stamps.size()) stamps.resize(place + 1);
+        written_by = now;
         stamps[place] = stamp;
     }
 

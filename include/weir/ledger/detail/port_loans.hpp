@@ -52,7 +52,7 @@ void drop_earlier_transactions(const Port<Backend>& port, std::vector<Effect>& e
             const std::optional<Head> seen = port.head(effect.address, {deadline_after(patience), port.stop});
             return seen && seen->seq >= effect.seq;
         } catch (const Error& error) {
-            if (error.code() != Errc::busy && error.code() != Errc::timeout) throw;
+            if (error.code() == Errc::cancelled) throw;
             return false;
         }
     };

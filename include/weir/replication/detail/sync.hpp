@@ -40,22 +40,15 @@ inline Error missing_hold(const std::string& hold) {
                  {{"replica", hold}}};
 }
 
-/// Refuses a hold that `sync` could not acknowledge.
 template <class Backend>
-void require_hold(const Port<Backend>& source, const std::string& hold) {
-    if (!source.head(hold_address(Holder::replica, hold), source.call())) throw missing_hold(hold);
-    if (!source.read_only && !source.core->traits.read_only) return;
-    throw Error{Errc::read_only,
-                fmt::format("the source is read-only, so its hold '{}' cannot be acknowledged: open it for writing, or "
-                            "name no hold and acknowledge it where the source is written",
-                            hold),
-                {{"replica", hold}}};
+bool is_read_only(const Port<Backend>& port) {
+    return port.read_only || port.core->traits.read_only;
 }
 
 /// Tells the replica's hold, if there is one and the source can be written, how far the replica has come.
 template <class Backend>
 bool acknowledge_sync(const Port<Backend>& source, const SyncReport& report) {
-    if (source.read_only || source.core->traits.read_only) return false;
+    if (is_read_only(source)) return false;
     const Call call = source.call();
     const std::optional<Head> hold = source.head(hold_address(Holder::replica, report.hold), call);
     if (!hold) return false;
@@ -82,7 +75,7 @@ SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>
                       .hold = options.hold.empty() ? to_string(target_site) + "/" + to.ns : options.hold};
     if (options.register_hold) register_replica(from, report.hold, std::nullopt, from.call());
     const bool needs_hold = options.register_hold || !options.hold.empty();
-    if (needs_hold) require_hold(from, report.hold);
+    if (needs_hold && !from.head(hold_address(Holder::replica, report.hold), from.call())) throw missing_hold(report.hold);
     for (int restarts = 0;;) {
         try {
             sync_window(exporter, replica, window, options, report);
@@ -93,7 +86,7 @@ SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>
         }
         restarts = 0;
         report.acknowledged = acknowledge_sync(from, report);
-        if (needs_hold && !report.acknowledged) throw missing_hold(report.hold);
+        if (needs_hold && !report.acknowledged && !is_read_only(from)) throw missing_hold(report.hold);
         if (report.checkpoint.version() >= report.goal && report.checkpoint.consistent()) return report;
     }
 }

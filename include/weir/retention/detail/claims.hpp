@@ -45,7 +45,7 @@ std::vector<Claim> read_claims(const Port<Backend>& port, const Call& call) {
                 {{Holder::replica, listed.address.name, stored.time_limit, stored.version, 0, stored.acknowledged_at}});
         }
     }
-    for (GroupClaim& group : list_group_claims(port, call)) {
+    for (GroupClaim& group : list_group_claims(port.erased(), call)) {
         Hold hold{Holder::group, group.name, group_limits[group.name], group.change_stream ? 0 : group.version};
         claims.push_back({std::move(hold), std::move(group)});
     }
@@ -74,7 +74,7 @@ std::vector<Hold> list_holds(const Port<Backend>& port) {
     std::vector<Hold> holds;
     for (Claim& claim : claims) {
         claim.hold.behind = claim.reads_feed() ? std::max<std::int64_t>(newest - claim.hold.version, 0)
-                                               : records_behind(port, *claim.group, call);
+                                               : records_behind(port.erased(), *claim.group, call);
         holds.push_back(std::move(claim.hold));
     }
     return holds;

@@ -54,7 +54,7 @@ std::optional<std::int64_t> first_held_record(MaintenanceRound<Backend>& round, 
         const Head head = round.port.head(shard_address(shard.id), round.call).value_or(Head{});
         const auto first_younger = [&](Duration age) {
             const Timestamp since = round.now - std::min<Duration>(age, std::chrono::years{1'000});
-            return first_seq_since(round.port, shard.id, {head.floor, head.seq}, since, round.call);
+            return first_seq_since(round.port.erased(), shard.id, {head.floor, head.seq}, since, round.call);
         };
         if (claim.hold.time_limit) needed = std::max(*needed, first_younger(*claim.hold.time_limit));
         if (first_younger(stream.retention) > std::max(*needed, head.floor)) round.report.held_by.insert(claim.label());
@@ -76,7 +76,7 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
         return first_held_record(round, stream, shard);
     };
     return note_round(
-        round, expire_shards(round.port, {round.progress.resume, round.step_rows(), first_needed}, round.call));
+        round, expire_shards(round.port.erased(), {round.progress.resume, round.step_rows(), first_needed}, round.call));
 }
 
 /// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
@@ -103,7 +103,7 @@ bool purge_tables(MaintenanceRound<Backend>& round, Duration age) {
     Timestamp deleted_by = round.now - age;
     for (const Claim& claim : round.claims) deleted_by = std::min(deleted_by, items_read_through(round, claim));
     return note_round(
-        round, purge_deleted_tables(round.port, {round.progress.resume, round.step_rows(), deleted_by}, round.call));
+        round, purge_deleted_tables(round.port.erased(), {round.progress.resume, round.step_rows(), deleted_by}, round.call));
 }
 
 template <class Backend>

@@ -18,11 +18,10 @@ inline constexpr std::int64_t versions_always_provable = 100'000;
 template <class Backend>
 void keep_stamps(MaintenanceRound<Backend>& round, const std::map<std::int64_t, std::int64_t>& stamps) {
     if (stamps.empty()) return;
-    Plan plan{.name = "keep_stamps", .locks = {{lapsed_stamps_address()}}, .solo = true};
+    Plan plan{.name = "keep_stamps", .solo = true};
     for (const auto& [version, stamp] : stamps) plan.locks.push_back({StampBlock::address(version)});
     plan.decide = [&](Draft& draft) {
-        const std::int64_t lapsed = stamps_lapsed_through(draft.at(lapsed_stamps_address()).head);
-        for (auto next = stamps.upper_bound(lapsed); next != stamps.end();) {
+        for (auto next = stamps.begin(); next != stamps.end();) {
             const Address address = StampBlock::address(next->first);
             const Slot& slot = draft.at(address);
             StampBlock block =
@@ -55,23 +54,29 @@ template <class Backend>
 bool lapse_stamps(MaintenanceRound<Backend>& round, Duration age) {
     constexpr std::int64_t blocks_max = 16;
     if (round.feed.version <= versions_always_provable) return true;
-    const ListHeads oldest{.ns = round.port.ns,
-                           .space = Space::trims,
-                           .kind = std::string{StampBlock::kind},
-                           .page = step_page(round.port, std::min(blocks_max, round.step_rows()))};
-    std::vector<ListedHead> due = round.port.perform(oldest, round.call).heads;
-    const auto stays = [&](const ListedHead& listed) {
-        return !is_lapsed(round, StampBlock::unpack(listed.head.state), age);
+    const auto due_after = [&](std::optional<Address> after) {
+        const ListHeads oldest{.space = Space::trims,
+                               .kind = std::string{StampBlock::kind},
+                               .after = std::move(after),
+                               .page = step_page(round.port, std::min(blocks_max, round.step_rows()))};
+        std::vector<ListedHead> blocks = round.port.list(oldest, round.call).heads;
+        std::erase_if(blocks, [&](const ListedHead& listed) {
+            return !is_lapsed(round, StampBlock::unpack(listed.head.state), age);
+        });
+        return blocks;
     };
-    due.erase(std::find_if(due.begin(), due.end(), stays), due.end());
-    if (due.empty()) return true;
     const Address bound = lapsed_stamps_address();
+    std::vector<ListedHead> due = due_after(std::nullopt);
+    // A version that was listed for long brings its block back, and such blocks must not keep the later ones.
+    if (const auto lapsed = due.empty() ? round.port.head(bound, round.call) : std::nullopt)
+        due = due_after(StampBlock::address(stamps_lapsed_through(*lapsed)));
+    if (due.empty()) return true;
     Plan plan{.name = "lapse_stamps", .locks = {{bound}}, .solo = true};
     for (const ListedHead& listed : due) plan.locks.push_back({listed.address});
     plan.decide = [&](Draft& draft) {
         std::int64_t through = stamps_lapsed_through(draft.at(bound).head);
         for (const ListedHead& listed : due) {
-            if (draft.at(listed.address).head.state != listed.head.state) break;
+            if (draft.at(listed.address).head.state != listed.head.state) continue;
             through = std::max(through, StampBlock::unpack(listed.head.state).last());
             draft.remove(listed.address);
         }
