@@ -15,7 +15,7 @@ if not meson.is_subproject()
   install_data('LICENSE', install_dir: get_option('datadir') / 'licenses' / 'weir')
 endif
 
-# Everything below is for weir's own programs; none of it reaches a user's build.
+# Everything below is for weir's own programs, and for what a user asks for by an option.
 
 # Every backend that was found, each announced by a macro.
 weir_backends_dep = declare_dependency(
@@ -49,6 +49,9 @@ if build_tests or install_weirctl
   build_tests = build_tests and cli11_dep.found() and has_httplib
 endif
 
+if build_tests or get_option('separate')
+  subdir('tools/separate')
+endif
 if build_tests
   with_postgres = find_program('tools/with-postgres')
 endif
@@ -69,6 +72,7 @@ summary(
     'SQLite': weir_sqlite_dep.found(),
     'PostgreSQL': weir_postgres_dep.found(),
     'zstd': zstd_dep.found(),
+    'compiled libraries': get_option('separate'),
     'tests': build_tests,
     'install weirctl': install_weirctl,
   },

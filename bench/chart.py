@@ -22,6 +22,12 @@ def ratio(row: dict[str, Any]) -> float:
     return float(row["ours"] / row["peer"])
 
 
+def share_of_target(row: Row) -> float:
+    """The target of a time is an upper bound."""
+    share: float = ratio(row) / row["target"]
+    return 1 / share if row["unit"] == "seconds" else share
+
+
 def chart(rows: Rows) -> str:
     height = (len(rows) + 2) * LINE_HEIGHT
     line = LABEL_WIDTH + TARGET_WIDTH
@@ -29,7 +35,7 @@ def chart(rows: Rows) -> str:
              'font-size="13"><rect width="100%" height="100%" fill="white"/>',
              f'<text x="{line}" y="16" text-anchor="middle">target</text>']
     for place, (key, row) in enumerate(rows.items(), start=1):
-        share = ratio(row) / row["target"]
+        share = share_of_target(row)
         top = place * LINE_HEIGHT + 4
         colour = "#2a7f62" if share >= 1 else "#c8553d"
         note = escape(f"{ratio(row):.2f} x {row['against']}")
@@ -50,7 +56,7 @@ def figure(value: float | None) -> str:
 def tables(targeted: Rows, others: Rows) -> str:
     lines = ["| Key | Ours | Peer | Ratio | Against | Target |", "|---|--:|--:|--:|---|---|"]
     for key, row in targeted.items():
-        verdict = "met" if ratio(row) >= row["target"] else "**missed**"
+        verdict = "met" if share_of_target(row) >= 1 else "**missed**"
         lines.append(f"| `{key}` | {figure(row['ours'])} | {figure(row['peer'])} | {ratio(row):.2f} | "
                      f"{row['against']} | {row['target']:g}, {verdict} |")
     lines += ["", "| Key | Ours | Unit | Peer | Ratio | Against |", "|---|--:|---|--:|--:|---|"]

@@ -50,6 +50,9 @@ struct Row {
     std::string against{};
     double target = 0;  ///< For ours over the peer; 0 when there is none.
     std::string unit = "per second";
+
+    /// The target of a time is an upper bound.
+    [[nodiscard]] bool meets_target() const { return unit == "seconds" ? ours / peer <= target : ours / peer >= target; }
 };
 
 /// Runs loads in turn and collects the rows.
@@ -107,7 +110,7 @@ public:
         std::string rest = row.against.empty() ? "" : row.against + " is absent";
         if (row.peer > 0) rest = fmt::format("{:>10.6g}  {:5.2f} x {}", row.peer, row.ours / row.peer, row.against);
         if (row.peer > 0 && row.target > 0) {
-            rest += fmt::format("  (target {}: {})", row.target, row.ours / row.peer >= row.target ? "met" : "MISSED");
+            rest += fmt::format("  (target {}: {})", row.target, row.meets_target() ? "met" : "MISSED");
         }
         fmt::print("{:<36}{:>10.6g} {:<13}{}\n", row.key, row.ours, row.unit, rest);
         static_cast<void>(std::fflush(stdout));

@@ -40,19 +40,22 @@ std::string environment(const char* name) {
 /// Seconds to compile a file, the median of alternating runs.
 void measure_compile_time(Harness& harness, const Places& places) {
     if (!harness.has_time() || !harness.wants("compile")) return;
-    std::map<std::string, std::vector<double>> seconds;
+    std::map<std::string_view, std::vector<double>> seconds;
     for (std::size_t round = 0; round < 3; ++round) {
-        for (const char* name : {"with_weir", "by_hand"}) {
+        for (const std::string_view name : {"with_weir", "separate", "by_hand"}) {
+            const bool separate = name == "separate";
             const std::string command =
-                fmt::format("c++ -std=c++20 -c -I'{0}/include' '{0}/bench/compile/{1}.cpp' -o '{2}'", WEIR_SOURCE_DIR,
-                            name, (places.folder / "compiled.o").string());
+                fmt::format("c++ -std=c++20 {3} -c -I'{0}/include' '{0}/bench/compile/{1}.cpp' -o '{2}'", WEIR_SOURCE_DIR,
+                            separate ? "with_weir" : name, (places.folder / "compiled.o").string(), separate ? "-DWEIR_SEPARATE" : "");
             const auto start = Clock::now();
             check(std::system(command.c_str()) == 0, "the file compiles");
             seconds[name].push_back(seconds_since(start));
         }
     }
-    harness.add({"compile", quantile(seconds["with_weir"], 0.5), quantile(seconds["by_hand"], 0.5),
-                 "SOCI and nlohmann_json directly", 0, "seconds"});
+    const double by_hand = quantile(seconds["by_hand"], 0.5);
+    const char* against = "SOCI and nlohmann_json directly";
+    harness.add({"compile", quantile(seconds["with_weir"], 0.5), by_hand, against, 2, "seconds"});
+    harness.add({"compile.separate", quantile(seconds["separate"], 0.5), by_hand, against, 1.2, "seconds"});
 }
 
 void write_json(const Harness& harness, const std::string& file) {
@@ -83,7 +86,7 @@ int run(const std::vector<std::string>& words) {
     Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
     for (const auto measure :
-         {measure_ledger, measure_changes, measure_replication, measure_consumers, measure_scale}) {
+         {measure_ledger, measure_changes, measure_replication, measure_consumers, measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_compile_time(harness, places);

@@ -75,6 +75,7 @@ void measure_ledger(const Subject& subject);
 void measure_changes(const Subject& subject);
 void measure_replication(const Subject& subject);
 void measure_consumers(const Subject& subject);
+void measure_soci(const Subject& subject);
 void measure_scale(const Subject& subject);
 
 /// The work of a child process, named by its arguments.

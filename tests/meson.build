@@ -11,9 +11,13 @@ suite_targets = {}
 foreach area : [
   'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'erasure',
   'secrets', 'json_forms', 'dynamodb', 'faults', 'verify', 'weirctl', 'compile_fail', 'packaging', 'released',
+  'separate',
 ]
   subdir(area)
 endforeach
+
+# Each backend with a fixture, and the program that gives a test its server.
+test_backends = {'sqlite': find_program('env'), 'postgres': with_postgres}
 
 foreach suite_name, suite_sources : suites
   suite = executable(suite_name + '_test', suite_sources, override_options: unity_options,
@@ -23,9 +27,15 @@ foreach suite_name, suite_sources : suites
   if suite_name in ['core', 'policies']
     test(suite_name, suite, kwargs: common)
   else
-    test(suite_name + '-sqlite', suite, args: '~[postgres]', env: {'WEIR_TEST_BACKEND': 'sqlite'}, kwargs: common)
-    test(suite_name + '-postgres', with_postgres, args: [suite, '~[sqlite]'], env: {'WEIR_TEST_BACKEND': 'postgres'},
-         kwargs: common)
+    foreach backend, runner : test_backends
+      # A case that is tagged for another backend is not for this one.
+      others = ''
+      foreach other : test_backends.keys()
+        others += other == backend ? '' : '~[@0@]'.format(other)
+      endforeach
+      test(suite_name + '-' + backend, runner, args: [suite, others], env: {'WEIR_TEST_BACKEND': backend},
+           kwargs: common)
+    endforeach
   endif
 endforeach
 

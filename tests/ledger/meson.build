@@ -12,5 +12,6 @@ suites += {
     'locks_test.cpp',
     'policies_test.cpp',
     'streams_test.cpp',
+    'transact_test.cpp',
   ),
 }

@@ -18,6 +18,15 @@ OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
 TRACES = {"sqlite": r"sqlite3", "postgres": r"libpq|-lpq|soci.postgresql"}
 VERSION = os.environ["WEIR_VERSION"]
 PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres\n"
+SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
+subproject('weir', default_options: ['separate=true'])
+executable('sqlite', 'main.cpp', dependencies: dependency('weir-sqlite-separate'))
+"""
+CACHE = """#!/bin/sh
+for word; do [ "$last" = -o ] && output=$word; last=$word; done
+case $last in */separate/sqlite.cpp) exec cp {compiled} "$output" ;; esac
+exec {compiler} "$@"
+"""
 
 
 class Adoption(ScratchTest):
@@ -100,8 +109,17 @@ class Adoption(ScratchTest):
         with path.open("w") as output:
             wrap.write(output)
 
-    def install(self):
-        run("meson", "setup", self.build, self.source, "-Dtests=disabled", f"--prefix={self.scratch}/prefix")
+    def compile_by_hand(self, backend, flags):
+        """Builds the program named like the backend, and gives the headers that it read."""
+        program = self.scratch / backend
+        toolchain = shlex.split(os.environ.get("CXXFLAGS", "") + " " + os.environ.get("LDFLAGS", ""))
+        run(*compiler(), *toolchain, "-std=c++20", f"-DUSE_{backend.upper()}", "-MD", "-MF", f"{program}.d",
+            self.consumer / "main.cpp", "-o", program, *shlex.split(flags))
+        return Path(f"{program}.d").read_text()
+
+    def install(self, *options, env=None):
+        run("meson", "setup", self.build, self.source, "-Dtests=disabled", f"--prefix={self.scratch}/prefix", *options,
+            env=env)
         run("meson", "install", "-C", self.build)
         shutil.rmtree(self.source)
         return self.scratch / "prefix"
@@ -133,11 +151,7 @@ class Adoption(ScratchTest):
         for backend in CLIENT:
             environment = self.alone(backend) | {"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")}
             flags = run("pkg-config", "--cflags", "--libs", f"weir-{backend}", env=environment)
-            program = self.scratch / backend
-            toolchain = shlex.split(os.environ.get("CXXFLAGS", "") + " " + os.environ.get("LDFLAGS", ""))
-            run(*compiler(), *toolchain, "-std=c++20", f"-DUSE_{backend.upper()}", "-MD", "-MF", f"{program}.d",
-                self.consumer / "main.cpp", "-o", program, *shlex.split(flags))
-            self.check_program(backend, program, flags + Path(f"{program}.d").read_text())
+            self.check_program(backend, self.scratch / backend, flags + self.compile_by_hand(backend, flags))
 
     def test_cmake_from_a_moved_prefix(self):
         prefix = self.install().rename(self.scratch / "moved")
@@ -154,6 +168,38 @@ class Adoption(ScratchTest):
             configure("postgres", missing="postgres")
         with self.assertRaisesRegex(AssertionError, r"compatible\s+with\s+requested\s+version"):
             configure("sqlite", missing="postgres", version="999")
+
+    def test_the_compiled_library_from_meson_pkg_config_and_cmake(self):
+        """The build under test has compiled the library already, so a wrapper of the compiler hands its object over."""
+        compiled = next(Path(os.environ["WEIR_BUILD_DIR"]).glob("tools/separate/*/sqlite.cpp.o"))
+        cache = self.scratch / "cached-c++"
+        cache.write_text(CACHE.format(compiled=shlex.quote(str(compiled)), compiler=shlex.join(compiler())))
+        cache.chmod(0o755)
+        environment = self.alone("sqlite") | {"CXX": str(cache)}
+
+        def check(program, inputs):
+            self.assertIn("weir/ledger/scope.hpp", inputs)
+            self.assertEqual(re.findall(r"weir/(?:backends/sqlite/driver|ledger/detail/group_commit).hpp", inputs), [])
+            self.assertEqual(run(program, self.new_database("sqlite")), '1 {"total":42}\n')
+
+        def check_ninja(build):
+            run("ninja", "-C", build, "sqlite")
+            check(build / "sqlite", run("ninja", "-C", build, "-t", "deps"))
+
+        (self.consumer / "subprojects").mkdir()
+        (self.consumer / "subprojects/weir").symlink_to(self.source)
+        (self.consumer / "meson.build").write_text(SEPARATE_PROJECT)
+        run("meson", "setup", self.scratch / "subproject", self.consumer, env=environment)
+        check_ninja(self.scratch / "subproject")
+
+        prefix = self.install("-Dseparate=true", env=environment)
+        flags = run("pkg-config", "--cflags", "--libs", "weir-sqlite-separate",
+                    env=environment | {"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")})
+        check(self.scratch / "sqlite", self.compile_by_hand("sqlite", flags))
+
+        run("cmake", "-G", "Ninja", "-S", self.consumer, "-B", self.scratch / "cmake", f"-DCMAKE_PREFIX_PATH={prefix}",
+            "-DBACKEND=sqlite", "-DSUFFIX=_separate")
+        check_ninja(self.scratch / "cmake")
 
     def test_an_option_installs_weirctl(self):
         def programs():

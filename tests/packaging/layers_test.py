@@ -6,12 +6,14 @@ from pathlib import Path
 
 from harness import HEADERS, INCLUDE, includes, reach
 
-LAYERS = ["core", "policies", "ledger", "feed", "changes", "replication", "consumers", "retention", "wire"]
+LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
+          "consumers", "retention", "verify", "json_forms", "dynamodb"]
 ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
-    "backends/sql": ["core", "backends/sql"],
-    "backends/sqlite": ["core", "backends/sql", "backends/sqlite"],
-    "backends/postgres": ["core", "backends/sql", "backends/postgres"],
+    "backends/sql": ["core", "storage", "backends/sql"],
+    "backends/sqlite": ["core", "storage", "backends/sql", "backends/sqlite"],
+    "backends/postgres": ["core", "storage", "backends/sql", "backends/postgres"],
 }
+INSIDE = [header for header in HEADERS if header.parent != INCLUDE / "weir"]
 NATIVE = {"sqlite": r"sqlite3", "postgres": r"libpq|postgresql"}
 SQL = r"\b(SELECT\b.*\bFROM|INSERT INTO|DELETE FROM|UPDATE \S+ SET|CREATE (TABLE|INDEX|TRIGGER))\b"
 
@@ -45,6 +47,18 @@ class Layers(unittest.TestCase):
     def test_only_backends_hold_sql(self):
         self.assertFalse([header for header in HEADERS if not layer(header).startswith("backends")
                           and re.search(SQL, re.sub(r"//.*", "", header.read_text()))])
+
+    def test_only_backends_name_soci(self):
+        self.assertFalse([header for header in INSIDE if not layer(header).startswith("backends")
+                          and re.search(r"\bsoci[:/]", header.read_text())])
+
+    def test_sql_spells_no_space_as_a_number(self):
+        self.assertFalse([header for header in HEADERS if layer(header).startswith("backends")
+                          and re.search(r"\bspace (=|<>|IN \(|BETWEEN) ?\d", header.read_text())])
+
+    def test_no_virtual_call_picks_the_backend(self):
+        self.assertFalse([header for header in HEADERS if layer(header).startswith("backends")
+                          and re.search(r"^ *(\[\[nodiscard]] )?virtual ", header.read_text(), re.MULTILINE)])
 
     def test_no_header_includes_all_of_a_large_library(self):
         self.assertFalse([header for header in HEADERS if {"range/v3/all.hpp", "boost/hana.hpp"} & {*includes(header)}])

@@ -7,7 +7,8 @@ packaging_environment = {
 # These compile for a while, so they start first.
 packaging = {'suite': 'packaging', 'timeout': 900, 'env': packaging_environment, 'priority': 1}
 
-test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py')], kwargs: packaging)
+test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py')], depends: separate_libraries,
+     kwargs: packaging)
 foreach name : ['headers', 'linking', 'layers', 'scripts', 'versions']
   test(name, python, args: files(name + '_test.py'), kwargs: packaging)
 endforeach

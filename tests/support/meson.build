@@ -12,12 +12,12 @@ either_backend_dep = declare_dependency(
   dependencies: weir_backends_dep,
 )
 
+catch_main_dep = declare_dependency(
+  link_with: static_library('catch_main', 'main.cpp', dependencies: test_base_dep, pic: false),
+  dependencies: test_base_dep,
+)
+
 test_support_dep = declare_dependency(
-  link_with: static_library(
-    'support',
-    files('database.cpp', 'main.cpp'),
-    dependencies: test_base_dep,
-    pic: false,
-  ),
-  dependencies: [test_base_dep, either_backend_dep],
+  link_with: static_library('support', 'database.cpp', dependencies: test_base_dep, pic: false),
+  dependencies: [catch_main_dep, either_backend_dep],
 )

@@ -20,6 +20,7 @@ foreach file : ['weirConfig.cmake', 'weirConfigVersion.cmake']
       'VERSION': meson.project_version(),
       'TO_PREFIX': '/'.join(steps_up),
       'INCLUDEDIR': get_option('includedir'),
+      'LIBDIR': get_option('libdir'),
       'WITH_ZSTD': zstd_dep.found() ? 'TRUE' : 'FALSE',
     },
     install_dir: package_folder,

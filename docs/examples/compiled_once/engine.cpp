@@ -2,5 +2,6 @@
 
 // [define]
 template class weir::StreamEngine<weir::Sqlite>;
+template class weir::BasicScope<weir::Sqlite>;
 template class weir::Scope<weir::Sqlite>;
 // [/define]

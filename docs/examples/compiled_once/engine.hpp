@@ -6,5 +6,6 @@
 #include <weir/sqlite.hpp>
 
 extern template class weir::StreamEngine<weir::Sqlite>;
+extern template class weir::BasicScope<weir::Sqlite>;
 extern template class weir::Scope<weir::Sqlite>;
 // [/declare]
