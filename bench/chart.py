@@ -22,7 +22,7 @@ def ratio(row: dict[str, Any]) -> float:
     return float(row["ours"] / row["peer"])
 
 
-def share_of_target(row: Row) -> float:
+def share_of_target(row: dict[str, Any]) -> float:
     """The target of a time is an upper bound."""
     share: float = ratio(row) / row["target"]
     return 1 / share if row["unit"] == "seconds" else share

@@ -83,11 +83,11 @@ TEST_CASE("a first row that is larger than the page ends neither a listing nor t
 TEST_CASE("removals give their bytes back, and a removed head leaves no row") {
     const Database db;
     const auto shop = db.open().scope();
-    const auto& access = port_of(shop);
+    const auto& port = port_of(shop);
     const detail::Address stream = detail::stream_address("s");
     const auto commit = [&](std::function<void(detail::Draft&)> decide) {
         detail::Plan plan{.locks = {{stream}, {detail::trims_address()}}, .decide = std::move(decide), .solo = true};
-        access.commit(plan);
+        port.commit(plan);
     };
     shop.append_many("s", std::vector<Json>{10, 20, 30, 40});
     commit([&](detail::Draft& draft) {
@@ -161,9 +161,9 @@ TEST_CASE("a lent call that waits for one lock after another ends as busy, with 
 TEST_CASE("a commit through another engine ends the wait for one") {
     const Database db;
     const auto shop = db.open().scope();
-    const auto& access = port_of(shop);
-    const std::uint64_t seen = access.perform(detail::AwaitCommit{"local"});
-    auto woken = std::async(std::launch::async, [&] { return access.perform(detail::AwaitCommit{"local", seen}); });
+    const auto& port = port_of(shop);
+    const std::uint64_t seen = port.perform(detail::AwaitCommit{"local"});
+    auto woken = std::async(std::launch::async, [&] { return port.perform(detail::AwaitCommit{"local", seen}); });
     db.open().scope().append("s", 1);
     CHECK(woken.get() != seen);
 }

@@ -106,9 +106,9 @@ TEST_CASE("results do not depend on the order in which SQLite gives unordered ro
     CHECK(REFUSAL_OF(lent.scope.find("k")) == "key_ambiguous key=k kinds=x,y");
     CHECK(lent.scope.list_documents("y").documents.at(0).key == "k");
     CHECK(lent.scope.list_streams().streams.at(0).stream == "s");
-    const auto& access = port_of(lent.scope);
-    CHECK(access.perform(detail::ListNamespaces{"a", 2}) == Names{"b", "c"});
-    CHECK(access.perform(detail::ListOwners{0, 2}).back().head_id == 2);
+    const auto& port = port_of(lent.scope);
+    CHECK(port.perform(detail::ListNamespaces{"a", 2}) == Names{"b", "c"});
+    CHECK(port.perform(detail::ListOwners{0, 2}).back().head_id == 2);
 }
 
 }  // namespace weir::test::lent_sessions

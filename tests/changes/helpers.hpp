@@ -56,7 +56,7 @@ struct Shop {
     [[nodiscard]] ShardIterator at(const ShardStart& start = {}) const {
         return streams.iterator(stream, shard, start);
     }
-    [[nodiscard]] const detail::Port<AnyBackend>& access() const { return port_of(scope); }
+    [[nodiscard]] detail::AnyPort port() const { return port_of(scope).erased(); }
 
     /// Puts the items "k1" to "kN" in one batch.
     void fill(int count, const Json& value = 0) const {

@@ -12,7 +12,7 @@ template <class Options, class Run>
 Numbers rounds_of(const Shop& shop, Run run, Options options) {
     Numbers removed;
     for (bool more = true; more && removed.size() < 100;) {
-        const detail::ChangesRound round = run(shop.access(), options, shop.access().call());
+        const detail::ChangesRound round = run(shop.port(), options, shop.port().call());
         removed.push_back(round.removed);
         options.after = round.resume;
         more = round.more;
@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Shop, "a shard is read by plain position, with its lineage") {
     fill(2);
     const std::string child = orders.roll_over(shard);
     const auto read = [&](const std::string& id, std::optional<std::int64_t> after) {
-        auto found = detail::fetch_shard_page(access(), stream, id, after, {.limit = 1}, access().call());
+        auto found = detail::fetch_shard_page(port(), stream, id, after, {.limit = 1}, port().call());
         return detail::to_shard_page(std::move(found), id, after, false);
     };
     CHECK_FALSE(read(shard, std::nullopt).finished());

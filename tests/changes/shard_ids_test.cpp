@@ -34,7 +34,7 @@ struct Sharded : Shop {
             draft.set_state(detail::shard_address(id), draft.at(detail::shard_address(shard)).head.state);
             draft.remove(detail::shard_address(shard));
         };
-        access().commit(plan);
+        port().commit(plan);
         shard = id;
     }
 
@@ -115,7 +115,7 @@ TEST_CASE_METHOD(Sharded, "a group finds a stream's shards among many of other s
     orders.put(item("a", 4));
     CHECK(consumed() == Numbers{1, 2, 3, 4});
     const auto heads =
-        detail::load_shard_heads(detail::TableAccess{access()}, streams.describe(stream), access().call());
+        detail::load_shard_heads(port(), streams.describe(stream), port().call());
     CHECK(heads.size() == 36 + 35 + 34 + 1);
 }
 
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(Sharded, "a shard's id that is taken is drawn again") {
         plan.decide = [&](detail::Draft& draft) {
             for (const detail::Lock& lock : plan.locks) draft.set_state(lock.address, "another's");
         };
-        access().commit(plan);
+        port().commit(plan);
         open = orders.roll_over(open);
         CHECK(open.back() >= '8');
     }

@@ -246,7 +246,7 @@ TEST_CASE_METHOD(Shop, "a table that another site writes takes no local write an
     orders.disable_stream();
     const detail::Address address = detail::table_address("orders");
     detail::Plan plan{.locks = {{address}}, .decide = [&](detail::Draft& draft) { draft.edit(address).site = "far"; }};
-    access().commit(plan);
+    port().commit(plan);
     CHECK(ERROR_OF(orders.put(key("a"))).code() == Errc::foreign_writer);
     CHECK(ERROR_OF(orders.enable_stream()).code() == Errc::foreign_writer);
 }

@@ -50,8 +50,8 @@ struct Faulty : World {
     }
 
     [[nodiscard]] std::int64_t claimed_version() const {
-        const auto& access = port_of(scope);
-        return detail::list_group_claims(access, access.call()).at(0).version;
+        const auto port = port_of(scope).erased();
+        return detail::list_group_claims(port, port.call()).at(0).version;
     }
 
     static ConsumerOptions giving_up(OnFailure then) { return {.retry = {.attempts = 2, .delay = 0s, .then = then}}; }

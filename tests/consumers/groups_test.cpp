@@ -260,11 +260,11 @@ TEST_CASE_METHOD(World, "a page costs one scan and one checkpoint, and a commit 
     operations.clear();
     drain(member);
     CHECK(operations["checkpoint"] + operations["rebalance"] + operations["read_ranges"] == 0);
-    const auto& access = port_of(scope);
-    CHECK(detail::list_group_claims(access, access.call()).at(0).version == 8);
+    const auto port = port_of(scope).erased();
+    CHECK(detail::list_group_claims(port, port.call()).at(0).version == 8);
     clock.advance(5s);
     drain(member);
-    CHECK(detail::list_group_claims(access, access.call()).at(0).version == 9);
+    CHECK(detail::list_group_claims(port, port.call()).at(0).version == 9);
 }
 
 TEST_CASE_METHOD(World, "wait_for answers for one entry, even inside a version") {

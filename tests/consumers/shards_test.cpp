@@ -36,15 +36,15 @@ struct Captured : World {
     }
 
     [[nodiscard]] std::optional<std::int64_t> first_needed(const std::string& shard_id) const {
-        const auto& access = port_of(scope);
-        return detail::list_group_claims(access, access.call()).at(0).first_needed(id, shard_id);
+        const auto port = port_of(scope).erased();
+        return detail::list_group_claims(port, port.call()).at(0).first_needed(id, shard_id);
     }
 
     /// Shard retention with no regard for holds, a day and an hour later.
     void expire() const {
         clock.advance(25h);
-        const auto& access = port_of(scope);
-        for (int round = 0; round < 3; ++round) detail::expire_shards(access, {}, access.call());
+        const auto port = port_of(scope).erased();
+        for (int round = 0; round < 3; ++round) detail::expire_shards(port, {}, port.call());
     }
 };
 

@@ -117,7 +117,7 @@ TEST_CASE_METHOD(Served, "the wire says when an iterator has expired, its record
     CHECK(get_records(first)["Records"].size() == 2);
     clock.advance(1s);
     CHECK(get_records(first)["message"] == "Shard iterator has expired");
-    detail::trim_shard(access(), shard, 2, access().call());
+    detail::trim_shard(port(), shard, 2, port().call());
     CHECK(get_records(token())["__type"] == "com.amazonaws.dynamodb.v20120810#TrimmedDataAccessException");
     db.drop_guards();
     db.execute("UPDATE @entries SET payload = attributes WHERE encoding = 'weir.change'");

@@ -1,4 +1,4 @@
-#include "fixture.hpp"
+#include "retention/fixture.hpp"
 
 namespace weir::test::retention::erasure {
 

@@ -15,10 +15,10 @@ namespace weir::test {
 class Footprint {
 public:
     explicit Footprint(const TestScope& scope) : version_{Feed{scope}.now().version()} {
-        const auto& access = port_of(scope);
+        const auto& port = port_of(scope);
         for (const auto& [address, head, last] :
-             access.perform(detail::AuditHeads{access.ns, {}, access.page(1'000)})) {
-            const std::int64_t rows = head.seq == 0 ? 0 : access.perform(detail::TallyEntries{head.id}).count;
+             port.perform(detail::AuditHeads{port.ns, {}, port.page(1'000)})) {
+            const std::int64_t rows = head.seq == 0 ? 0 : port.perform(detail::TallyEntries{head.id}).count;
             heads_[address] = {true, head.seq, head.floor, rows, head.bytes, head.state};
         }
     }

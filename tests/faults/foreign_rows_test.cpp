@@ -35,8 +35,8 @@ void write_notice(const Node& node, const std::string& kind, const std::string& 
         draft.append(notices, {.id = new_uuid(), .created_at = draft.now()},
                      draft.keep({.encoding = std::string{json_encoding}, .payload = payload}));
     };
-    const auto& access = port_of(node.shop);
-    access.commit(plan, access.call());
+    const auto& port = port_of(node.shop);
+    port.commit(plan, port.call());
 }
 
 TEST_CASE("a notice of an unknown kind reaches a replica, and does not stop an erasure there") {

@@ -43,8 +43,8 @@ TEST_CASE("no writer can start while weir copies the log into the database", "[s
     });
     for (int i = 0; path == Path::append && i < 10; ++i) scope->append("s", record);
     if (path == Path::loan) {
-        port_of(*scope).transact(
-            [](const auto&, soci::session& session) { session << "CREATE TABLE t AS SELECT randomblob(6000000)"; });
+        scope->transact(
+            [](soci::session& session, const auto&) { session << "CREATE TABLE t AS SELECT randomblob(6000000)"; });
     }
     if (path == Path::vacuum) port_of(*scope).perform(detail::ReclaimSpace{.pages = 10'000});
     if (path == Path::closing) scope.reset();
@@ -63,8 +63,8 @@ TEST_CASE("weir does not checkpoint when another writer gets in right after its 
         if (event == Event::write_lock_released) succeeds(*rival, "BEGIN IMMEDIATE");
         if (event == Event::writing && file.ends_with(".db")) ++pages;
     });
-    port_of(scope).transact(
-        [](const auto&, soci::session& session) { session << "CREATE TABLE t AS SELECT randomblob(20000000)"; });
+    scope.transact(
+        [](soci::session& session, const auto&) { session << "CREATE TABLE t AS SELECT randomblob(20000000)"; });
     disk.watch({});
     CHECK(pages == 0);
     REQUIRE(succeeds(*rival, "ROLLBACK"));

@@ -62,13 +62,13 @@ struct Node {
     /// A line for each kept entry and revision, with all that must be the same on a replica.
     [[nodiscard]] std::vector<std::string> contents() const {
         using namespace detail;
-        const auto& access = port_of(json);
+        const auto& port = port_of(json);
         std::vector<std::string> lines;
         for (auto space = static_cast<int>(Space::table); space <= static_cast<int>(Space::notice); ++space) {
-            const ListHeads list{.ns = access.ns, .space = static_cast<Space>(space), .page = {{100'000, 1U << 30U}}};
-            for (const ListedHead& listed : access.perform(list).heads) {
-                const ReadEntries read{access.ns, listed.address, 1, false, {{100'000, 1U << 30U}}, true};
-                for (const StoredEntry& entry : access.perform(read).entries) {
+            const ListHeads list{.ns = port.ns, .space = static_cast<Space>(space), .page = {{100'000, 1U << 30U}}};
+            for (const ListedHead& listed : port.perform(list).heads) {
+                const ReadEntries read{port.ns, listed.address, 1, false, {{100'000, 1U << 30U}}, true};
+                for (const StoredEntry& entry : port.perform(read).entries) {
                     const auto& [header, content] = entry;
                     const auto hash = [](const std::string& part) { return XXH3_64bits(part.data(), part.size()); };
                     lines.push_back(fmt::format("{} {}/{} #{} v{} {} {} {} {} {} {:x} {:x} {:x}", space,

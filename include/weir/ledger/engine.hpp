@@ -23,7 +23,7 @@
 namespace weir {
 
 /// Ordered, durable streams in one database. It is safe to share between threads, owns a bounded set of connections,
-/// reconnects after a lost one and starts no thread. Copies and scopes share it; the last of them closes it.
+/// reconnects after a lost one and does no background work. Copies and scopes share it; the last closes it.
 template <class Backend, class Clock = DatabaseClock, class Codec = JsonCodec>
 class StreamEngine {
     static_assert(OpensAsBackend<Backend>,

@@ -50,8 +50,8 @@ SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>
 
 /// Copies `source` to `target` until that is consistent and has all that was committed before the call. It goes on from
 /// the target's checkpoint, so after any failure call it again. Each step has its scope's timeout and stop token.
-/// Throws what `Exporter` and `Replica` throw. For a hold that was named or registered it throws `not_found` or
-/// `read_only` before it copies anything, and `not_found` after the window in which the hold was dropped.
+/// Throws what `Exporter` and `Replica` throw. For a hold that was named or registered it throws `not_found`: before it
+/// copies anything, or after the window in which the hold was dropped.
 template <class SourceBackend, class SourceCodec, class TargetBackend, class TargetCodec>
 SyncReport sync(const Scope<SourceBackend, SourceCodec>& source, const Scope<TargetBackend, TargetCodec>& target,
                 const SyncOptions& options = {}) {

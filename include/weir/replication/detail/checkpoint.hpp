@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <weir/core/detail/stored_format.hpp>
+#include <weir/replication/detail/export_state.hpp>
 #include <weir/replication/detail/watermark.hpp>
 #include <weir/storage/head.hpp>
 
