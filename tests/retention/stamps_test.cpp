@@ -168,7 +168,7 @@ TEST_CASE_METHOD(Swept, "a sweep across blocks keeps each stamp, in eight bytes"
 }
 
 TEST_CASE_METHOD(Node, "a history that format 1 stored has the default for what it does not name") {
-    detail::store_setting(detail::Gate::access(shop), detail::history_address(), detail::pack_limits({1, 2}));
+    detail::store_setting(detail::Gate::access(shop), detail::history_address(), "\1\1\2");
     CHECK(keep.history() == HistoryPolicy{1us, 2us});
     keep.set_history({1h, 2h, 3h, std::nullopt});
     CHECK(keep.history() == HistoryPolicy{1h, 2h, 3h, std::nullopt});

@@ -116,7 +116,7 @@ public:
         if (head.floor > head.seq) {
             head.floor = std::min(seq, seq_max - 1) + 1;
         } else {
-            head.state += ByteWriter{}.number(missing.first).number(missing.last).take();
+            head.state += hole_layout.pack(missing);
         }
         head.seq = seq;
         lock.slot.last_content = nullptr;
@@ -139,7 +139,7 @@ public:
         const auto refunds = [](const StagedRemoval& removal) { return removal.quota != nullptr; };
         const auto removals = workspace_.removals.begin() + static_cast<std::ptrdiff_t>(removals_before_);
         if (head.state.empty() || std::any_of(removals, workspace_.removals.end(), refunds)) return;
-        const std::int64_t cap = ByteReader{head.state, "a namespace's cap"}.number();
+        const std::int64_t cap = quota_layout.unpack<std::int64_t>(head.state);
         if (head.bytes <= cap) return;
         throw Error{Errc::quota_exceeded,
                     fmt::format("the namespace would hold {} bytes, over its cap of {}", head.bytes, cap),

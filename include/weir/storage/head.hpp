@@ -14,6 +14,7 @@
 
 #include <weir/core/detail/bytes.hpp>
 #include <weir/core/time.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -98,12 +99,21 @@ struct SeqRange {
     bool operator==(const SeqRange&) const = default;
 };
 
+inline constexpr auto range_form = stored::fields(&SeqRange::first, &SeqRange::last);
+
+/// A stream's state is any number of these.
+inline constexpr auto hole_layout = stored::layout(std::nullopt, "a stream's list of holes", range_form);
+
+/// The state of a namespace's quota, if a cap refuses writes.
+inline constexpr auto quota_layout = stored::layout(std::nullopt, "a namespace's cap", stored::plain);
+
 /// The numbers above the floor that a replica's stream never received, in rising order.
 inline std::vector<SeqRange> holes_of(Space space, const Head& head) {
     std::vector<SeqRange> holes;
     if (space != Space::stream) return holes;
-    for (ByteReader in{head.state, "a stream's list of holes"}; !in.done();) {
-        const SeqRange hole{in.number(), in.number()};
+    for (ByteReader in = hole_layout.reader(head.state); !in.done();) {
+        SeqRange hole;
+        range_form.read(in, hole);
         if (hole.last >= head.floor) holes.push_back({std::max(hole.first, head.floor), hole.last});
     }
     return holes;

@@ -10,16 +10,13 @@
 #include <weir/changes/detail/keys.hpp>
 #include <weir/changes/detail/shard_ids.hpp>
 #include <weir/erasure/detail/shared_states.hpp>
+#include <weir/storage/stored_state.hpp>
 
 // What is stored about tables, streams and shards. Each form starts with its format number.
 
 namespace weir::detail {
 
-inline StreamIdentity identity_of(const StreamId& id) { return {id.account, id.table, id.label}; }
-
-inline StreamId stream_id_of(StreamIdentity names) {
-    return {std::string{names.account}, std::string{names.table}, std::string{names.label}};
-}
+inline constexpr auto view_form = stored::up_to(StreamView::new_and_old_images);
 
 /// What a table's handle keeps: all that cannot change while the table lives.
 struct TableDefinition {
@@ -84,29 +81,21 @@ struct TableState {
         return streamed_table == table_id && !open_shards.empty();
     }
 
-    [[nodiscard]] std::string encode() const {
-        ByteWriter out = changes_format.writer();
-        out.text(streamed_table.view()).number(static_cast<int>(view)).count(open_shards.size());
-        for (const OpenShard& shard : open_shards) out.number(shard.last_hash).text(shard.id);
-        return out.number(label_millis).number(purged_seq).take();
-    }
+    static constexpr auto layout = stored::layout(
+        changes_format, "a table's state", &TableState::streamed_table, stored::member(&TableState::view, view_form),
+        stored::member(&TableState::open_shards,
+                       stored::counted(stored::fields(&OpenShard::last_hash, &OpenShard::id))),
+        &TableState::label_millis, &TableState::purged_seq);
 
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
     static TableState decode(std::string_view bytes) {
-        if (bytes.empty()) return {};
-        ByteReader in = changes_format.reader(bytes, "a table's state");
-        TableState state{uuid_from_bytes(in.text()), read_enum(in, StreamView::new_and_old_images)};
-        for (std::size_t left = in.count(); left > 0; --left) {
-            state.open_shards.push_back({static_cast<std::uint32_t>(in.number()), std::string{in.text()}});
-        }
-        state.label_millis = in.number();
-        state.purged_seq = in.number();
-        return state;
+        return bytes.empty() ? TableState{} : layout.unpack<TableState>(bytes);
     }
 
     /// The open shard for a hash, if the table's changes are captured. Every write asks, so it copies nothing.
     static std::optional<std::string_view> route(std::string_view bytes, const Uuid& table_id, std::uint32_t hash) {
         if (bytes.empty()) return std::nullopt;
-        ByteReader in = changes_format.reader(bytes, "a table's state");
+        ByteReader in = layout.reader(bytes);
         if (in.text() != table_id.view()) return std::nullopt;
         in.number();
         std::size_t left = in.count();
@@ -128,51 +117,35 @@ struct ShardState {
     bool closed = false;
     Timestamp changed_at{};  ///< Its newest record's time, or when it was opened or closed. It never falls.
 
-    [[nodiscard]] std::string encode() const {
-        ByteWriter out = ShardStateStart{identity_of(owner)}.writer();
-        return out.text(parent).number(static_cast<int>(view)).number(closed).number(to_micros(changed_at)).take();
-    }
+    static constexpr auto layout =
+        shard_layout(&ShardState::owner, &ShardState::parent, stored::member(&ShardState::view, view_form),
+                     &ShardState::closed, &ShardState::changed_at);
 
-    static ShardState decode(std::string_view bytes) {
-        auto [start, in] = ShardStateStart::read(bytes);
-        return {stream_id_of(start.owner), std::string{in.text()}, read_enum(in, StreamView::new_and_old_images),
-                in.number() != 0, from_micros(in.number())};
-    }
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
+    static ShardState decode(std::string_view bytes) { return layout.unpack<ShardState>(bytes); }
 };
 
-/// The `state` of a stream's head in the catalog.
-inline std::string encode_stream(const StreamDescription& stream) {
-    ByteWriter out = changes_format.writer();
-    write_identity(out, identity_of(stream.id));
-    out.text(stream.table_id.view()).number(stream.keys.sort.has_value());
-    for (const KeyAttribute& key : key_attributes(stream.keys)) out.text(key.name).number(static_cast<int>(key.type));
-    out.number(static_cast<int>(stream.view)).number(stream.enabled).number(to_micros(stream.created_at));
-    out.number(stream.retention.count()).count(stream.shards.size());
-    for (const ShardInfo& shard : stream.shards) {
-        out.text(shard.id).text(shard.parent).number(shard.last_seq.value_or(-1));
-        out.number(shard.first_hash).number(shard.last_hash);
-    }
-    return out.take();
-}
+inline constexpr auto key_form =
+    stored::fields(&KeyAttribute::name, stored::member(&KeyAttribute::type, stored::up_to(KeyType::binary)));
 
+inline constexpr auto key_schema_form =
+    stored::fields(stored::member(&KeySchema::sort, stored::presence), stored::member(&KeySchema::partition, key_form),
+                   stored::member(&KeySchema::sort, stored::if_present(key_form)));
+
+inline constexpr auto shard_info_form =
+    stored::fields(&ShardInfo::id, &ShardInfo::parent, stored::member(&ShardInfo::last_seq, stored::or_minus_one),
+                   &ShardInfo::first_hash, &ShardInfo::last_hash);
+
+/// The `state` of a stream's head in the catalog.
+inline constexpr auto stream_layout = stored::layout(
+    changes_format, "a change stream's description", stored::member(&StreamDescription::id, identity_form<StreamId>),
+    &StreamDescription::table_id, stored::member(&StreamDescription::keys, key_schema_form),
+    stored::member(&StreamDescription::view, view_form), &StreamDescription::enabled, &StreamDescription::created_at,
+    &StreamDescription::retention, stored::member(&StreamDescription::shards, stored::counted(shard_info_form)));
+
+inline std::string encode_stream(const StreamDescription& stream) { return stream_layout.pack(stream); }
 inline StreamDescription decode_stream(std::string_view bytes) {
-    ByteReader in = changes_format.reader(bytes, "a change stream's description");
-    StreamDescription stream{stream_id_of(read_identity(in)), uuid_from_bytes(in.text())};
-    const auto key = [&] { return KeyAttribute{std::string{in.text()}, read_enum(in, KeyType::binary)}; };
-    const bool has_sort_key = in.number() != 0;
-    stream.keys.partition = key();
-    if (has_sort_key) stream.keys.sort = key();
-    stream.view = read_enum(in, StreamView::new_and_old_images);
-    stream.enabled = in.number() != 0;
-    stream.created_at = from_micros(in.number());
-    stream.retention = Duration{in.number()};
-    for (std::size_t left = in.count(); left > 0; --left) {
-        ShardInfo shard{std::string{in.text()}, std::string{in.text()}, in.number(),
-                        static_cast<std::uint32_t>(in.number()), static_cast<std::uint32_t>(in.number())};
-        if (*shard.last_seq < 0) shard.last_seq.reset();
-        stream.shards.push_back(std::move(shard));
-    }
-    return stream;
+    return stream_layout.unpack<StreamDescription>(bytes);
 }
 
 /// Text that sorts by byte in the reverse order of what it stands for.

@@ -8,6 +8,7 @@
 #include <weir/storage/feed_reads.hpp>
 #include <weir/core/limits.hpp>
 #include <weir/feed/cursor.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -60,21 +61,11 @@ struct Checkpoint {
         if (feed_order(to) > feed_order(feed)) feed = to;
     }
 
-    void write(ByteWriter& out) const {
-        feed.write(out);
-        out.number(shards.unseen).number(shards.sealed ? 1 : 0).count(shards.reading.size());
-        for (const auto& [ordinal, after] : shards.reading) out.number(ordinal).number(after);
-    }
-
-    static Checkpoint read(ByteReader& in) {
-        Checkpoint checkpoint{Position::read(in), {.unseen = in.number()}};
-        checkpoint.shards.sealed = in.number() != 0;
-        for (std::size_t left = in.count(); left > 0; --left) {
-            const std::int64_t ordinal = in.number();
-            checkpoint.shards.reading[ordinal] = in.number();
-        }
-        return checkpoint;
-    }
+    static constexpr auto form = stored::fields(
+        &Checkpoint::feed,
+        stored::member(&Checkpoint::shards,
+                       stored::fields(&ShardProgress::unseen, &ShardProgress::sealed,
+                                      stored::member(&ShardProgress::reading, stored::counted(stored::plain)))));
 };
 
 }  // namespace weir::detail

@@ -10,6 +10,7 @@
 #include <weir/changes/detail/formats.hpp>
 #include <weir/consumers/detail/checkpoint.hpp>
 #include <weir/consumers/values.hpp>
+#include <weir/storage/stored_state.hpp>
 
 // What is stored about consumer groups. Each form is the `state` of a head, and starts with its format number.
 
@@ -22,6 +23,10 @@ inline Address group_address(std::string_view name) {
     validate_name(name, "group's name", kind_bytes_max);
     return {Space::group, {}, std::string{name}};
 }
+
+inline constexpr auto feed_filter_form =
+    stored::fields(&FeedFilter::prefix, stored::member(&FeedFilter::kinds, stored::counted(stored::plain)),
+                   stored::member(&FeedFilter::types, stored::counted(stored::up_to(ChangeType::notice))));
 
 /// A group's definition. Its other heads have its name as their kind, and names that start with its generation.
 struct StoredGroup {
@@ -47,29 +52,15 @@ struct StoredGroup {
         return static_cast<std::size_t>(ordinal) % partitions;
     }
 
-    [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_format.writer();
-        out.text(generation).number(static_cast<std::int64_t>(partitions)).text(filter.prefix);
-        out.count(filter.kinds.size());
-        for (const std::string& kind : filter.kinds) out.text(kind);
-        out.count(filter.types.size());
-        for (const ChangeType type : filter.types) out.number(static_cast<int>(type));
-        out.number(change_stream ? 1 : 0);
-        if (change_stream) write_identity(out, identity_of(*change_stream));
-        return out.take();
-    }
+    static constexpr auto layout = stored::layout(
+        consumers_format, "a consumer group", &StoredGroup::generation, &StoredGroup::partitions,
+        stored::check([](const auto& group) { return group.partitions >= 1 && group.partitions <= partitions_max; }),
+        stored::member(&StoredGroup::filter, feed_filter_form),
+        stored::member(&StoredGroup::change_stream, stored::maybe(identity_form<StreamId>)));
 
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
     static StoredGroup decode(std::string_view name, std::string_view bytes) {
-        ByteReader in = consumers_format.reader(bytes, "a consumer group");
-        StoredGroup group{std::string{name}, std::string{in.text()}, static_cast<std::size_t>(in.number())};
-        if (group.partitions < 1 || group.partitions > partitions_max) in.fail();
-        group.filter = {std::string{in.text()}, {}, {}};
-        for (std::size_t left = in.count(); left > 0; --left) group.filter.kinds.emplace_back(in.text());
-        for (std::size_t left = in.count(); left > 0; --left) {
-            group.filter.types.push_back(read_enum(in, ChangeType::notice));
-        }
-        if (in.number() != 0) group.change_stream = stream_id_of(read_identity(in));
-        return group;
+        return layout.unpack(bytes, StoredGroup{std::string{name}});
     }
 };
 
@@ -78,14 +69,11 @@ struct StoredMember {
     std::string name{};
     Timestamp expires_at{};
 
-    [[nodiscard]] std::string encode() const {
-        return consumers_format.writer().text(name).number(to_micros(expires_at)).take();
-    }
+    static constexpr auto layout = stored::layout(consumers_format, "a member of a consumer group", &StoredMember::name,
+                                                  &StoredMember::expires_at);
 
-    static StoredMember decode(std::string_view bytes) {
-        ByteReader in = consumers_format.reader(bytes, "a member of a consumer group");
-        return {std::string{in.text()}, from_micros(in.number())};
-    }
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
+    static StoredMember decode(std::string_view bytes) { return layout.unpack<StoredMember>(bytes); }
 };
 
 /// Names an entry. A lane is what keeps its order: a head, by its id, or a shard, by its ordinal.
@@ -94,6 +82,8 @@ struct EntryKey {
     std::int64_t seq = 0;
 
     bool operator==(const EntryKey&) const = default;
+
+    static constexpr auto form = stored::fields(&EntryKey::lane, &EntryKey::seq);
 };
 
 /// A parked lane has one failure however far its replay has come, so its id has no number.
@@ -101,15 +91,16 @@ inline std::string failure_id(std::size_t partition, const EntryKey& entry, OnFa
     return fmt::format("{:03}-{:012}-{:012}", partition, entry.lane, outcome == OnFailure::park ? 0 : entry.seq);
 }
 
-inline void write_error(ByteWriter& out, const GroupError& error) {
-    out.number(static_cast<int>(error.code)).text(error.message).number(to_micros(error.at));
-}
+/// A later release may have stored a code that this one has no name for.
+inline constexpr stored::Custom<Errc> error_code_form{
+    [](ByteWriter& out, const Errc& code) { out.number(static_cast<int>(code)); },
+    [](ByteReader& in) {
+        return static_cast<Errc>(
+            std::min(static_cast<std::uint64_t>(in.number()), static_cast<std::uint64_t>(Errc::storage)));
+    }};
 
-inline GroupError read_error(ByteReader& in) {
-    // A later release may have stored a code that this one has no name for.
-    const auto code = std::min(static_cast<std::uint64_t>(in.number()), static_cast<std::uint64_t>(Errc::storage));
-    return {static_cast<Errc>(code), std::string{in.text()}, from_micros(in.number())};
-}
+inline constexpr auto group_error_form =
+    stored::fields(stored::member(&GroupError::code, error_code_form), &GroupError::message, &GroupError::at);
 
 /// The entry that a partition is trying on its own.
 struct Trouble {
@@ -118,6 +109,9 @@ struct Trouble {
     Timestamp retry_at{};
     bool in_flight = false;  ///< The last attempt was counted before it began, and never reported back.
     bool discarded = false;  ///< An operator said to pass over it.
+
+    static constexpr auto form = stored::fields(stored::member(&Trouble::entry, EntryKey::form), &Trouble::attempts,
+                                                &Trouble::retry_at, &Trouble::in_flight, &Trouble::discarded);
 };
 
 /// A partition's lease, checkpoint and troubles.
@@ -134,34 +128,17 @@ struct StoredPartition {
     std::map<std::int64_t, SeqRange> parked{};  ///< By lane: what the checkpoint has passed without handling it.
     std::optional<GroupError> last_error{};
 
-    [[nodiscard]] std::string encode() const {
-        ByteWriter out = consumers_format.writer();
-        out.text(owner).number(token).number(reach).number(careful);
-        checkpoint.write(out);
-        out.number(trouble.entry.lane).number(trouble.entry.seq).number(trouble.attempts);
-        out.number(to_micros(trouble.retry_at)).number(trouble.in_flight ? 1 : 0).number(trouble.discarded ? 1 : 0);
-        out.number(stopped ? 1 : 0).number(dead_letters).number(replays).count(parked.size());
-        for (const auto& [lane, range] : parked) out.number(lane).number(range.first).number(range.last);
-        out.number(last_error ? 1 : 0);
-        if (last_error) write_error(out, *last_error);
-        return out.take();
-    }
+    static constexpr auto layout =
+        stored::layout(consumers_format, "a partition of a consumer group", &StoredPartition::owner,
+                       &StoredPartition::token, &StoredPartition::reach, &StoredPartition::careful,
+                       stored::member(&StoredPartition::checkpoint, Checkpoint::form),
+                       stored::member(&StoredPartition::trouble, Trouble::form), &StoredPartition::stopped,
+                       &StoredPartition::dead_letters, &StoredPartition::replays,
+                       stored::member(&StoredPartition::parked, stored::counted(range_form)),
+                       stored::member(&StoredPartition::last_error, stored::maybe(group_error_form)));
 
-    static StoredPartition decode(std::string_view bytes) {
-        ByteReader in = consumers_format.reader(bytes, "a partition of a consumer group");
-        StoredPartition stored{std::string{in.text()}, in.number(), in.number(), in.number(), Checkpoint::read(in)};
-        stored.trouble = {
-            {in.number(), in.number()}, in.number(), from_micros(in.number()), in.number() != 0, in.number() != 0};
-        stored.stopped = in.number() != 0;
-        stored.dead_letters = in.number();
-        stored.replays = in.number();
-        for (std::size_t left = in.count(); left > 0; --left) {
-            const std::int64_t lane = in.number();
-            stored.parked[lane] = {in.number(), in.number()};
-        }
-        if (in.number() != 0) stored.last_error = read_error(in);
-        return stored;
-    }
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
+    static StoredPartition decode(std::string_view bytes) { return layout.unpack<StoredPartition>(bytes); }
 };
 
 /// An entry that used up its attempts.
@@ -179,28 +156,13 @@ struct StoredFailure {
 
     [[nodiscard]] std::string id() const { return failure_id(partition, entry, outcome); }
 
-    [[nodiscard]] std::string encode() const {
-        ByteWriter out =
-            FailureStateStart{static_cast<int>(outcome), static_cast<std::int64_t>(partition), address}.writer();
-        out.number(entry.lane).number(entry.seq).number(version).number(attempts);
-        write_error(out, error);
-        return out.number(retrying ? 1 : 0).number(unanswered).number(singly).take();
-    }
+    static constexpr auto layout = failure_layout<StoredFailure>(
+        stored::up_to(OnFailure::dead_letter), stored::member(&StoredFailure::entry, EntryKey::form),
+        &StoredFailure::version, &StoredFailure::attempts, stored::member(&StoredFailure::error, group_error_form),
+        &StoredFailure::retrying, &StoredFailure::unanswered, &StoredFailure::singly);
 
-    static StoredFailure decode(std::string_view bytes) {
-        auto [start, in] = FailureStateStart::read(bytes);
-        if (start.outcome < 0 || start.outcome > static_cast<int>(OnFailure::dead_letter)) in.fail();
-        return {static_cast<OnFailure>(start.outcome),
-                static_cast<std::size_t>(start.partition),
-                std::move(start.address),
-                {in.number(), in.number()},
-                in.number(),
-                in.number(),
-                read_error(in),
-                in.number() != 0,
-                in.number(),
-                in.number()};
-    }
+    [[nodiscard]] std::string encode() const { return layout.pack(*this); }
+    static StoredFailure decode(std::string_view bytes) { return layout.unpack<StoredFailure>(bytes); }
 };
 
 }  // namespace weir::detail

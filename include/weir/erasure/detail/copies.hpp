@@ -38,7 +38,8 @@ bool erase_images(const ErasureSearch<Backend>& search) {
     const bool everything = search.takes_everything();
     if (everything ? !takes_local_writes(search) : job.notice.target != ErasureTarget::item) return true;
     const auto may_hold = [&](const ListedHead& shard) {
-        return everything || ShardStateStart::read(shard.head.state).first.owner.table == job.notice.table;
+        return everything ||
+               shard_start_layout.unpack<ShardStateStart>(shard.head.state).owner.table == job.notice.table;
     };
     const auto later = [&](const ListedHead& shard, const StoredEntry& record) {
         if (!job.is_local()) return record.header.created_at > job.notice.through;
@@ -108,7 +109,7 @@ bool erase_failures(const ErasureSearch<Backend>& search) {
         if (search.step.room.spent()) return false;
         search.pass(failure.address);
         if (!holds_failure(failure.address)) continue;
-        auto [start, in] = FailureStateStart::read(failure.head.state);
+        auto start = failure_start_layout.unpack<FailureStateStart>(failure.head.state);
         Address& at = start.address;
         const bool is_annotation = at.space == Space::annotation;
         const Address owner = is_annotation ? stream_address(at.kind) : at;
@@ -118,7 +119,7 @@ bool erase_failures(const ErasureSearch<Backend>& search) {
         if (!forgotten || owner.name.empty()) continue;
         if (is_annotation) at.kind.clear();
         at.name.clear();
-        search.step.restate(failure.address, failure.head, start.writer().raw(in.rest()).take());
+        search.step.restate(failure.address, failure.head, failure_start_layout.pack(start));
     }
     return !page.more;
 }

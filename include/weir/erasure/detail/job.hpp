@@ -11,6 +11,7 @@
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/feed/erasure_notice.hpp>
 #include <weir/feed/detail/steps.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -24,6 +25,10 @@ struct ErasureSource {
     /// Staged parts whose kind or name is this are newer than the notice, and are kept.
     std::string staged_under{};
 };
+
+inline constexpr stored::Custom<ErasureNotice> notice_form{
+    [](ByteWriter& out, const ErasureNotice& notice) { out.text(notice.to_string()); },
+    [](ByteReader& in) { return ErasureNotice::parse(in.text()); }};
 
 /// An erasure to carry out. It may hold a name that is to be forgotten, and is deleted when it is done.
 struct ErasureJob {
@@ -40,32 +45,17 @@ struct ErasureJob {
 
     [[nodiscard]] bool is_local() const { return source.site.empty(); }
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = erasure_format.writer();
-        out.text(notice.to_string());
-        out.text(source.site).text(source.allowed_prefix).text(source.staged_under);
-        out.text(notices_name).number(notice_seq).text(name).number(head_id).number(last_seq).number(receipts_end);
-        for (const auto& [id, seq] : shard_ends) out.number(id).number(seq);
-        return out.take();
-    }
+    static constexpr auto layout = stored::layout(
+        erasure_format, "a pending erasure", stored::member(&ErasureJob::notice, notice_form),
+        stored::member(&ErasureJob::source, stored::fields(&ErasureSource::site, &ErasureSource::allowed_prefix,
+                                                           &ErasureSource::staged_under)),
+        &ErasureJob::notices_name, &ErasureJob::notice_seq, &ErasureJob::name, &ErasureJob::head_id,
+        &ErasureJob::last_seq, &ErasureJob::receipts_end,
+        stored::member(&ErasureJob::shard_ends, stored::to_end(stored::plain)));
 
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
     static ErasureJob unpack(const StoredEntry& entry) {
-        ByteReader in = erasure_format.reader(entry.content.payload, "a pending erasure");
-        const auto text = [&] { return std::string{in.text()}; };
-        ErasureJob job{ErasureNotice::parse(in.text()),
-                       {text(), text(), text()},
-                       text(),
-                       in.number(),
-                       text(),
-                       in.number(),
-                       in.number(),
-                       in.number()};
-        while (!in.done()) {
-            const std::int64_t id = in.number();
-            job.shard_ends[id] = in.number();
-        }
-        job.noted_at = entry.header.created_at;
-        return job;
+        return layout.unpack(entry.content.payload, ErasureJob{.noted_at = entry.header.created_at});
     }
 };
 
@@ -91,6 +81,11 @@ struct ErasureCursor {
     std::int64_t version = 0;
     std::int64_t run = 0;  ///< A place in that version, or the id of the head that `seq` belongs to.
     std::int64_t seq = 0;
+
+    static constexpr auto form =
+        stored::fields(&ErasureCursor::has_after,
+                       stored::member(&ErasureCursor::after, stored::fields(&Address::kind, &Address::name)),
+                       &ErasureCursor::version, &ErasureCursor::run, &ErasureCursor::seq);
 };
 
 struct ErasureProgress {
@@ -105,24 +100,15 @@ struct ErasureProgress {
         cursor = {};
     }
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out;
-        out.number(static_cast<std::int64_t>(phase)).text(name).number(head_id).number(last_seq);
-        out.number(cursor.has_after ? 1 : 0).text(cursor.after.kind).text(cursor.after.name);
-        return out.number(cursor.version).number(cursor.run).number(cursor.seq).take();
-    }
+    static constexpr auto layout =
+        stored::layout(std::nullopt, "the progress of an erasure",
+                       stored::member(&ErasureProgress::phase, stored::up_to(ErasurePhase::done)),
+                       &ErasureProgress::name, &ErasureProgress::head_id, &ErasureProgress::last_seq,
+                       stored::member(&ErasureProgress::cursor, ErasureCursor::form));
 
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
     static ErasureProgress unpack(std::string_view state) {
-        if (state.empty()) return {};
-        ByteReader in{state, "the progress of an erasure"};
-        const auto text = [&] { return std::string{in.text()}; };
-        const std::int64_t phase = in.number();
-        if (phase < 0 || phase > static_cast<std::int64_t>(ErasurePhase::done)) in.fail();
-        return {static_cast<ErasurePhase>(phase),
-                text(),
-                in.number(),
-                in.number(),
-                {in.number() != 0, {.kind = text(), .name = text()}, in.number(), in.number(), in.number()}};
+        return state.empty() ? ErasureProgress{} : layout.unpack<ErasureProgress>(state);
     }
 };
 

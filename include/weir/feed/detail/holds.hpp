@@ -7,6 +7,7 @@
 
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/ledger/detail/port.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir {
 
@@ -21,18 +22,12 @@ struct StoredHold {
     Timestamp acknowledged_at{};
     std::optional<Duration> time_limit{};  ///< What is older than this is not held.
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = hold_format.writer();
-        out.number(version).number(to_micros(acknowledged_at));
-        return out.number(time_limit ? time_limit->count() : -1).take();
-    }
+    static constexpr auto layout =
+        stored::layout(hold_format, "a stored hold", &StoredHold::version, &StoredHold::acknowledged_at,
+                       stored::member(&StoredHold::time_limit, stored::or_minus_one));
 
-    static StoredHold unpack(std::string_view state) {
-        ByteReader in = hold_format.reader(state, "a stored hold");
-        StoredHold hold{in.number(), from_micros(in.number())};
-        if (const std::int64_t limit = in.number(); limit >= 0) hold.time_limit = Duration{limit};
-        return hold;
-    }
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    static StoredHold unpack(std::string_view state) { return layout.unpack<StoredHold>(state); }
 };
 
 constexpr std::string_view hold_kind(Holder holder) { return holder == Holder::replica ? "replica" : "group"; }

@@ -11,10 +11,27 @@
 
 #include <weir/storage/head.hpp>
 #include <weir/core/detail/stored_format.hpp>
+#include <weir/storage/stored_state.hpp>
 
 // A cursor is proved by its version's stamp, so the stamp outlives the version's rows in the feed.
 
 namespace weir::detail {
+
+/// Eight bytes, the lowest first.
+inline constexpr stored::Custom<std::int64_t> stamp_form{
+    [](ByteWriter& out, const std::int64_t& stamp) {
+        for (unsigned shift = 0; shift < 64; shift += 8) {
+            const auto byte = static_cast<char>(static_cast<std::uint64_t>(stamp) >> shift);
+            out.raw({&byte, 1});
+        }
+    },
+    [](ByteReader& in) {
+        std::uint64_t stamp = 0;
+        for (unsigned shift = 0; shift < 64; shift += 8) {
+            stamp |= std::uint64_t{static_cast<unsigned char>(in.raw(1).front())} << shift;
+        }
+        return static_cast<std::int64_t>(stamp);
+    }};
 
 /// The stamps of swept versions, for one block of consecutive versions.
 struct StampBlock {
@@ -47,36 +64,24 @@ struct StampBlock {
         stamps[place] = stamp;
     }
 
-    [[nodiscard]] std::string pack() const {
-        std::string state = stamps_format.writer().number(first).number(to_micros(written_by)).take();
-        for (const std::int64_t stamp : stamps) {
-            for (unsigned shift = 0; shift < 64; shift += 8) {
-                state.push_back(static_cast<char>(static_cast<std::uint64_t>(stamp) >> shift));
-            }
-        }
-        return state;
-    }
+    static constexpr auto layout = stored::layout(
+        stamps_format, "a block of swept stamps", &StampBlock::first, &StampBlock::written_by,
+        stored::member(&StampBlock::stamps, stored::to_end(stamp_form)), stored::check([](const auto& block) {
+            return block.first >= 0 && block.first % versions == 0 && std::ssize(block.stamps) <= versions;
+        }));
 
-    static StampBlock unpack(std::string_view state) {
-        ByteReader in = stamps_format.reader(state, "a block of swept stamps");
-        StampBlock block{in.number(), from_micros(in.number())};
-        while (!in.done()) {
-            std::uint64_t stamp = 0;
-            for (unsigned shift = 0; shift < 64; shift += 8) {
-                stamp |= std::uint64_t{static_cast<unsigned char>(in.raw(1).front())} << shift;
-            }
-            block.stamps.push_back(static_cast<std::int64_t>(stamp));
-        }
-        if (block.first < 0 || block.first % versions != 0 || std::ssize(block.stamps) > versions) in.fail();
-        return block;
-    }
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    static StampBlock unpack(std::string_view state) { return layout.unpack<StampBlock>(state); }
 };
 
 /// Its state is the newest version whose stamp may have been given up.
 inline Address lapsed_stamps_address() { return {Space::trims, "lapsed", ""}; }
 
+inline constexpr auto lapsed_stamps_layout =
+    stored::layout(stamps_format, "the bound of the lapsed stamps", stored::plain);
+
 inline std::int64_t stamps_lapsed_through(const Head& head) {
-    return head.state.empty() ? 0 : stamps_format.reader(head.state, "the bound of the lapsed stamps").number();
+    return head.state.empty() ? 0 : lapsed_stamps_layout.unpack<std::int64_t>(head.state);
 }
 
 }  // namespace weir::detail

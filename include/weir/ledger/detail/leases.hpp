@@ -5,6 +5,7 @@
 
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/ledger/detail/port.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -17,9 +18,11 @@ inline Address lease_address(std::string_view name) {
 /// It is never removed, and is locked after them. In their space its lock would queue even while it is absent.
 inline Address retired_leases_address() { return {Space::policy, "leases", ""}; }
 
+inline constexpr auto lease_layout =
+    stored::layout(lease_format, "a stored lease", &Lease::holder, &Lease::token, &Lease::expires_at);
+
 inline Lease unpack_lease(const std::string& name, std::string_view state) {
-    ByteReader in = lease_format.reader(state, "a stored lease");
-    return {name, std::string{in.text()}, in.number(), from_micros(in.number())};
+    return lease_layout.unpack(state, Lease{name});
 }
 
 /// The lease as stored. A released one has no holder, and one without a row has the token 0.
@@ -29,9 +32,7 @@ inline Lease stored_lease(const Draft& draft, const Address& address) {
 }
 
 inline void store_lease(Draft& draft, const Address& address, const Lease& lease) {
-    ByteWriter out = lease_format.writer();
-    out.text(lease.holder).number(lease.token).number(to_micros(lease.expires_at));
-    draft.set_state(address, out.take());
+    draft.set_state(address, lease_layout.pack(lease));
 }
 
 /// The holder counts too: an acquisition that was rolled back leaves its token to the next one.

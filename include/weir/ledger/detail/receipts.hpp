@@ -11,6 +11,7 @@
 #include <weir/storage/draft.hpp>
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/ledger/values.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -19,23 +20,14 @@ struct StoredReceipt {
     std::string request_digest{};
     std::vector<MemberReceipt> members{};
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = receipt_format.writer();
-        out.text(request_digest);
-        for (const MemberReceipt& member : members) {
-            out.number(member.seq).text(member.id.view()).number(member.version).number(to_micros(member.written_at));
-        }
-        return out.take();
-    }
+    static constexpr auto layout = stored::layout(
+        receipt_format, "a stored receipt", &StoredReceipt::request_digest,
+        stored::member(&StoredReceipt::members,
+                       stored::to_end(stored::fields(&MemberReceipt::seq, &MemberReceipt::id, &MemberReceipt::version,
+                                                     &MemberReceipt::written_at))));
 
-    static StoredReceipt unpack(std::string_view state) {
-        ByteReader in = receipt_format.reader(state, "a stored receipt");
-        StoredReceipt stored{std::string{in.text()}};
-        while (!in.done()) {
-            stored.members.push_back({in.number(), uuid_from_bytes(in.text()), in.number(), from_micros(in.number())});
-        }
-        return stored;
-    }
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    static StoredReceipt unpack(std::string_view state) { return layout.unpack<StoredReceipt>(state); }
 };
 
 /// Stores and finds the outcome of one request, in a plan that has locked `address`.

@@ -7,6 +7,7 @@
 #include <weir/storage/head.hpp>
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/replication/watermark.hpp>
+#include <weir/storage/stored_state.hpp>
 
 // What a replica stores about its sources, each in the state of a head of its own.
 
@@ -20,17 +21,12 @@ struct SourceCheckpoint {
 
     static Address address(const std::string& source) { return {Space::source, source, "checkpoint"}; }
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = replica_format.writer();
-        mark.write(out);
-        write_filter(out.text(ns), sites);
-        return out.take();
-    }
+    static constexpr auto layout =
+        stored::layout(replica_format, "a replica's checkpoint", &SourceCheckpoint::mark, &SourceCheckpoint::ns,
+                       stored::member(&SourceCheckpoint::sites, stored::Custom<SiteFilter>{write_filter, read_filter}));
 
-    static SourceCheckpoint unpack(std::string_view state) {
-        ByteReader in = replica_format.reader(state, "a replica's checkpoint");
-        return {Mark::read(in), std::string{in.text()}, read_filter(in)};
-    }
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    static SourceCheckpoint unpack(std::string_view state) { return layout.unpack<SourceCheckpoint>(state); }
 };
 
 /// The newest that has arrived, by any route, of what one site wrote.
@@ -41,14 +37,13 @@ struct OriginMark {
 
     static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }
 
-    [[nodiscard]] std::string pack() const {
-        return replica_format.writer().number(version).number(to_micros(written_by)).text(route).take();
-    }
+    static constexpr auto layout =
+        stored::layout(replica_format, "a replica's note of an origin", &OriginMark::version, &OriginMark::written_by,
+                       stored::member(&OriginMark::route, stored::added(stored::plain)));
 
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
     static OriginMark unpack(std::string_view state) {
-        if (state.empty()) return {};
-        ByteReader in = replica_format.reader(state, "a replica's note of an origin");
-        return {in.number(), from_micros(in.number()), in.done() ? std::string{} : std::string{in.text()}};
+        return state.empty() ? OriginMark{} : layout.unpack<OriginMark>(state);
     }
 };
 
@@ -57,10 +52,11 @@ struct OriginMark {
 struct FirstHorizon {
     static Address address(const std::string& source) { return {Space::source, source, "horizon"}; }
 
-    static std::string pack(std::int64_t horizon) { return replica_format.writer().number(horizon).take(); }
+    static constexpr auto layout = stored::layout(replica_format, "a replica's first horizon", stored::plain);
 
+    static std::string pack(std::int64_t horizon) { return layout.pack(horizon); }
     static std::int64_t unpack(std::string_view state) {
-        return state.empty() ? seq_max : replica_format.reader(state, "a replica's first horizon").number();
+        return state.empty() ? seq_max : layout.unpack<std::int64_t>(state);
     }
 };
 
@@ -72,16 +68,11 @@ struct StagedPart {
 
     static Address address(const std::string& source) { return {Space::staging, source, ""}; }
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = replica_format.writer();
-        to.write(out);
-        return out.number(content_bytes).number(overhead_bytes).take();
-    }
+    static constexpr auto layout = stored::layout(replica_format, "a staged version", &StagedPart::to,
+                                                  &StagedPart::content_bytes, &StagedPart::overhead_bytes);
 
-    static StagedPart unpack(std::string_view state) {
-        ByteReader in = replica_format.reader(state, "a staged version");
-        return {Spot::read(in), in.number(), in.number()};
-    }
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    static StagedPart unpack(std::string_view state) { return layout.unpack<StagedPart>(state); }
 };
 
 }  // namespace weir::detail

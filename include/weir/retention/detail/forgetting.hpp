@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weir/retention/detail/round.hpp>
+#include <weir/storage/stored_state.hpp>
 
 // A head that is forgotten leaves its loss with a stand-in for its prefix. The stand-in keeps one row of the feed for
 // each writing site, the newest, which every reader that missed any of those heads has yet to pass.
@@ -17,21 +18,13 @@ namespace weir::detail {
 /// A stand-in's state: for each writing site, the version of the row that it keeps.
 using KeptRows = std::map<std::string, std::int64_t>;
 
+inline constexpr auto kept_rows_layout = retention_layout(stored::to_end(stored::plain));
+
 inline KeptRows kept_rows(const Head& stand_in) {
-    KeptRows rows;
-    if (stand_in.state.empty()) return rows;
-    for (ByteReader in = retention_reader(stand_in.state); !in.done();) {
-        const std::string site{in.text()};
-        rows[site] = in.number();
-    }
-    return rows;
+    return stand_in.state.empty() ? KeptRows{} : kept_rows_layout.unpack<KeptRows>(stand_in.state);
 }
 
-inline std::string pack(const KeptRows& rows) {
-    ByteWriter out = retention_format.writer();
-    for (const auto& [site, version] : rows) out.text(site).number(version);
-    return out.take();
-}
+inline std::string pack(const KeptRows& rows) { return kept_rows_layout.pack(rows); }
 
 inline bool is_newest_run(const FeedRun& run) { return run.range.last == run.head.seq; }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weir/retention/detail/settings.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -15,6 +16,9 @@ struct Frontier {
     std::int64_t run = 0;
     std::int64_t mark = 0;  ///< For forgetting: every version up to this one was written by `marked_at`.
     Timestamp marked_at{};
+
+    static constexpr auto form =
+        stored::fields(&Frontier::version, &Frontier::run, &Frontier::mark, &Frontier::marked_at);
 };
 
 /// The sweep goes over the whole feed, backwards, once enough has been removed to pay for that.
@@ -25,6 +29,10 @@ struct SweepProgress {
     std::int64_t removed = 0;  ///< Entries and heads that housekeeping has removed since.
     std::int64_t kept = 0;     ///< The rows that the last pass left.
     Timestamp began_at{};
+
+    static constexpr auto form =
+        stored::fields(&SweepProgress::version, &SweepProgress::run, &SweepProgress::trims, &SweepProgress::removed,
+                       &SweepProgress::kept, &SweepProgress::began_at);
 };
 
 /// Where `maintain` goes on. Every chore can be repeated, so losing it costs only time.
@@ -35,30 +43,16 @@ struct MaintenanceProgress {
     SweepProgress sweep{};
     std::vector<Frontier> frontiers{};  ///< One for each chore.
 
-    [[nodiscard]] std::string pack() const {
-        ByteWriter out = retention_format.writer();
-        out.text(generation).count(chore).number(resume ? 1 : 0);
-        if (resume) out.number(static_cast<std::int64_t>(resume->space)).text(resume->kind).text(resume->name);
-        out.number(sweep.version).number(sweep.run).number(sweep.trims).number(sweep.removed).number(sweep.kept);
-        out.number(to_micros(sweep.began_at));
-        for (const Frontier& at : frontiers) {
-            out.number(at.version).number(at.run).number(at.mark).number(to_micros(at.marked_at));
-        }
-        return out.take();
-    }
+    static constexpr auto layout =
+        retention_layout(&MaintenanceProgress::generation, &MaintenanceProgress::chore,
+                         stored::member(&MaintenanceProgress::resume,
+                                        stored::maybe(stored::fields(&Address::space, &Address::kind, &Address::name))),
+                         stored::member(&MaintenanceProgress::sweep, SweepProgress::form),
+                         stored::member(&MaintenanceProgress::frontiers, stored::to_end(Frontier::form)));
 
+    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
     static MaintenanceProgress unpack(std::string_view state) {
-        if (state.empty()) return {};
-        ByteReader in = retention_reader(state);
-        MaintenanceProgress progress{std::string{in.text()}, static_cast<std::size_t>(in.number())};
-        if (in.number() != 0) {
-            progress.resume = Address{static_cast<Space>(in.number()), std::string{in.text()}, std::string{in.text()}};
-        }
-        progress.sweep = {in.number(), in.number(), in.number(), in.number(), in.number(), from_micros(in.number())};
-        while (!in.done()) {
-            progress.frontiers.push_back({in.number(), in.number(), in.number(), from_micros(in.number())});
-        }
-        return progress;
+        return state.empty() ? MaintenanceProgress{} : layout.unpack<MaintenanceProgress>(state);
     }
 };
 

@@ -11,6 +11,7 @@
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/erasure/detail/job.hpp>
 #include <weir/retention/values.hpp>
+#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
@@ -23,26 +24,24 @@ inline Address history_address() { return {Space::policy, "history", ""}; }
 inline Address progress_address() { return {Space::policy, "progress", ""}; }
 inline Address recounts_address() { return {Space::policy, "recounts", ""}; }
 
-inline ByteReader retention_reader(std::string_view state) {
-    return retention_format.reader(state, "a stored retention setting");
+constexpr auto retention_layout(auto... parts) {
+    return stored::layout(retention_format, "a stored retention setting", parts...);
 }
 
-/// A setting is stored as its format number and its limits, with -1 for one that is not set.
-inline std::string pack_limits(std::initializer_list<std::optional<std::int64_t>> limits) {
-    ByteWriter out = retention_format.writer();
-    for (const auto& limit : limits) out.number(limit.value_or(-1));
-    return out.take();
-}
+constexpr auto stored_limit(auto pointer) { return stored::member(pointer, stored::or_minus_one); }
 
-inline std::optional<std::int64_t> micros_of(std::optional<Duration> age) {
-    return age ? std::optional<std::int64_t>{age->count()} : std::nullopt;
-}
+inline constexpr auto policy_layout =
+    retention_layout(stored_limit(&RetentionPolicy::max_age), stored_limit(&RetentionPolicy::max_entries),
+                     stored_limit(&RetentionPolicy::max_bytes), stored_limit(&RetentionPolicy::forget_after));
 
-template <class Limit>
-std::optional<Limit> read_limit(ByteReader& in) {
-    const std::int64_t value = in.number();
-    return value < 0 ? std::nullopt : std::optional<Limit>{Limit{value}};
-}
+inline constexpr auto cap_layout =
+    retention_layout(stored_limit(&ByteCap::refuse_above), stored_limit(&ByteCap::drop_oldest_above));
+
+inline constexpr auto history_layout = retention_layout(
+    stored_limit(&HistoryPolicy::superseded), stored_limit(&HistoryPolicy::delete_markers),
+    stored::added(stored_limit(&HistoryPolicy::notices)), stored::added(stored_limit(&HistoryPolicy::cursors)));
+
+inline constexpr auto recounts_layout = retention_layout(stored::plain);
 
 inline std::string pack(const RetentionPolicy& policy) {
     validate_age(policy.max_age, "max_age");
@@ -51,15 +50,14 @@ inline std::string pack(const RetentionPolicy& policy) {
     require(policy.max_bytes.value_or(0) >= 0, "max_bytes must not be negative");
     require(!policy.forget_after || policy.max_age || policy.max_entries == 0,
             "forget_after needs a limit that empties a stream: max_age, or max_entries of 0");
-    return pack_limits(
-        {micros_of(policy.max_age), policy.max_entries, policy.max_bytes, micros_of(policy.forget_after)});
+    return policy_layout.pack(policy);
 }
 
 inline std::string pack(const ByteCap& cap) {
     require(cap.refuse_above.value_or(0) >= 0 && cap.drop_oldest_above.value_or(0) >= 0, "a cap must not be negative");
     require(!cap.refuse_above || cap.drop_oldest_above < cap.refuse_above,
             "drop_oldest_above must be below refuse_above, or nothing would ever be dropped");
-    return pack_limits({cap.refuse_above, cap.drop_oldest_above});
+    return cap_layout.pack(cap);
 }
 
 inline std::string pack(const HistoryPolicy& history) {
@@ -67,8 +65,7 @@ inline std::string pack(const HistoryPolicy& history) {
     validate_age(history.delete_markers, "the age of delete markers");
     validate_age(history.notices, "the age of notices");
     validate_age(history.cursors, "the age of cursors");
-    return pack_limits({micros_of(history.superseded), micros_of(history.delete_markers), micros_of(history.notices),
-                        micros_of(history.cursors)});
+    return history_layout.pack(history);
 }
 
 /// All that is stored about a namespace's retention.
@@ -98,16 +95,12 @@ struct RetentionSettings {
         }
         if (at != cap_address() && at != history_address() && at.kind != policy_address("").kind) return;
         generation = digest(ByteWriter{}.text(generation).text(at.kind).text(at.name).text(stored.head.state).take());
-        ByteReader in = retention_reader(stored.head.state);
         if (at == cap_address()) {
-            cap = {read_limit<std::int64_t>(in), read_limit<std::int64_t>(in)};
+            cap = cap_layout.unpack<ByteCap>(stored.head.state);
         } else if (at == history_address()) {
-            history = {read_limit<Duration>(in), read_limit<Duration>(in)};
-            if (!in.done()) history.notices = read_limit<Duration>(in);
-            if (!in.done()) history.cursors = read_limit<Duration>(in);
+            history = history_layout.unpack<HistoryPolicy>(stored.head.state);
         } else {
-            policies.push_back({at.name, read_limit<Duration>(in), read_limit<std::int64_t>(in),
-                                read_limit<std::int64_t>(in), read_limit<Duration>(in)});
+            policies.push_back(policy_layout.unpack(stored.head.state, RetentionPolicy{at.name}));
         }
     }
 };
@@ -166,7 +159,8 @@ void recount_quota(const Port<Backend>& port, const Call& call) {
         const Slot& now = draft.at(quota_address());
         if (!now.exists || now.head.id != quota->id || draft.at(recounts).head.state != seen) return;
         draft.edit(quota_address()).bytes += tally.held - tally.counted;
-        draft.set_state(recounts, pack_limits({seen.empty() ? 1 : retention_reader(seen).number() + 1}));
+        draft.set_state(recounts,
+                        recounts_layout.pack(seen.empty() ? 1 : recounts_layout.unpack<std::int64_t>(seen) + 1));
     };
     port.commit(plan, call);
 }
@@ -182,7 +176,7 @@ void store_cap(const Port<Backend>& port, const ByteCap& cap) {
             draft.remove(cap_address());
             return;
         }
-        draft.set_state(quota_address(), cap.refuse_above ? ByteWriter{}.number(*cap.refuse_above).take() : "");
+        draft.set_state(quota_address(), cap.refuse_above ? quota_layout.pack(*cap.refuse_above) : "");
         draft.set_state(cap_address(), state);
     };
     port.commit(plan, call);

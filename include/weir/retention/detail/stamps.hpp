@@ -75,7 +75,7 @@ bool lapse_stamps(MaintenanceRound<Backend>& round, Duration age) {
             through = std::max(through, StampBlock::unpack(listed.head.state).last());
             draft.remove(listed.address);
         }
-        draft.set_state(bound, stamps_format.writer().number(through).take());
+        draft.set_state(bound, lapsed_stamps_layout.pack(through));
     };
     commit_or_yield(round.port, plan, round.call);
     round.rows_left -= std::ssize(due);

@@ -23,7 +23,8 @@ inline void read_ledger_state(Space space, const Head& head) {
         in.number();
     }
     for (std::int64_t last = 0; space == Space::stream && !in.done();) {
-        const SeqRange hole{in.number(), in.number()};
+        SeqRange hole;
+        range_form.read(in, hole);
         if (hole.first <= last || hole.last < hole.first || hole.last > head.seq) in.fail();
         last = hole.last;
     }

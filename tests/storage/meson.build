@@ -1,0 +1,1 @@
+suites += {'wire': suites.get('wire', []) + files('stored_states_test.cpp')}
