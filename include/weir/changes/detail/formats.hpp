@@ -16,6 +16,8 @@
 
 namespace weir::detail {
 
+inline StreamIdentity identity_of(const StreamId& id) { return {id.account, id.table, id.label}; }
+
 inline constexpr auto view_form = stored::up_to(StreamView::new_and_old_images);
 
 /// What a table's handle keeps: all that cannot change while the table lives.
