@@ -52,7 +52,9 @@ struct Row {
     std::string unit = "per second";
 
     /// The target of a time is an upper bound.
-    [[nodiscard]] bool meets_target() const { return unit == "seconds" ? ours / peer <= target : ours / peer >= target; }
+    [[nodiscard]] bool meets_target() const {
+        return unit == "seconds" ? ours / peer <= target : ours / peer >= target;
+    }
 };
 
 /// Runs loads in turn and collects the rows.

@@ -45,8 +45,9 @@ void measure_compile_time(Harness& harness, const Places& places) {
         for (const std::string_view name : {"with_weir", "separate", "by_hand"}) {
             const bool separate = name == "separate";
             const std::string command =
-                fmt::format("c++ -std=c++20 {3} -c -I'{0}/include' '{0}/bench/compile/{1}.cpp' -o '{2}'", WEIR_SOURCE_DIR,
-                            separate ? "with_weir" : name, (places.folder / "compiled.o").string(), separate ? "-DWEIR_SEPARATE" : "");
+                fmt::format("c++ -std=c++20 {3} -c -I'{0}/include' '{0}/bench/compile/{1}.cpp' -o '{2}'",
+                            WEIR_SOURCE_DIR, separate ? "with_weir" : name, (places.folder / "compiled.o").string(),
+                            separate ? "-DWEIR_SEPARATE" : "");
             const auto start = Clock::now();
             check(std::system(command.c_str()) == 0, "the file compiles");
             seconds[name].push_back(seconds_since(start));

@@ -9,9 +9,8 @@
 
 int main() {
     const weir::StreamEngine<weir::Sqlite> engine{{.path = "app.db"}};
-    engine.transact([](soci::session& sql, const auto& /*local*/) {
-        sql << "create table payments (event text, paid_at bigint)";
-    });
+    engine.transact(
+        [](soci::session& sql, const auto& /*local*/) { sql << "create table payments (event text, paid_at bigint)"; });
 
     // [transact]
     const weir::Uuid event = engine.transact("shop", [](soci::session& sql, const auto& shop) {
@@ -22,9 +21,8 @@ int main() {
     // [/transact]
 
     weir::Uuid stored;
-    engine.transact([&](soci::session& sql, const auto& /*local*/) {
-        sql << "select event from payments", soci::into(stored);
-    });
+    engine.transact(
+        [&](soci::session& sql, const auto& /*local*/) { sql << "select event from payments", soci::into(stored); });
     std::cout << "the payment's event is " << to_string(stored) << '\n';
     return stored == event ? 0 : 1;
 }

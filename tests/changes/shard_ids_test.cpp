@@ -114,8 +114,7 @@ TEST_CASE_METHOD(Sharded, "a group finds a stream's shards among many of other s
     }
     orders.put(item("a", 4));
     CHECK(consumed() == Numbers{1, 2, 3, 4});
-    const auto heads =
-        detail::load_shard_heads(port(), streams.describe(stream), port().call());
+    const auto heads = detail::load_shard_heads(port(), streams.describe(stream), port().call());
     CHECK(heads.size() == 36 + 35 + 34 + 1);
 }
 

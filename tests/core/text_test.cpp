@@ -3,8 +3,8 @@
 #include <string>
 
 #include <weir/core/detail/bytes.hpp>
-#include <weir/storage/entry.hpp>
 #include <weir/core/detail/names.hpp>
+#include <weir/storage/entry.hpp>
 
 #include "core/thrown.hpp"
 #include "support/catch.hpp"

@@ -28,9 +28,9 @@ struct Orders {
     int runs = 0;
     int effects = 0;
     AnyBackend::Intercept around = [](std::string_view, const auto& proceed) { proceed(); };
-    Engine engine = intercepted(
-        database, [this](std::string_view operation, const auto& proceed) { around(operation, proceed); },
-        {.on_change = [this](const std::string&, const Uuid&) { ++effects; }});
+    Engine engine =
+        intercepted(database, [this](std::string_view operation, const auto& proceed) { around(operation, proceed); },
+                    {.on_change = [this](const std::string&, const Uuid&) { ++effects; }});
 };
 
 TEST_CASE_METHOD(Orders, "transact commits the row with the event, and gives back what the work returned") {
@@ -91,9 +91,9 @@ TEST_CASE_METHOD(Orders, "the effects of transact run once, after the commit, an
 }
 
 TEST_CASE_METHOD(Orders, "transact outlives a conflict in the user's own SQL, and a lost connection", "[postgres]") {
-    const std::string trouble = GENERATE("DO 'BEGIN RAISE deadlock_detected; END'",
-                                         "DO 'BEGIN RAISE serialization_failure; END'",
-                                         "SELECT pg_terminate_backend(pg_backend_pid())");
+    const std::string trouble =
+        GENERATE("DO 'BEGIN RAISE deadlock_detected; END'", "DO 'BEGIN RAISE serialization_failure; END'",
+                 "SELECT pg_terminate_backend(pg_backend_pid())");
     CAPTURE(trouble);
     CHECK(place(7, [&](soci::session& sql) {
               if (runs == 1) sql << trouble;

@@ -1,4 +1,5 @@
-// A backend's own three rules are run on every path. Each obeys its laws for the compiler, and has a switch at run time.
+// A backend's own three rules are run on every path. Each obeys its laws for the compiler, and has a switch at run
+// time.
 
 #include <range/v3/iterator/operations.hpp>
 
@@ -16,7 +17,8 @@ struct Ruled : AnyBackend {
     using AnyBackend::AnyBackend;
 
     struct Allocator {
-        static constexpr Allocation allocate(std::int64_t head, std::int64_t count, std::optional<std::int64_t> expected) {
+        static constexpr Allocation allocate(std::int64_t head, std::int64_t count,
+                                             std::optional<std::int64_t> expected) {
             if (!std::is_constant_evaluated() && out_of_numbers) return {Allocation::Verdict::exhausted, head};
             return DenseAllocator::allocate(head, count, expected);
         }
@@ -25,9 +27,9 @@ struct Ruled : AnyBackend {
         static inline int asked = 0;
         static constexpr bool admits(PageSize limit, PageSize fill, std::size_t bytes) {
             if (!std::is_constant_evaluated() && one_a_page) {
-++asked;
-return fill.entries == 0;
-}
+                ++asked;
+                return fill.entries == 0;
+            }
             return BoundedPager::admits(limit, fill, bytes);
         }
     };
@@ -96,8 +98,7 @@ TEST_CASE_METHOD(RuledShop, "a backend's own Pager ends every page, those of hou
 TEST_CASE_METHOD(RuledShop, "a backend's own Ownership guards every way to a shard") {
     owns_nothing = true;
     const std::vector<std::function<void()>> reads{
-        [&] { static_cast<void>(streams.read(start)); },
-        [&] { static_cast<void>(streams.describe(stream)); },
+        [&] { static_cast<void>(streams.read(start)); }, [&] { static_cast<void>(streams.describe(stream)); },
         [&] { static_cast<void>(streams.iterator(stream, start.shard)); },
         [&] { static_cast<void>(*streams.records(stream).begin()); },
         [&] { ConsumerGroups{shop}.create("g", {.change_stream = stream}); }};

@@ -29,7 +29,8 @@ void check_pipelines(const PagedView<Value>& view, Label label, const Texts& exp
            ranges::to<Texts>) == later);
 
     Texts found;
-    for (const std::string& one : view | std::views::transform(text) | std::views::filter(is_later) | std::views::take(2))
+    for (const std::string& one :
+         view | std::views::transform(text) | std::views::filter(is_later) | std::views::take(2))
         found.push_back(one);
     CHECK(found == later);
 }
@@ -59,7 +60,8 @@ TEMPLATE_TEST_CASE("every lazy view works in pipelines of range-v3 and of std::r
     check_pipelines(table.items({.limit = 1}), [](const Json& item) { return item.at("id").get<std::string>(); }, abc);
     check_pipelines(tables.all({.limit = 1}), [](const TableDescription& one) { return one.name; },
                     {"t-0", "t-a", "t-b"});
-    check_pipelines(ChangeStreams{shop}.records(table.describe().latest_stream.value(), {.limit = 1}), seq, {"1", "2", "3"});
+    check_pipelines(ChangeStreams{shop}.records(table.describe().latest_stream.value(), {.limit = 1}), seq,
+                    {"1", "2", "3"});
 
     const auto window = Exporter{shop}.window({.chunk_bytes = chunk_bytes_min});
     Texts chunks;
@@ -68,7 +70,10 @@ TEMPLATE_TEST_CASE("every lazy view works in pipelines of range-v3 and of std::r
     check_pipelines(window, [](const Chunk& chunk) { return chunk.bytes; }, chunks);
 
     const ConsumerGroup group = ConsumerGroups{shop}.create("g");
-    Consumer member{shop, "g", [](const Delivery&) { throw std::runtime_error{"no"}; }, {.retry = {.attempts = 1, .then = OnFailure::dead_letter}}};
+    Consumer member{shop,
+                    "g",
+                    [](const Delivery&) { throw std::runtime_error{"no"}; },
+                    {.retry = {.attempts = 1, .then = OnFailure::dead_letter}}};
     while (member.step().more) continue;
     Texts failures;
     for (const Failure& failure : group.failures()) failures.push_back(failure.id);

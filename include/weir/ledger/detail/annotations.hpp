@@ -21,8 +21,8 @@ Annotation read_annotation(const Port<Backend>& port, std::string_view stream, s
 }
 
 template <class Backend>
-std::int64_t write_annotation(const Port<Backend>& port, std::string_view stream, std::int64_t seq,
-                              const Json& value, std::int64_t expected_version) {
+std::int64_t write_annotation(const Port<Backend>& port, std::string_view stream, std::int64_t seq, const Json& value,
+                              std::int64_t expected_version) {
     port.require_writable();
     const Call call = port.call();
     const Address address = annotation_address(stream, seq);
@@ -31,10 +31,10 @@ std::int64_t write_annotation(const Port<Backend>& port, std::string_view stream
     const Content content{.encoding = std::string{json_encoding}, .payload = write_json(value, port.limits())};
     require_within(content.size(), port.limits().attribute_bytes, "bytes in the annotation");
     screen_write(port.options(), {.target = PendingWrite::Target::annotation,
-                                    .ns = port.ns,
-                                    .name = owner.name,
-                                    .encoding = content.encoding,
-                                    .content = content.payload});
+                                  .ns = port.ns,
+                                  .name = owner.name,
+                                  .encoding = content.encoding,
+                                  .content = content.payload});
     const auto missing = [&] {
         return Error{Errc::not_found,
                      "the entry does not exist, or was erased",

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/storage/draft.hpp>
 #include <weir/core/detail/names.hpp>
 #include <weir/ledger/detail/leases.hpp>
 #include <weir/ledger/options.hpp>
+#include <weir/storage/draft.hpp>
 
 namespace weir::detail {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include <weir/vectors/detail/embedding.hpp>
 #include <weir/ledger/detail/fences.hpp>
+#include <weir/vectors/detail/embedding.hpp>
 
 namespace weir::detail {
 

@@ -75,7 +75,8 @@ SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>
                       .hold = options.hold.empty() ? to_string(target_site) + "/" + to.ns : options.hold};
     if (options.register_hold) register_replica(from, report.hold, std::nullopt, from.call());
     const bool needs_hold = options.register_hold || !options.hold.empty();
-    if (needs_hold && !from.head(hold_address(Holder::replica, report.hold), from.call())) throw missing_hold(report.hold);
+    if (needs_hold && !from.head(hold_address(Holder::replica, report.hold), from.call()))
+        throw missing_hold(report.hold);
     for (int restarts = 0;;) {
         try {
             sync_window(exporter, replica, window, options, report);

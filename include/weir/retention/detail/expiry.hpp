@@ -15,8 +15,7 @@ namespace weir::detail {
 template <class Backend>
 bool remove_expired(MaintenanceRound<Backend>& round) {
     const auto limit = static_cast<std::size_t>(round.step_rows());
-    const std::vector<ListedHead> due =
-        round.port.perform(ListExpired{round.port.ns, round.now, limit}, round.call);
+    const std::vector<ListedHead> due = round.port.perform(ListExpired{round.port.ns, round.now, limit}, round.call);
     if (due.empty()) return true;
     std::int64_t removed = 0;
     Plan plan{.name = "expire", .solo = true};
@@ -75,8 +74,8 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
     const auto first_needed = [&](const StreamDescription& stream, const ShardInfo& shard) {
         return first_held_record(round, stream, shard);
     };
-    return note_round(
-        round, expire_shards(round.port.erased(), {round.progress.resume, round.step_rows(), first_needed}, round.call));
+    return note_round(round, expire_shards(round.port.erased(),
+                                           {round.progress.resume, round.step_rows(), first_needed}, round.call));
 }
 
 /// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
@@ -102,8 +101,8 @@ template <class Backend>
 bool purge_tables(MaintenanceRound<Backend>& round, Duration age) {
     Timestamp deleted_by = round.now - age;
     for (const Claim& claim : round.claims) deleted_by = std::min(deleted_by, items_read_through(round, claim));
-    return note_round(
-        round, purge_deleted_tables(round.port.erased(), {round.progress.resume, round.step_rows(), deleted_by}, round.call));
+    return note_round(round, purge_deleted_tables(round.port.erased(),
+                                                  {round.progress.resume, round.step_rows(), deleted_by}, round.call));
 }
 
 template <class Backend>

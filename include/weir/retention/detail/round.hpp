@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include <weir/storage/housekeeping.hpp>
 #include <weir/retention/detail/claims.hpp>
 #include <weir/retention/detail/progress.hpp>
 #include <weir/retention/detail/truncate.hpp>
+#include <weir/storage/housekeeping.hpp>
 
 namespace weir::detail {
 
