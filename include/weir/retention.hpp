@@ -4,6 +4,7 @@
 /// Retention and erasure.
 
 #include <weir/changes.hpp>
+#include <weir/consumers/values.hpp>
 #include <weir/retention/retention.hpp>
 #include <weir/retention/values.hpp>
 

@@ -24,6 +24,9 @@ class WrongPolicies(unittest.TestCase):
             with self.subTest(line):
                 self.assertRegex(error, f"static.assert.*weir: .*{re.escape(words)}")
 
+    def test_no_use_calls_an_operation_that_its_concept_does_not_list(self):
+        run("clang++-19", *own_flags(), "-w", "-fsyntax-only", SOURCE.with_name("listed_operations.cpp"))
+
 
 if __name__ == "__main__":
     unittest.main()

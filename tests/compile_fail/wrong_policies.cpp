@@ -3,8 +3,10 @@
 
 #include <set>
 
+#include <weir/backends/postgres/backend.hpp>
+#include <weir/backends/sqlite/backend.hpp>
 #include <weir/codecs.hpp>
-#include <weir/ledger.hpp>
+#include <weir/retention.hpp>
 
 #include "core/wrong_rules.hpp"
 
@@ -35,6 +37,26 @@ struct NoFeed : Right {
     using Right::Right;
 
     void perform(const detail::ReadRuns& operation, const Call& call);
+};
+
+template <class Missing>
+struct Lacks : NoOperations {
+    using NoOperations::NoOperations;
+
+    template <class Operation>
+        requires(!std::same_as<Operation, Missing>)
+    typename Operation::Result perform(const Operation& operation, const Call& call);
+};
+
+struct NoTraits : Right {
+    using Right::Right;
+
+    void traits();
+};
+
+struct Bogus {
+    using Result = int;
+    static constexpr std::string_view name = "bogus";
 };
 
 template <class Rule>
@@ -79,6 +101,7 @@ static_assert(use<StreamEngine<Pages<BoundedPager>>>);
 static_assert(use<StreamEngine<Owns<ExactOwnership>>>);
 static_assert(use<StreamEngine<NoFeed>>);
 static_assert(use<Feed<Right>>);
+static_assert(Performs<Sqlite, detail::Commit> && !Performs<Sqlite, Bogus> && !Performs<Postgres, Bogus>);
 
 #ifdef WEIR_MUST_NOT_COMPILE
 // clang-format off
@@ -91,8 +114,11 @@ static_assert(use<StreamEngine<Pages<StallsOnLargeEntry>>>);      // refused: Pa
 static_assert(use<StreamEngine<Owns<IgnoresAccount>>>);           // refused: Ownership must compare the account
 static_assert(use<StreamEngine<Owns<IgnoresTable>>>);             // refused: compare the account, the table
 static_assert(use<StreamEngine<Owns<IgnoresLabel>>>);             // refused: the table and the label exactly
-static_assert(use<StreamEngine<NoOperations>>);                   // refused: a Backend needs Options, traits()
-static_assert(use<Feed<NoFeed>>);                                 // refused: the feed needs a backend
+static_assert(use<StreamEngine<NoOperations>>);                   // refused: does not perform Commit
+static_assert(use<Feed<NoFeed>>);                                 // refused: does not perform ReadRuns
+static_assert(use<StreamEngine<Lacks<detail::FindKinds>>>);       // refused: does not perform FindKinds
+static_assert(use<Retention<Lacks<detail::TallyQuota>>>);         // refused: does not perform TallyQuota
+static_assert(use<StreamEngine<NoTraits>>);                       // refused: a Backend needs Options
 static_assert(use<StreamEngine<Right, CountsSeconds>>);           // refused: a Clock needs now()
 static_assert(use<StreamEngine<Right, std::chrono::steady_clock>>);  // refused: a system_clock time point
 static_assert(use<StreamEngine<Right, DatabaseClock, OnlyEncodes>>); // refused: a Codec needs a Record type

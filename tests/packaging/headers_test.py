@@ -1,13 +1,15 @@
-"""Each header compiles alone, without a warning."""
+"""Each header compiles alone, without a warning. An entry header still offers what it did in a release."""
 
 import os
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import offers
 from harness import HEADERS, INCLUDE, ScratchTest, own_flags, reach, run
 
 PRECOMPILED_MAX = 12
+OFFERS = offers.checks()
 
 
 def cost(included):
@@ -40,8 +42,12 @@ class Headers(ScratchTest):
     def unit(self, header):
         name = header.relative_to(INCLUDE)
         unit = self.scratch / "-".join(name.parts)
-        unit.write_text(f"#include <{name}>\n")
+        unit.write_text(f"#include <{name}>\n" + OFFERS.get(str(name), ""))
         return unit
+
+    def test_no_released_entry_header_is_gone(self):
+        self.assertIn("weir/sqlite.hpp", OFFERS)
+        self.assertEqual([name for name in OFFERS if INCLUDE / name not in HEADERS], [])
 
     def test_each_header_compiles_alone(self):
         # Precompiling with clang is the quickest check there is: it leaves templates to be instantiated later.

@@ -20,6 +20,24 @@ int version_seen_first();
 const bool one_sqlite = version_seen_first() == ::sqlite3_libversion_number() || (std::abort(), false);
 """,
 }
+CHUNKS = "#include <weir/replication/detail/chunks.hpp>\n"
+WITH_ZSTD = CHUNKS + "auto* kept = &weir::inspect_chunk;\n"
+WITHOUT_ZSTD = "#undef WEIR_WITH_ZSTD\n" + CHUNKS + """
+#include <weir/core/printing.hpp>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+int main(int, char** argv) try {
+    std::cout << weir::inspect_chunk((std::ostringstream{} << std::ifstream{argv[1]}.rdbuf()).str()).ns;
+} catch (const weir::Error& error) {
+    std::cout << error.code();
+}
+"""
+
+
+def libraries():
+    found = run("pkg-config", "--libs", "fmt", "sqlite3", "libpq", "libxxhash", "libzstd")
+    return shlex.split(os.environ.get("LDFLAGS", "") + " " + found)
 
 
 class Linking(ScratchTest):
@@ -27,10 +45,8 @@ class Linking(ScratchTest):
         for name, text in UNITS.items():
             run(*compiler(), *own_flags(), "-c", "-x", "c++", "-", "-o", self.scratch / f"{name}.o", input=text)
 
-        libraries = shlex.split(os.environ.get("LDFLAGS", ""))
-        libraries += shlex.split(run("pkg-config", "--libs", "fmt", "sqlite3", "libpq", "libxxhash", "libzstd"))
         run(*compiler(), *self.scratch.glob("*.o"), "-o", self.scratch / "program", "-pthread", "-lsoci_sqlite3",
-            "-lsoci_postgresql", "-lsoci_core", *libraries)
+            "-lsoci_postgresql", "-lsoci_core", *libraries())
         self.assertEqual(run(self.scratch / "program"), "42")
 
         def defines_commit_path(name):
@@ -38,6 +54,18 @@ class Linking(ScratchTest):
 
         self.assertTrue(defines_commit_path("soci_first"))
         self.assertFalse(defines_commit_path("weir_first"))
+
+    def test_units_may_disagree_about_zstd_in_either_order(self):
+        for name, text in {"with": WITH_ZSTD, "without": WITHOUT_ZSTD}.items():
+            run(*compiler(), *own_flags(), "-c", "-x", "c++", "-", "-o", self.scratch / f"{name}.o", input=text)
+
+        def inspect(*names):
+            run(*compiler(), *(self.scratch / f"{name}.o" for name in names), "-o", self.scratch / "p", *libraries())
+            return run(self.scratch / "p", ROOT / "tests/fixtures/format-1/zstd.chunk")
+
+        self.assertEqual(inspect("without"), "unsupported_format")
+        self.assertEqual(inspect("without", "with"), "shop")
+        self.assertEqual(inspect("with", "without"), "shop")
 
 
 if __name__ == "__main__":

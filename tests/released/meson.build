@@ -10,5 +10,3 @@ released = executable('released_0_1', released_sources, dependencies: weir_backe
 released_test = {'suite': 'released', 'timeout': 600}
 test('released-0.1', with_postgres, args: released, kwargs: released_test)
 test('released-files', python, args: files('frozen_test.py'), kwargs: released_test)
-test('released-offers', python, args: files('offers_test.py'), kwargs: released_test,
-     env: packaging_environment + {'PYTHONPATH': meson.project_source_root() / 'tests/packaging'})

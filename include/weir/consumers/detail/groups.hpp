@@ -1,5 +1,8 @@
 #pragma once
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -35,10 +38,10 @@ WEIR_INLINE PagedView<Failure> ConsumerGroup::failures() const {
     auto list = detail::heads_under(heads, detail::load_group(heads, name_, heads.call()).failure(""));
     return PagedView<Failure>{[heads, list = std::move(list)](std::vector<Failure>& out) mutable {
         const detail::ListHeads::Result found = heads.list(list, heads.call());
-        out.clear();
-        for (const detail::ListedHead& listed : found.heads) {
-            out.push_back(detail::to_failure(detail::StoredFailure::decode(listed.head.state)));
-        }
+        const auto failure_in = [](const detail::ListedHead& listed) {
+            return detail::to_failure(detail::StoredFailure::decode(listed.head.state));
+        };
+        out = found.heads | ranges::views::transform(failure_in) | ranges::to_vector;
         if (found.more) list.after = found.heads.back().address;
         return found.more;
     }};

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -47,8 +50,8 @@ private:
 
     /// Accounts for new shards, and announces those that went before they were read to their end.
     void note_shards(const std::vector<ShardInfo>& shards, const std::optional<StreamDescription>& stream) {
-        std::set<std::int64_t> listed;
-        for (const ShardInfo& shard : shards) listed.insert(shard_ordinal(shard.id));
+        const auto listed = shards | ranges::views::transform(&ShardInfo::id) |
+                            ranges::views::transform(shard_ordinal) | ranges::to<std::set<std::int64_t>>;
         const std::int64_t newest = listed.empty() ? -1 : *listed.rbegin();
         const Loss gone{.stream = group_.change_stream->table, .forgotten = true};
         for (const auto& [partition, at] : cohort_) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include <map>
 #include <memory>
 #include <set>
@@ -31,8 +34,8 @@ private:
 };
 
 inline bool names_an_item_twice(const Request& batch) {
-    std::set<Address> targets;
-    for (const auto& member : batch.members) targets.insert(*member->target());
+    const auto target_of = [](const auto& member) { return *member->target(); };
+    const auto targets = batch.members | ranges::views::transform(target_of) | ranges::to<std::set<Address>>;
     return targets.size() < batch.members.size();
 }
 

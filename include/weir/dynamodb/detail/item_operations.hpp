@@ -1,5 +1,8 @@
 #pragma once
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -23,24 +26,24 @@ inline ItemOptions options_of_whole_write(const Members& request) {
     return options;
 }
 
-inline Json put_item(const Context& context, const Json& body) {
+/// PutItem and DeleteItem differ in the member that holds their subject, and in the call that takes it.
+inline Json write_whole(const Context& context, const Json& body, const char* member,
+                        ItemReceipt (Table::*write)(const Json&, const ItemOptions&) const) {
     const Members request{body,
-                          {"TableName", "Item", "ConditionExpression", "ExpressionAttributeNames",
+                          {"TableName", member, "ConditionExpression", "ExpressionAttributeNames",
                            "ExpressionAttributeValues", "ReturnValues", "ReturnValuesOnConditionCheckFailure",
                            "ReturnConsumedCapacity", "ReturnItemCollectionMetrics"}};
-    const Json item = item_from_wire(request.required("Item"));
+    const Json subject = item_from_wire(request.required(member));
     const ItemOptions options = options_of_whole_write(request);
-    return response_with("Attributes", context.table(request).put(item, options).old_item);
+    return response_with("Attributes", (context.table(request).*write)(subject, options).old_item);
+}
+
+inline Json put_item(const Context& context, const Json& body) {
+    return write_whole(context, body, "Item", &Table::put);
 }
 
 inline Json delete_item(const Context& context, const Json& body) {
-    const Members request{body,
-                          {"TableName", "Key", "ConditionExpression", "ExpressionAttributeNames",
-                           "ExpressionAttributeValues", "ReturnValues", "ReturnValuesOnConditionCheckFailure",
-                           "ReturnConsumedCapacity", "ReturnItemCollectionMetrics"}};
-    const Json key = item_from_wire(request.required("Key"));
-    const ItemOptions options = options_of_whole_write(request);
-    return response_with("Attributes", context.table(request).remove(key, options).old_item);
+    return write_whole(context, body, "Key", &Table::remove);
 }
 
 /// The attributes of `item` that the update names.
@@ -126,8 +129,7 @@ inline Json scan(const Context& context, const Json& body) {
     Json response = response_with("LastEvaluatedKey", result.last_key);
     response["Count"] = response["ScannedCount"] = result.items.size();
     if (only_count) return response;
-    Json& items = response["Items"] = Json::array();
-    for (const Json& item : result.items) items.push_back(item_to_wire(item));
+    response["Items"] = result.items | ranges::views::transform(item_to_wire) | ranges::to<Json::array_t>;
     return response;
 }
 

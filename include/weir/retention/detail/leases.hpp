@@ -1,5 +1,9 @@
 #pragma once
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/filter.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -42,10 +46,11 @@ bool remove_idle_leases(MaintenanceRound<Backend>& round) {
                          .after = round.progress.resume,
                          .page = step_page(round.port, std::min(leases_max, round.step_rows()))};
     const ListHeads::Result page = round.port.perform(list, round.call);
-    std::vector<Address> idle;
-    for (const ListedHead& listed : page.heads) {
-        if (is_idle(unpack_lease(listed.address.name, listed.head.state), round.now)) idle.push_back(listed.address);
-    }
+    const auto has_idled = [&](const ListedHead& listed) {
+        return is_idle(unpack_lease(listed.address.name, listed.head.state), round.now);
+    };
+    const std::vector<Address> idle = page.heads | ranges::views::filter(has_idled) |
+                                      ranges::views::transform(&ListedHead::address) | ranges::to_vector;
     if (!idle.empty()) {
         std::int64_t removed = 0;
         Plan plan{.name = "retire_leases", .locks = {{retired_leases_address()}}, .solo = true};
