@@ -53,6 +53,7 @@ if build_tests or get_option('separate')
   subdir('tools/separate')
 endif
 if build_tests
+  weir_separate_dep = [weir_backends_dep, weir_sqlite_separate_dep, weir_postgres_separate_dep]
   with_postgres = find_program('tools/with-postgres')
 endif
 if build_tests or install_weirctl

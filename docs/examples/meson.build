@@ -5,7 +5,8 @@ list_sources = find_program('../../tools/list-sources')
 in_empty_folder = find_program('../../tools/in-empty-folder')
 
 if weir_sqlite_dep.found()
-  demo = executable('demo', 'demo.cpp', dependencies: weir_sqlite_dep, build_by_default: build_tests)
+  demo = executable('demo', 'demo.cpp', dependencies: build_tests ? weir_sqlite_separate_dep : weir_sqlite_dep,
+                    build_by_default: build_tests)
 endif
 if not build_tests
   subdir_done()

@@ -1,3 +1,8 @@
-suites += {'backends': files('commit_path_test.cpp', 'cost_test.cpp', 'emptied_test.cpp', 'lent_sessions_test.cpp', 'opening_test.cpp')}
+suites += {
+  'backends': files(
+    'commit_path_test.cpp', 'cost_test.cpp', 'emptied_test.cpp', 'lent_sessions_test.cpp', 'opening_test.cpp',
+    'own_rules_test.cpp',
+  ),
+}
 
 test('login', python, args: [files('login_test.py'), with_postgres.full_path(), weirctl], suite: 'backends', timeout: 120)

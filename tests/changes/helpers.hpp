@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 #include <weir/changes.hpp>
+#include <weir/changes/detail/item_values.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
 
 #include "support/database.hpp"
 

@@ -1,4 +1,5 @@
 #include <chrono>
+#include <weir/changes/detail/housekeeping.hpp>
 #include <weir/retention.hpp>
 
 #include "changes/helpers.hpp"

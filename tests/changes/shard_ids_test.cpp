@@ -1,6 +1,7 @@
 #include <chrono>
 
 #include <weir/consumers.hpp>
+#include <weir/consumers/detail/walks.hpp>
 #include <weir/dynamodb.hpp>
 
 #include "changes/helpers.hpp"

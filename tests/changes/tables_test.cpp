@@ -1,5 +1,8 @@
 #include <set>
 
+#include <weir/changes/detail/keys.hpp>
+#include <weir/storage/draft.hpp>
+
 #include "changes/helpers.hpp"
 
 namespace weir::test::changes::table_tests {

@@ -1,6 +1,7 @@
 #include <set>
 
 #include <weir/consumers/detail/claims.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
 #include <weir/retention.hpp>
 
 #include "consumers/helpers.hpp"

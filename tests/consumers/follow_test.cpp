@@ -2,6 +2,7 @@
 #include <future>
 
 #include <weir/changes.hpp>
+#include <weir/feed/detail/follow.hpp>
 
 #include "consumers/helpers.hpp"
 

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include <weir/consumers/detail/claims.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
 #include <weir/retention.hpp>
 
 #include "consumers/helpers.hpp"

@@ -3,6 +3,7 @@
 #include <weir/changes.hpp>
 #include <weir/changes/detail/housekeeping.hpp>
 #include <weir/consumers/detail/claims.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
 
 #include "consumers/helpers.hpp"
 

@@ -1,5 +1,7 @@
 #include <chrono>
+#include <weir/changes/detail/housekeeping.hpp>
 #include <weir/dynamodb.hpp>
+#include <weir/dynamodb/detail/handler.hpp>
 #include <weir/retention.hpp>
 
 #include "changes/helpers.hpp"

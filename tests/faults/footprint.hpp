@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include <weir/ledger/detail/port_calls.hpp>
+#include <weir/verify/detail/findings.hpp>
+
 #include "faults/harness.hpp"
 
 namespace weir::test {

@@ -1,5 +1,12 @@
 // Rows that a replica would not have written itself: with another site's times, from a later release, or forged.
 
+#include <weir/ledger/detail/port_calls.hpp>
+#include <weir/policies/detail/json_text.hpp>
+#include <weir/replication/detail/frame.hpp>
+#include <weir/replication/detail/marks.hpp>
+#include <weir/replication/detail/sections.hpp>
+#include <weir/storage/draft.hpp>
+
 #include "retention/fixture.hpp"
 
 namespace weir::test::retention::foreign_rows {

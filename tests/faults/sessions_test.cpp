@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <thread>
 
+#include <weir/feed/detail/follow.hpp>
 #include <weir/postgres.hpp>
 #include <weir/sqlite.hpp>
 

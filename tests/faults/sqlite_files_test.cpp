@@ -6,6 +6,9 @@
 #include <optional>
 #include <thread>
 
+#include <weir/backends/sqlite/file.hpp>
+#include <weir/feed/detail/follow.hpp>
+
 #include "faults/faulty_disk.hpp"
 #include "faults/sqlite_helpers.hpp"
 

@@ -6,6 +6,8 @@
 #include <stop_token>
 #include <thread>
 
+#include <weir/backends/sqlite/locks.hpp>
+
 #include "faults/faulty_disk.hpp"
 #include "faults/sqlite_helpers.hpp"
 

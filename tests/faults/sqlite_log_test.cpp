@@ -7,6 +7,8 @@
 #include <vector>
 
 #include <weir/backends/sql/housekeeping.hpp>
+#include <weir/backends/sqlite/native.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 #include "faults/faulty_disk.hpp"
 #include "faults/sqlite_helpers.hpp"

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <filesystem>
 
+#include <weir/feed/detail/follow.hpp>
+
 #include "faults/faulty_disk.hpp"
 #include "faults/sqlite_helpers.hpp"
 

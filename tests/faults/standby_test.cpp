@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include <weir/backends/sqlite/native.hpp>
 #include <weir/postgres.hpp>
 
 #include "faults/harness.hpp"

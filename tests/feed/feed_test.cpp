@@ -3,6 +3,8 @@
 #include <span>
 #include <sstream>
 
+#include <weir/feed/detail/position.hpp>
+
 #include "ledger/helpers.hpp"
 
 namespace weir::test::contract::feed {

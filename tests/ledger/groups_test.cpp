@@ -5,6 +5,8 @@
 #include <set>
 #include <stop_token>
 
+#include <weir/ledger/detail/port_calls.hpp>
+
 #include "ledger/helpers.hpp"
 
 namespace weir::test::contract::groups {

@@ -1,3 +1,5 @@
+#include <weir/storage/draft.hpp>
+
 #include "ledger/helpers.hpp"
 
 namespace weir::test::contract::leases_and_keys {

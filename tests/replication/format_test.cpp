@@ -1,3 +1,6 @@
+#include <weir/replication/detail/export_cursor.hpp>
+#include <weir/replication/detail/sections.hpp>
+
 #include "nodes.hpp"
 
 namespace weir::test::replication::chunks {

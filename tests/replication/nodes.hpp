@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <weir/ledger/detail/port_calls.hpp>
 #include <weir/replication.hpp>
+#include <weir/replication/detail/frame.hpp>
+#include <weir/replication/detail/sections.hpp>
 
 #include "support/database.hpp"
 

@@ -1,7 +1,9 @@
 #include <cstdlib>
 
 #include <weir/changes.hpp>
+#include <weir/replication/detail/checkpoint.hpp>
 #include <weir/retention.hpp>
+#include <weir/storage/draft.hpp>
 #include <weir/verify.hpp>
 
 #include "nodes.hpp"

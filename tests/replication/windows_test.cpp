@@ -2,6 +2,9 @@
 #include <cstdlib>
 #include <future>
 
+#include <weir/replication/detail/chunk_reader.hpp>
+#include <weir/replication/detail/export_cursor.hpp>
+
 #include "nodes.hpp"
 
 namespace weir::test::replication::windows {

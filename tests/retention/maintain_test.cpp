@@ -1,6 +1,8 @@
 #include <atomic>
 #include <future>
 
+#include <weir/feed/detail/steps.hpp>
+
 #include "fixture.hpp"
 
 namespace weir::test::retention::housekeeping {

@@ -1,3 +1,5 @@
+#include <weir/storage/draft.hpp>
+
 #include "fixture.hpp"
 
 namespace weir::test::retention::policy {

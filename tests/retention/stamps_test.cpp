@@ -1,3 +1,5 @@
+#include <weir/retention/detail/stamps.hpp>
+
 #include "fixture.hpp"
 
 namespace weir::test::retention::stamps {

@@ -18,7 +18,7 @@ using Texts = std::vector<std::string>;
 template <class Value, class Label>
 void check_pipelines(const PagedView<Value>& view, Label label, const Texts& expected) {
     static_assert(ranges::input_range<PagedView<Value>> && ranges::view_<PagedView<Value>>);
-    static_assert(std::ranges::input_range<PagedView<Value>> && std::ranges::view<PagedView<Value>>);
+    static_assert(std::ranges::input_range<PagedView<Value>> && std::ranges::viewable_range<PagedView<Value>>);
     const std::function<std::string(const Value&)> text = [&](const Value& value) {
         return fmt::format("{}", label(value));
     };

@@ -1,9 +1,14 @@
-# Catch's main and the fixtures, compiled once for all suites.
+# Catch's main, the fixtures and the engine, compiled once for all suites.
 
 test_base_dep = declare_dependency(
   include_directories: '..',
   compile_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
   dependencies: [weir_backends_dep, catch2_dep],
+)
+
+catch_main_dep = declare_dependency(
+  link_with: static_library('catch_main', 'main.cpp', dependencies: test_base_dep, pic: false),
+  dependencies: test_base_dep,
 )
 
 either_backend_dep = declare_dependency(
@@ -12,12 +17,10 @@ either_backend_dep = declare_dependency(
   dependencies: weir_backends_dep,
 )
 
-catch_main_dep = declare_dependency(
-  link_with: static_library('catch_main', 'main.cpp', dependencies: test_base_dep, pic: false),
-  dependencies: test_base_dep,
-)
+compiled_engine = static_library('compiled_engine', 'compiled_engine.cpp', dependencies: either_backend_dep, pic: false)
+fixtures = static_library('fixtures', 'database.cpp', dependencies: [test_base_dep, weir_separate_dep], pic: false)
 
 test_support_dep = declare_dependency(
-  link_with: static_library('support', 'database.cpp', dependencies: test_base_dep, pic: false),
+  link_with: [fixtures, compiled_engine, separate_libraries],
   dependencies: [catch_main_dep, either_backend_dep],
 )

@@ -5,6 +5,8 @@
 #include <set>
 #include <thread>
 
+#include <weir/verify/detail/findings.hpp>
+
 #include "faults/harness.hpp"
 
 namespace weir::test::verifying {

@@ -87,7 +87,8 @@ public:
     /// did. Its own statements on the session, and its writes through that scope, are stored together or not at all.
     /// What it throws rolls back and is passed on. After a deadlock, a stale snapshot or a connection that was lost
     /// before the commit it runs again, up to 10 times within the timeout, and never after an outcome that is unknown.
-    /// It must not end the transaction itself, keep the session, or do anything that may not be repeated.
+    /// It must not end the transaction itself, keep the session, or do anything that may not be repeated. The
+    /// timeout does not interrupt its own statements.
     template <class Work>
     auto transact(Work&& work) const {
         using Session = typename detail::Lending<Backend>::Session;

@@ -90,7 +90,7 @@ struct Transact {
     static constexpr std::string_view name = "transact";
 
     std::function<void(Loan&)> body{};
-    Duration idle_timeout{};    ///< Where the server can, it ends the transaction after so long a silence. 0 is never.
+    Duration idle_timeout{};    ///< Where the server can, it ends the transaction after so long a silence, if set.
     Duration commit_timeout{};  ///< For the commit, counted from the end of `body`.
 };
 

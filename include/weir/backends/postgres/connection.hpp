@@ -253,7 +253,7 @@ public:
         // The user's statements meet the guards, and get the server's own planner settings back.
         static constexpr sql::Statement set_up{
             "SELECT set_config('weir.pass', '', true), "
-            "set_config('idle_in_transaction_session_timeout', $1::text, true), "
+            "CASE WHEN $1::bigint > 0 THEN set_config('idle_in_transaction_session_timeout', $1::text, true) END, "
             "set_config('enable_seqscan', NULL, true), set_config('enable_bitmapscan', NULL, true), "
             "set_config('jit', NULL, true), set_config('plan_cache_mode', NULL, true), "
             "CASE WHEN 'off' IN ($2, current_setting('synchronous_commit')) "

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <soci/error.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -55,19 +57,37 @@ Commit::Result execute(C& connection, const Commit& commit) {
     return refusals;
 }
 
+inline Error ended_by_body() {
+    return Error{Errc::no_transaction,
+                 "the transaction was ended by the function that it was lent to",
+                 {},
+                 Disposition::unknown};
+}
+
+/// A body that fails outside the transaction may have committed it first, so no rollback is proved.
+template <Connection C>
+void run_lent(C& connection, const Transact& operation, Loan& loan) {
+    try {
+        operation.body(loan);
+    } catch (const Error& error) {
+        if (connection.reusable()) throw error.with(Disposition::unknown);
+        throw;
+    } catch (const soci::soci_error&) {
+        if constexpr (requires { connection.translate_conflict(); }) {
+            if (connection.reusable()) throw ended_by_body();
+        }
+        throw;
+    }
+}
+
 template <Connection C>
 Transact::Result execute(C& connection, const Transact& operation) {
     const auto restart_deadline = [&] { connection.serve({.deadline = deadline_after(operation.commit_timeout)}); };
     try {
         Loan loan = connection.begin_loan(operation.idle_timeout);
-        operation.body(loan);
+        run_lent(connection, operation, loan);
         restart_deadline();
-        if (connection.reusable()) {
-            throw Error{Errc::no_transaction,
-                        "the transaction was ended by the function that it was lent to",
-                        {},
-                        Disposition::unknown};
-        }
+        if (connection.reusable()) throw ended_by_body();
         connection.commit();
     } catch (...) {
         restart_deadline();

@@ -40,7 +40,7 @@ inline Fault invalid(std::string_view what) {
 }
 
 inline Fault unsupported(std::string_view what) { return validation(fmt::format("{} is not supported", what)); }
-inline Fault access_denied() { return {"AccessDeniedException", "Port is denied"}; }
+inline Fault access_denied() { return {"AccessDeniedException", "Access is denied"}; }
 
 inline Fault not_found(std::string_view what) {
     return {"ResourceNotFoundException", fmt::format("Requested resource not found: {}", what)};

@@ -34,8 +34,7 @@ inline Json record_to_wire(const ChangeRecord& record, const std::string& region
 }
 
 /// Adds the records that fit and are not erased, and moves the page's position back to before the first left out.
-inline void take_records(ShardPage& page, std::int64_t limit, const std::string& region, Json& out) {
-    PageGauge gauge{{static_cast<std::size_t>(limit), page_bytes_max}};
+inline void take_records(ShardPage& page, PageGauge gauge, const std::string& region, Json& out) {
     for (const ChangeRecord& record : page.records) {
         if (record.erased) continue;
         if (!gauge.take(record.size_bytes)) {
@@ -57,7 +56,8 @@ inline Json read_records(const Context& context, IteratorToken token, std::int64
         const Timestamp issued_at = std::min(token.issued_at, Timestamp::max() - std::chrono::seconds{1});
         const ShardIterator at{token.arn.stream, token.shard, token.after, issued_at + Duration{999'999}};
         auto [page, now] = read_with_iterator(context.port, at, size, context.options.iterator_lifetime);
-        take_records(page, limit, context.options.region, records);
+        take_records(page, {{static_cast<std::size_t>(limit), page_bytes_max}, context.port.core->rules.admits},
+                     context.options.region, records);
         token.after = page.after;
         token.issued_at = now;
         finished = page.finished();

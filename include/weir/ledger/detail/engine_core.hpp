@@ -39,8 +39,13 @@ struct EngineCore {
     EngineCore(Backend& backend, EngineOptions engine_options, ClockReader reader)
         : options{std::move(engine_options)},
           clock{std::move(reader)},
-          rules{&Backend::Allocator::allocate, &Backend::Pager::admits, &Backend::Pager::next_after,
-                &Backend::Ownership::owns},
+          rules{&Backend::Allocator::allocate, &Backend::Pager::admits,
+                [](std::int64_t last, std::int64_t head) -> std::optional<std::int64_t> {
+                    return Backend::Pager::next_after(last, head);
+                },
+                [](StreamIdentity named, StreamIdentity owner) -> bool {
+                    return Backend::Ownership::owns(named, owner);
+                }},
           traits{traits_of(backend)},
           committer{
               {.perform = [&backend](const Commit& commit, const Call& call) { return backend.perform(commit, call); },

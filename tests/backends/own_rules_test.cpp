@@ -5,9 +5,12 @@
 
 #include <type_traits>
 
-#include "fixture.hpp"
+#include <weir/consumers.hpp>
+#include <weir/retention.hpp>
 
-namespace weir::test::retention::own_rules {
+#include "support/database.hpp"
+
+namespace weir::test::own_rules {
 
 bool out_of_numbers = false;
 bool one_a_page = false;
@@ -34,7 +37,7 @@ struct Ruled : AnyBackend {
         }
     };
     struct Ownership {
-        static constexpr bool owns(StreamIdentity named, StreamIdentity of_shard) {
+        static constexpr bool owns(const StreamIdentity& named, const StreamIdentity& of_shard) {
             return (std::is_constant_evaluated() || !owns_nothing) && ExactOwnership::owns(named, of_shard);
         }
     };
@@ -105,4 +108,4 @@ TEST_CASE_METHOD(RuledShop, "a backend's own Ownership guards every way to a sha
     for (const auto& read : reads) CHECK(error_of(read).code() == Errc::not_found);
 }
 
-}  // namespace weir::test::retention::own_rules
+}  // namespace weir::test::own_rules
