@@ -6,7 +6,7 @@ from pathlib import Path
 
 from weirctl_harness import TIMEOUT_SECONDS, WEIRCTL, WeirctlTest
 
-MEMBER = Path(WEIRCTL).resolve().parents[3] / "tests/consumers/member"
+MEMBER = Path(WEIRCTL).resolve().parents[2] / "tests/consumers/member"
 
 
 class Consumers(WeirctlTest):

@@ -17,6 +17,7 @@ CLIENT = {"sqlite": "sqlite3", "postgres": "libpq"}
 OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
 TRACES = {"sqlite": r"sqlite3", "postgres": r"libpq|-lpq|soci.postgresql"}
 VERSION = os.environ["WEIR_VERSION"]
+SOAK = "WEIR_SOAK" in os.environ  # Otherwise each way of depending on weir is built with one backend.
 PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres\n"
 SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
 subproject('weir', default_options: ['separate=true'])
@@ -148,7 +149,7 @@ class Adoption(ScratchTest):
 
     def test_pkg_config(self):
         prefix = self.install()
-        for backend in CLIENT:
+        for backend in CLIENT if SOAK else ["postgres"]:
             environment = self.alone(backend) | {"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")}
             flags = run("pkg-config", "--cflags", "--libs", f"weir-{backend}", env=environment)
             self.check_program(backend, self.scratch / backend, flags + self.compile_by_hand(backend, flags))
@@ -162,7 +163,7 @@ class Adoption(ScratchTest):
                 f"-DBACKEND={backend}", f"-DWEIR_VERSION={version}", f"-Dweir_{CLIENT[missing]}_INCLUDE_DIR=OFF")
             return build
 
-        for backend in CLIENT:
+        for backend in CLIENT if SOAK else ["sqlite"]:
             self.check_ninja_build(backend, configure(backend, missing=OTHER[backend]))
         with self.assertRaisesRegex(AssertionError, r"weir::postgres\s+lacks\s+libpq"):
             configure("postgres", missing="postgres")

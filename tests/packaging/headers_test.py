@@ -1,4 +1,7 @@
-"""Each header compiles alone, without a warning. An entry header still offers what it did in a release."""
+"""Each entry header compiles alone, without a warning, and offers what it did in a release.
+
+With WEIR_SOAK, every other header must compile alone too.
+"""
 
 import os
 import unittest
@@ -49,6 +52,15 @@ class Headers(ScratchTest):
         self.assertIn("weir/sqlite.hpp", OFFERS)
         self.assertEqual([name for name in OFFERS if INCLUDE / name not in HEADERS], [])
 
+    def test_each_entry_header_compiles_alone(self):
+        # The linter and the soak parse the bodies of templates.
+        quick = ["-fsyntax-only", "-fdelayed-template-parsing", "-Wno-delayed-template-parsing-in-cxx20"]
+        for header in INCLUDE.glob("weir/*.hpp"):
+            with self.subTest(header=header.name):
+                run("clang++-19", *own_flags(), *quick, "-x", "c++", self.unit(header))
+
+
+class AllHeaders(Headers):
     def test_each_header_compiles_alone(self):
         # Precompiling with clang is the quickest check there is: it leaves templates to be instantiated later.
         command = ["clang++-19", *own_flags(), "-x", "c++-header"]
@@ -74,4 +86,4 @@ class Headers(ScratchTest):
 
 
 if __name__ == "__main__":
-    unittest.main()
+    unittest.main(defaultTest="AllHeaders" if os.environ.get("WEIR_SOAK") else "Headers")

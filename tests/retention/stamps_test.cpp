@@ -159,12 +159,13 @@ TEST_CASE_METHOD(Swept, "stamps go once they are old, far behind and not held, a
 TEST_CASE_METHOD(Swept, "a version that is swept long after its neighbours keeps its stamp for the whole term") {
     drip("late", 1);
     const FeedCursor cursor = feed.now();
+    drip("late", 1);
     write_and_sweep(2);
     skip_versions(2 * detail::versions_always_provable);
     const Duration neighbours_age = GENERATE(Duration{30 * day - 1us}, Duration{30 * day});
     clock.advance(neighbours_age);
     tidy();
-    keep.truncate("late", 1);
+    keep.truncate("late", 3);
     tidy();
     REQUIRE(is_swept(1));
     clock.advance(30 * day - 1us);

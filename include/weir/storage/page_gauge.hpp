@@ -9,7 +9,7 @@ namespace weir::detail {
 /// Fills one page under a backend's Pager.
 struct PageGauge {
     PageSize limit{};
-    bool (*admits)(PageSize, PageSize, std::size_t) = nullptr;
+    bool (*admits)(PageSize, PageSize, std::size_t) = &BoundedPager::admits;  ///< A port gives the backend's.
     PageSize fill{};
 
     /// Counts the entry in, unless the page is full.

@@ -10,7 +10,9 @@
 #include <type_traits>
 #include <utility>
 
+#include <weir/core/detail/micros.hpp>
 #include <weir/core/detail/stored_format.hpp>
+#include <weir/core/detail/uuids.hpp>
 #include <weir/core/time.hpp>
 #include <weir/core/uuid.hpp>
 

@@ -90,7 +90,8 @@ bool migrate(C& connection, std::span<const Migration> migrations) {
 template <Connection C>
 void migrate_all(C& connection, std::span<const Migration> migrations, const Call& call) {
     constexpr std::chrono::milliseconds pause{800};
-    for (bool more = true; more;) {
+    bool more = true;
+    while (more) {
         try {
             in_transaction(connection, call.remaining(), [&] {
                 more = migrate(connection, migrations);

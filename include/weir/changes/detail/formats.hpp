@@ -10,6 +10,7 @@
 #include <weir/changes/detail/keys.hpp>
 #include <weir/changes/detail/shard_ids.hpp>
 #include <weir/erasure/detail/shared_states.hpp>
+#include <weir/storage/entry.hpp>
 #include <weir/storage/stored_state.hpp>
 
 // What is stored about tables, streams and shards. Each form starts with its format number.

@@ -11,6 +11,7 @@
 #include <weir/core/detail/linkage.hpp>
 #include <weir/ledger/engine_options.hpp>
 #include <weir/policies/detail/cbor_walk.hpp>
+#include <weir/policies/detail/json_text.hpp>
 #include <weir/secrets/detail/detectors.hpp>
 #include <weir/secrets/secret_gate.hpp>
 
