@@ -111,4 +111,18 @@ TEST_CASE("results do not depend on the order in which SQLite gives unordered ro
     CHECK(port.perform(detail::ListOwners{0, 2}).back().head_id == 2);
 }
 
+TEST_CASE("transact keeps the server's limit on an idle transaction", "[postgres]") {
+    const Database database;
+    AnyBackend::Options options = database.options();
+    options.connections = 1;
+    const Engine engine{options};
+    const auto ask = [&](const std::string& query) {
+        std::string answer;
+        engine.transact([&](soci::session& sql, const auto&) { sql << query, soci::into(answer); });
+        return answer;
+    };
+    ask("SELECT set_config('idle_in_transaction_session_timeout', '7min', false)");
+    CHECK(ask("SHOW idle_in_transaction_session_timeout") == "7min");
+}
+
 }  // namespace weir::test::lent_sessions

@@ -88,21 +88,6 @@ TEST_CASE_METHOD(Orders, "work that fails after it has committed by itself is no
     check_stored(1);
 }
 
-TEST_CASE("transact keeps the server's limit on an idle transaction", "[postgres]") {
-    const Database database;
-    AnyBackend::Options options = database.options();
-    options.connections = 1;
-    const Engine engine{options};
-    const auto ask = [&](const std::string& query) {
-        std::string answer;
-        engine.transact([&](soci::session& sql, const auto&) { sql << query, soci::into(answer); });
-        return answer;
-    };
-    ask("SELECT set_config('idle_in_transaction_session_timeout', '7min', false)");
-    CHECK(ask("SHOW idle_in_transaction_session_timeout") == "7min");
-    ask("SELECT set_config('idle_in_transaction_session_timeout', NULL, false)");
-}
-
 TEST_CASE_METHOD(Orders, "the effects of transact run once, after the commit, and its scope ends with it") {
     std::optional<TestScope> kept;
     engine.transact([&](soci::session&, const TestScope& local) {

@@ -98,7 +98,8 @@ class Postgres(Copied):
 
     def test_a_cleaner_that_passes_the_triggers_leaves_a_new_database(self):
         copy = self.restored(self.dump(), """SET session_replication_role = replica; TRUNCATE weir.meta, weir.heads,
-                                             weir.entries, weir.feed, weir.pending, weir.pending_parts RESTART IDENTITY""")
+                                             weir.entries, weir.feed, weir.pending, weir.pending_parts
+                                             RESTART IDENTITY""")
         self.assert_is_new(copy, self.original)
 
     def test_a_logical_replica_goes_on_even_for_a_connection_that_is_older_than_its_rows(self):
