@@ -89,6 +89,13 @@ class Postgres(Copied):
                     GRANT USAGE ON ALL SEQUENCES IN SCHEMA weir TO app"""
         self.assert_goes_on(self.restored(self.dump("--schema-only"), rows, grants).replace("postgres@", "app@"))
 
+    def test_a_role_that_may_not_upgrade_format_1_can_still_read_it(self):
+        grants = """CREATE ROLE reader LOGIN; GRANT USAGE ON SCHEMA weir_fixture TO reader;
+                    GRANT SELECT ON ALL TABLES IN SCHEMA weir_fixture TO reader"""
+        old = self.restored((ROOT / "tests/fixtures/format-1/postgres.sql").read_text(), grants)
+        place = ("--schema", "weir_fixture", "--namespace", "shop")
+        self.assertEqual(lines("read", old.replace("postgres@", "reader@"), "order-1", *place)[0]["record"], "paid")
+
     def test_a_restore_that_is_not_whole_says_so(self):
         unfinished = self.restored(self.dump("--section=pre-data", "--section=data"))
         self.assertIn("let the restore finish", attempt("append", unfinished, "s", stdin="1").stderr)
