@@ -96,6 +96,7 @@ private:
         std::string from_client{};
         bool started = false;  // the first message has no type
         bool broken = false;
+        bool answered = false;  // with an error that the proxy made up
         bool ended = false;
 
         ~Link() {
@@ -121,7 +122,9 @@ private:
     /// The server still gets what was sent, and then the end of the stream.
     static void hang_up(Link& link) {
         close(std::exchange(link.client, -1));
-        shutdown(link.server, SHUT_WR);
+        if (!link.answered) return static_cast<void>(shutdown(link.server, SHUT_WR));
+        // A server that watches its client would drop a slow statement at the end of the stream, but not at a goodbye.
+        send_all(link.server, {"X\0\0\0\4", 5});
     }
 
     void accept_client() {
@@ -158,7 +161,8 @@ private:
                 stalled_ = fault_->stall;
                 struck_ = link.broken = true;
                 ++broken_links_;
-                if (!fault_->answer.empty()) send_all(link.client, fatal_error(fault_->answer));
+                link.answered = !fault_->answer.empty();
+                if (link.answered) send_all(link.client, fatal_error(fault_->answer));
                 fault_.reset();
                 break;
             }
