@@ -29,8 +29,6 @@ public:
             sql_ << "PRAGMA synchronous = FULL";
         }
         sql_ << "CREATE TABLE soci_events (stream bigint, seq bigint, payload text, PRIMARY KEY (stream, seq))";
-        insert_ = (sql_.prepare << "INSERT INTO soci_events VALUES (0, :seq, :payload)", soci::use(batch_seqs_),
-                   soci::use(payloads_));
         select_ = (sql_.prepare << "SELECT seq, payload FROM soci_events WHERE stream = 0 AND seq > :after "
                                    "ORDER BY seq LIMIT 1000",
                    soci::use(after_), soci::into(page_seqs_), soci::into(page_));
@@ -41,7 +39,8 @@ public:
     std::size_t batch() {
         for (long long& seq : batch_seqs_) seq = ++head_;
         soci::transaction transaction{sql_};
-        insert_->execute(true);
+        // Prepared for each batch: on PostgreSQL, SOCI 4.0 sends a bulk statement's first values again.
+        sql_ << "INSERT INTO soci_events VALUES (0, :seq, :payload)", soci::use(batch_seqs_), soci::use(payloads_);
         transaction.commit();
         return batch_size;
     }
@@ -61,7 +60,6 @@ private:
     std::vector<std::string> payloads_ = events();
     std::vector<long long> page_seqs_ = std::vector<long long>(page_size);
     std::vector<std::string> page_ = std::vector<std::string>(page_size);
-    std::optional<soci::statement> insert_;
     std::optional<soci::statement> select_;
 };
 
