@@ -162,10 +162,11 @@ TEST_CASE("a commit through another engine ends the wait for one") {
     const Database db;
     const auto shop = db.open().scope();
     const auto& port = port_of(shop);
-    const std::uint64_t seen = port.perform(detail::AwaitCommit{"local"});
-    auto woken = std::async(std::launch::async, [&] { return port.perform(detail::AwaitCommit{"local", seen}); });
+    port.perform(detail::AwaitCommit{});
+    auto woken = std::async(std::launch::async, [&] { return port.perform(detail::AwaitCommit{.wait = true}); });
     db.open().scope().append("s", 1);
-    CHECK(woken.get() != seen);
+    const detail::AwaitCommit::Result heard = woken.get();
+    CHECK((heard.anywhere || heard.namespaces == std::vector<std::string>{"local"}));
 }
 
 }  // namespace weir::test::commit_path

@@ -186,8 +186,13 @@ void add_retention(Samples& all) {
     all.laid_out<std::int64_t>("recounts", recounts_layout, {0, 300, most});
     all.packed<MaintenanceProgress>(
         "maintenance", {{},
-                        {"gen", 2, Address{Space::item, "k", "n"}, {3, 4, 5, 6, 7, noon}, {{8, 9, 10, noon}, {}}},
-                        {odd, ~std::size_t{0}, Address{Space::failure}, {most, least}, {{most, 0, least, last_time}}}});
+                        {"gen",
+                         2,
+                         true,
+                         {11, true},
+                         {3, 4, 5, 6, 7, noon},
+                         {{"a", {8, 9, 10, noon, Address{Space::item, "k", "n"}, {12, true}}}, {"b", {}}}},
+                        {odd, ~std::size_t{0}, false, {most}, {most, least}, {{odd, {most, 0, least, last_time}}}}});
     all.add<KeptRows>("kept", write, [](const std::string& bytes) { return kept_rows(head_with(bytes)); },
                       {{}, {{"", 2}, {"site", 3}}, {{odd, most}}});
 }

@@ -21,21 +21,22 @@
 #define WEIR_INSTANTIATE_OPERATION(Operation) \
     template detail::Operation::Result WEIR_BACKEND::perform(const detail::Operation&, const Call&);
 
-#define WEIR_INSTANTIATE_ENGINE                                                                                  \
-    WEIR_FOR_EACH_OPERATION(WEIR_INSTANTIATE_OPERATION)                                                          \
-    template class BasicScope<WEIR_BACKEND>;                                                                     \
-    template class Feed<WEIR_BACKEND>;                                                                           \
-    template class Exporter<WEIR_BACKEND>;                                                                       \
-    template class Replica<WEIR_BACKEND>;                                                                        \
-    template class Site<WEIR_BACKEND>;                                                                           \
-    template class Retention<WEIR_BACKEND>;                                                                      \
-    template class JsonForms<WEIR_BACKEND>;                                                                      \
-    namespace detail {                                                                                           \
-    template struct Port<WEIR_BACKEND>;                                                                          \
-    template BatchReceipt commit_whole(const Port<WEIR_BACKEND>&, const BatchParts&);                            \
-    template std::vector<Outcome<MemberReceipt>> commit_apart(const Port<WEIR_BACKEND>&, const BatchParts&);     \
-    template bool look_until_found(const Port<WEIR_BACKEND>&, const WaitOptions&, const std::function<Look()>&); \
-    template SyncReport sync_ports(const Port<WEIR_BACKEND>&, const Port<WEIR_BACKEND>&, const SyncOptions&);    \
-    template VerifyReport verify_namespace(const Port<WEIR_BACKEND>&, const VerifyOptions&);                     \
-    template VerifyReport verify_all(Port<WEIR_BACKEND>, const PagedView<std::string>&, const VerifyOptions&);   \
+#define WEIR_INSTANTIATE_ENGINE                                                                                \
+    WEIR_FOR_EACH_OPERATION(WEIR_INSTANTIATE_OPERATION)                                                        \
+    template class BasicScope<WEIR_BACKEND>;                                                                   \
+    template class Feed<WEIR_BACKEND>;                                                                         \
+    template class Exporter<WEIR_BACKEND>;                                                                     \
+    template class Replica<WEIR_BACKEND>;                                                                      \
+    template class Site<WEIR_BACKEND>;                                                                         \
+    template class Retention<WEIR_BACKEND>;                                                                    \
+    template class JsonForms<WEIR_BACKEND>;                                                                    \
+    namespace detail {                                                                                         \
+    template struct Port<WEIR_BACKEND>;                                                                        \
+    template BatchReceipt commit_whole(const Port<WEIR_BACKEND>&, const BatchParts&);                          \
+    template std::vector<Outcome<MemberReceipt>> commit_apart(const Port<WEIR_BACKEND>&, const BatchParts&);   \
+    template bool look_until_found(const Port<WEIR_BACKEND>&, const WaitOptions&, const Interest&,             \
+                                   const std::function<Look()>&);                                              \
+    template SyncReport sync_ports(const Port<WEIR_BACKEND>&, const Port<WEIR_BACKEND>&, const SyncOptions&);  \
+    template VerifyReport verify_namespace(const Port<WEIR_BACKEND>&, const VerifyOptions&);                   \
+    template VerifyReport verify_all(Port<WEIR_BACKEND>, const PagedView<std::string>&, const VerifyOptions&); \
     }

@@ -92,6 +92,8 @@ int main(int argc, char** argv) {
     } catch (const std::invalid_argument& error) {
         print_error(fmt::format("{} (see --help)", error.what()));
         return exit_usage;
+    } catch (const std::bad_alloc&) {
+        print_error("out_of_memory: memory ran out; the last write may or may not be stored");
     } catch (const std::exception& error) {
         print_error(error.what());
     }

@@ -57,6 +57,7 @@ void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
     do {
         weir::Maintenance done = retention.maintain({.rows = rows.value_or(weir::Budget{}.rows)});
         total.more = done.more;
+        total.falling_behind = done.falling_behind;
         total.entries_removed += done.entries_removed;
         total.names_forgotten += done.names_forgotten;
         total.expired += done.expired;
@@ -69,7 +70,9 @@ void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
     line.add("namespace", scope.name()).add("more", total.more).add("entries_removed", total.entries_removed);
     line.add("names_forgotten", total.names_forgotten).add("expired", total.expired);
     line.add("feed_rows_removed", total.feed_rows_removed).add("erasure_steps", total.erasure_steps);
-    line.add("held_by", total.held_by).print();
+    line.add("held_by", total.held_by);
+    if (total.falling_behind) line.add("falling_behind", true);
+    line.print();
 }
 
 void maintain(const Invocation& call) {

@@ -17,8 +17,8 @@ template <class Backend, class Codec>
                                 const RecordOptions& options = {}, const WaitOptions& wait = {}) {
     const ChangeStreams streams{scope};
     RecordPage page{.next = at};
-    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
-    detail::look_until_found(port_of(scope), wait, [&] {
+    static_assert(detail::demand<Backend>(detail::FollowOperations{}));
+    detail::look_until_found(port_of(scope), wait, {detail::table_changes()}, [&] {
         page = streams.read(*page.next, options);
         return page.records.empty() && page.next && !page.loss ? detail::Look::nothing : detail::Look::found;
     });

@@ -72,6 +72,8 @@ struct ConsumerOptions {
     std::function<void(const Error&)> on_error{};
     /// Also store the `what()` of a handler's exception. It may quote a record, and an erasure would not find it.
     bool store_error_text = false;
+    /// A handler that takes the session and single entries gets no further entry in a transaction that is this old.
+    Duration transaction_time = std::chrono::seconds{1};
 };
 
 /// What one round did.

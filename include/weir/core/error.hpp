@@ -56,6 +56,7 @@ enum class Errc : std::uint8_t {
     unsupported_format,      ///< The stored format excludes this release.
     corrupt,                 ///< Stored data breaks an invariant, or the file is no database.
     storage,                 ///< Any other failure of the database.
+    out_of_memory,           ///< This process could not get the memory that the call needs.
 };
 
 /// The enumerator's name, such as "seq_conflict". Empty for a value that this release does not have.
@@ -101,9 +102,10 @@ constexpr std::string_view to_string(Errc code) {
                                                             "storage_full",
                                                             "unsupported_format",
                                                             "corrupt",
-                                                            "storage"});
-    static_assert(names.size() == static_cast<std::size_t>(Errc::storage) + 1);
-    return code <= Errc::storage ? names[static_cast<std::size_t>(code)] : std::string_view{};
+                                                            "storage",
+                                                            "out_of_memory"});
+    static_assert(names.size() == static_cast<std::size_t>(Errc::out_of_memory) + 1);
+    return code <= Errc::out_of_memory ? names[static_cast<std::size_t>(code)] : std::string_view{};
 }
 
 /// What became of the write that failed. It describes that attempt only.

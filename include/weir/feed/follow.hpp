@@ -19,8 +19,10 @@ template <class Backend, class Codec>
 [[nodiscard]] Page<typename Codec::Record> follow(const Scope<Backend, Codec>& scope, std::string_view stream,
                                                   const ReadOptions& options = {}, const WaitOptions& wait = {}) {
     Page<typename Codec::Record> page;
-    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
-    detail::look_until_found(port_of(scope), wait, [&] {
+    static_assert(detail::demand<Backend>(detail::FollowOperations{}));
+    const detail::Interest interest{{.prefix = std::string{stream}, .types = {ChangeType::entry}},
+                                    [stream](std::string_view name) { return name == stream; }};
+    detail::look_until_found(port_of(scope), wait, interest, [&] {
         page = scope.read(stream, options);
         return page.entries.empty() && !page.loss ? detail::Look::nothing : detail::Look::found;
     });
@@ -33,8 +35,8 @@ template <class Backend>
 [[nodiscard]] FeedPage follow(const Feed<Backend>& feed, const FeedCursor& cursor, const FeedOptions& options = {},
                               const WaitOptions& wait = {}) {
     FeedPage page{.cursor = cursor};
-    static_assert(detail::demand<Backend>(detail::Operations<detail::AwaitCommit>{}));
-    detail::look_until_found(port_of(feed), wait, [&] {
+    static_assert(detail::demand<Backend>(detail::FollowOperations{}));
+    detail::look_until_found(port_of(feed), wait, {options.filter}, [&] {
         page = feed.read(page.cursor, options);
         if (!page.changes.empty() || !page.losses.empty()) return detail::Look::found;
         return page.caught_up ? detail::Look::nothing : detail::Look::look_again;

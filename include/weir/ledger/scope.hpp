@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <weir/core/detail/durations.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/core/time.hpp>
 #include <weir/ledger/basic_scope.hpp>
 #include <weir/ledger/batch.hpp>
@@ -120,7 +121,7 @@ public:
                                      const AppendOptions& options = {}) const {
         const BatchReceipt stored = append_records(stream, records, options);
         std::vector<Receipt> receipts;
-        receipts.reserve(stored.members.size());
+        detail::within_memory([&] { receipts.reserve(stored.members.size()); }, Disposition::unknown);
         for (const MemberReceipt& entry : stored.members) receipts.push_back({entry.seq, entry.id, entry.written_at});
         return receipts;
     }
@@ -169,7 +170,7 @@ private:
     BatchReceipt append_records(std::string_view stream, std::span<const Record> records,
                                 const AppendOptions& options) const {
         const auto encode = [&](std::size_t index) { return Codec::encode(records[index], this->port_.limits()); };
-        return this->append_encoded(stream, records.size(), encode, options);
+        return this->append_encoded(stream, records.size(), std::cref(encode), options);
     }
 };
 

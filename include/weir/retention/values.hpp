@@ -74,6 +74,8 @@ struct Maintenance {
     std::int64_t erasure_steps = 0;  ///< Transactions spent on erasures that were left unfinished.
     std::set<std::string>
         held_by{};  ///< The holds that kept something which was due, as "replica NAME" or "group NAME".
+    /// Work comes faster than these calls do it: call more often, or with a larger budget.
+    bool falling_behind = false;
 };
 
 /// How to erase.

@@ -47,9 +47,12 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
         } catch (const Error& refusal) {
             draft.undo();
             refusals[i] = refusal;
+        } catch (const std::bad_alloc&) {
+            draft.undo();
+            refusals[i] = out_of_memory();
         } catch (const std::exception&) {
             draft.undo();
-            refusals[i] = Error{Errc::storage, "the write failed while it was decided, perhaps for lack of memory"};
+            refusals[i] = Error{Errc::storage, "the write failed while it was decided"};
         }
     }
     return refusals;

@@ -64,6 +64,12 @@ public:
         head.expires_at = expires_at;
     }
 
+    /// Makes the entries that the plan has staged lead to their call's receipt, so that an erasure finds it.
+    void link_entries_to(const Address& receipt) {
+        for (std::size_t at = entries_before_; at < workspace_.entries.size(); ++at)
+            workspace_.entries[at].receipt = &held(receipt);
+    }
+
     /// Creates the head if need be, for a change to its `site`, `state`, `trim`, `expires_at` or a quota's `bytes`.
     Head& edit(const Address& address) { return touch(held(address)).head; }
 

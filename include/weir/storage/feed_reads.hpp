@@ -10,6 +10,7 @@
 #include <weir/storage/entry.hpp>
 #include <weir/storage/head.hpp>
 #include <weir/storage/page_gauge.hpp>
+#include <weir/storage/reads.hpp>
 
 namespace weir::detail {
 
@@ -20,9 +21,11 @@ struct FeedState {
     std::int64_t stamp = 0;    ///< Its random stamp.
     std::int64_t trims = 0;    ///< The count of announced removals.
     bool drained = true;       ///< No commit was left without a number, as far as this session can number.
+    std::int64_t backlog = 0;  ///< Grows with the commits that were left without one. 0 if none is known of.
 };
 
-/// Gives at most `limit` pending commits their versions, where the session may write, and says where the feed ends.
+/// Gives pending commits their versions, where the session may write, until about `limit` rows of the feed are written,
+/// and says where the feed ends. A limit of 0 only reads.
 struct NumberFeed {
     using Result = FeedState;
     static constexpr std::string_view name = "number_feed";
@@ -58,6 +61,7 @@ struct ReadRuns {
 struct EntryRange {
     std::int64_t head_id = 0;  ///< From a read that was keyed by the caller's namespace, never from a cursor.
     SeqRange range{};
+    bool by_kind = false;  ///< `ReadRanges::kinds` applies.
 };
 
 /// The entries of the ranges, in order, until the page is full. Those that are gone are left out.
@@ -76,17 +80,21 @@ struct ReadRanges {
     PageGauge page{};
     bool with_vectors = false;
     std::optional<std::size_t> bytes_at_most{};  ///< Of all the entries, if known: a backend then need not count them.
+    std::span<const std::string> kinds{};  ///< Where it applies, an entry of another kind comes without its bytes.
 };
 
-/// Sleeps until another connection may have committed in the namespace since `seen`, or the call is over, and gives
-/// the value for the next `seen`. Without `seen` it only starts to watch. It is a hint: it may wake for nothing or
-/// miss a commit, and it throws nothing for a lost connection.
-struct AwaitCommit {
-    using Result = std::uint64_t;
-    static constexpr std::string_view name = "await_commit";
+/// The receipts that are still stored of the calls that wrote these entries. The caller bounds the ranges.
+struct ReadReceipts {
+    struct Found {
+        Uuid entry_id{};
+        ListedHead
+            receipt{};  ///< Without its state, unless that was asked for. Its key may have been used again since.
+    };
+    using Result = std::vector<Found>;
+    static constexpr std::string_view name = "read_receipts";
 
-    std::string_view ns{};
-    std::optional<std::uint64_t> seen{};
+    std::span<const EntryRange> ranges{};
+    bool with_states = false;
 };
 
 }  // namespace weir::detail

@@ -92,6 +92,9 @@ inline Address stream_address(std::string_view stream) { return {Space::stream, 
 inline Address quota_address() { return {Space::quota}; }
 inline Address trims_address() { return {Space::trims}; }
 
+/// Outlasts every receipt that no entry leads to: those of format 1, and those of revisions that were compacted.
+inline Address unlinked_receipts_address() { return {Space::policy, "unlinked", ""}; }
+
 /// Stands in the feed for the heads of `space` under `prefix` that are gone.
 inline Address forgotten_address(Space space, std::string prefix) {
     return {Space::forgotten, std::to_string(static_cast<int>(space)), std::move(prefix)};

@@ -8,6 +8,7 @@
 #include <weir/storage/plan.hpp>
 #include <weir/storage/reads.hpp>
 #include <weir/storage/site_reset.hpp>
+#include <weir/storage/surveys.hpp>
 
 /// Applies a macro to the name of each operation. A backend's `perform` is compiled for each through this.
 #define WEIR_FOR_EACH_OPERATION(MACRO) \
@@ -25,6 +26,9 @@
     MACRO(NumberFeed)                  \
     MACRO(ReadRuns)                    \
     MACRO(ReadRanges)                  \
+    MACRO(ReadReceipts)                \
+    MACRO(SurveyFeeds)                 \
+    MACRO(SurveyHeads)                 \
     MACRO(AwaitCommit)                 \
     MACRO(ReadAgedRuns)                \
     MACRO(ReadSizes)                   \
@@ -87,8 +91,8 @@ constexpr bool demand(Operations<First, Rest...> /*list*/) {
 
 using LedgerOperations = Operations<Commit, Transact, CommitLoan, ReadEntries, ReadNewest, ListHeads, FindKinds,
                                     CountEntries, ListVectors, ListNamespaces, ReadClock>;
-using FeedOperations = LedgerOperations::With<NumberFeed, ReadRuns, ReadRanges>;
-using FollowOperations = FeedOperations::With<AwaitCommit>;
+using FeedOperations = LedgerOperations::With<NumberFeed, ReadRuns, ReadRanges, ReadReceipts>;
+using FollowOperations = FeedOperations::With<AwaitCommit, SurveyFeeds, SurveyHeads>;
 using TableOperations = Operations<Commit, ReadEntries, ReadNewest, ListHeads, ReadClock>;
 using RetentionOperations =
     FeedOperations::With<ReadAgedRuns, ReadSizes, ListExpired, RewriteFeed, ReclaimSpace, TallyQuota>;

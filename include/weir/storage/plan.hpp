@@ -78,6 +78,8 @@ struct Commit {
     std::size_t version_bytes_max = 0;
     Duration lock_wait{};      ///< A lock that takes longer fails the whole with `busy`.
     bool allow_plain = false;  ///< Store every plan as its PlainAppend, or give it `needs_plan()`.
+    /// If given, a backend whose writers run side by side puts here the head that made the commit `busy`.
+    std::optional<Address>* blocker = nullptr;
 
     /// The result for a plain append that the backend left alone: commit it again without `allow_plain`.
     static Error needs_plan() { return Error{Errc::conflict, "the append needs its full plan"}; }
@@ -92,6 +94,7 @@ struct Transact {
     std::function<void(Loan&)> body{};
     Duration idle_timeout{};    ///< Where the server can, it ends the transaction after so long a silence, if set.
     Duration commit_timeout{};  ///< For the commit, counted from the end of `body`.
+    Duration time_limit{};      ///< If set, statements of `body` that go on for longer fail, and nothing is stored.
 };
 
 /// Commits the lent transaction, with proof that it did.

@@ -39,6 +39,12 @@ struct StagedEntry {
     const HeldLock* lock = nullptr;
     EntryHeader header{};
     const Content* content = nullptr;
+    const HeldLock* receipt = nullptr;  ///< Of the call that wrote it, if that had an idempotency key.
+
+    /// Valid once the heads are written.
+    [[nodiscard]] std::optional<std::int64_t> receipt_id() const {
+        return receipt == nullptr ? std::nullopt : std::optional{receipt->slot.head.id};
+    }
 };
 
 /// Consecutive entries of one head within one version.
@@ -73,6 +79,7 @@ struct Workspace {
     std::deque<Content> contents;  ///< Owns what was loaded or built under the locks.
     Timestamp now{};
     std::size_t lent_bytes = 0;  ///< What a lent transaction's earlier calls put in its version.
+    bool lock_singly = false;    ///< After a failure, the first lock that is not taken is the one that failed.
 
     /// Asks for a lock. Asking twice gives the stronger of the two.
     void want(std::string_view ns, const Lock& lock) {

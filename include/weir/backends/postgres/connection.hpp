@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
+#include <weir/backends/postgres/numbering.hpp>
 #include <weir/backends/postgres/plain_append.hpp>
-#include <weir/backends/postgres/transactions.hpp>
 #include <weir/backends/sql/feed_reads.hpp>
 
 namespace weir::detail::postgres {
 
 /// The operations that PostgreSQL does its own way, each through one of our functions and in one round trip.
-class Connection final : public Transactions {
+class Connection final : public Numbering {
 public:
-    using Transactions::Transactions;
+    using Numbering::Numbering;
 
     /// For a session that is ours alone. Prepared statements outlive the sizes of their tables, so they are planned
     /// once, and by index. Stating the isolation level lets this run on a standby whose default is SERIALIZABLE.
@@ -45,8 +45,6 @@ public:
     }
 
     void lock(Workspace& workspace) {
-        static constexpr sql::Statement take{
-            "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
         static constexpr sql::Statement after_locks{
             "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
             "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint, "
@@ -59,29 +57,10 @@ public:
         static constexpr sql::Statement unbind_statement{
             "SELECT set_config('statement_timeout', current_setting('weir.outer_timeout'), true)"};
         const std::vector<HeldLock*> wanted = workspace.wanted();
-        Texts namespaces, kinds, names;
-        Integers spaces, modes, loads;
-        for (const HeldLock* held : wanted) {
-            namespaces.add(held->ns);
-            spaces.add(static_cast<std::int64_t>(held->address->space));
-            kinds.add(held->address->kind);
-            names.add(held->address->name);
-            modes.add(static_cast<std::int64_t>(held->mode));
-            loads.add(std::int64_t{held->load_last ? 1 : 0});
-        }
-        // Should this process stall or vanish with the locks held, the server frees them soon after the deadline.
-        const std::int64_t idle_ms = lent() ? 0 : milliseconds_of(call().remaining() + std::chrono::seconds{1});
         if (lent()) queue(bound_statement, {milliseconds_of(call().remaining() + std::chrono::milliseconds{20})});
-        queue(take,
-              {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
-               lock_wait_ms(), idle_ms},
-              [&](const Row& row) {
-                  HeldLock& held = *wanted.at(static_cast<std::size_t>(row.integer(0)));
-                  const bool holds_absence = !held.slot.exists && held.slot.head.id != 0;
-                  if (row.integer(1) != 0 && !holds_absence) sql::load_lock(workspace, held, row, 2);
-                  held.slot.head.id = row.integer(2);
-                  return held.taken = true;
-              });
+        const std::size_t together = workspace.lock_singly ? 1 : wanted.size();
+        for (std::size_t at = 0; at < wanted.size(); at += together)
+            queue_locks(workspace, std::span{wanted}.subspan(at, together));
         if (lent()) queue(unbind_statement, {});
         if (lent()) ask_how_commit_waits();
         queue(after_locks, {wanted.front()->ns}, [&](const Row& row) {
@@ -102,14 +81,16 @@ public:
     void write(Workspace& workspace) {
         static constexpr sql::Statement store{
             "SELECT @write($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, "
-            "$21, $22, $23, $24, $25, $26, $27, $28)"};
+            "$21, $22, $23, $24, $25, $26, $27, $28, $29)"};
         HeadColumns h{workspace};
         VersionColumns v{workspace};
         std::size_t bytes = 0;
         for (const StagedEntry& entry : workspace.entries) bytes += entry.content->payload.size();
         ContentColumns c{workspace.entries.size(), bytes};
-        Integers heads, seqs, times, versions, states;
-        for (const auto& [held, header, content] : workspace.entries) {
+        Integers heads, seqs, times, versions, states, receipts;
+        for (const StagedEntry& entry : workspace.entries) {
+            const auto& [held, header, content, receipt] = entry;
+            receipts.add(entry.receipt_id());
             heads.add(held->slot.head.id);
             seqs.add(header.seq);
             times.add(to_micros(header.created_at));
@@ -123,7 +104,7 @@ public:
                seqs.param(),         times.param(),       versions.param(),     states.param(),    c.ids.param(),
                c.kinds.param(),      c.encodings.param(), c.attributes.param(), c.vectors.param(), c.payloads.param(),
                v.namespaces.param(), v.sites.param(),     v.origins.param(),    v.sizes.param(),   v.ends.param(),
-               v.runs.param(),       h.largest.param(),   wanted_commit()},
+               v.runs.param(),       h.largest.param(),   wanted_commit(),      receipts.param()},
               [this, &workspace](const Row& row) {
                   if (row.integer(0) == 0) return false;
                   for (const auto& [key, held] : workspace.locks) {
@@ -156,36 +137,18 @@ public:
         return refusals;
     }
 
-    FeedState number_feed(const NumberFeed& operation) {
-        static constexpr sql::Statement number{
-            "SELECT CASE WHEN EXISTS (SELECT FROM @pending WHERE ns = $1) THEN @number($1, $2, $3, $4) ELSE true END"};
-        FeedState state;
-        bool drained = true;
-        const auto queue_end = [&] {
-            queue(sql::feed_end, {operation.ns, seq_max}, [&](const Row& row) {
-                state = sql::feed_state_at(row);
-                return false;
-            });
-        };
-        if (lent() || settings().read_only) {
-            queue_end();
-            flush();
-            return state;
+    void read_shelves(const SurveyHeads& survey, const OnRow& on_row) {
+        static constexpr sql::Statement heads{
+            "SELECT s.n - 1, h.name, @{head h} FROM unnest($1, $2, $3) WITH ORDINALITY s(ns, space, kind, n), "
+            "LATERAL (SELECT * FROM @heads WHERE ns = s.ns AND space = s.space AND kind = s.kind OFFSET 0) h"};
+        Texts namespaces, kinds;
+        Integers spaces;
+        for (const auto& [ns, space, kind] : survey.shelves) {
+            namespaces.add(ns);
+            spaces.add(static_cast<std::int64_t>(space));
+            kinds.add(kind);
         }
-        try {
-            sql::in_transaction(*this, call().remaining(), [&] {
-                // Ending its wait for a standby would show readers versions that a failover can take back.
-                spare_backend();
-                queue(number, {operation.ns, operation.limit, random_int64(), lock_wait_ms()},
-                      [&](const Row& row) { return drained = row.integer(0) != 0; });
-                queue_end();
-                return true;
-            });
-        } catch (const Error& error) {
-            throw error.with(Disposition::not_committed);  // nothing of the caller's was being written
-        }
-        state.drained = drained;
-        return state;
+        run(heads, {namespaces.param(), spaces.param(), kinds.param()}, on_row);
     }
 
     void read_ranges(const ReadRanges& operation, const OnRow& on_row) {
@@ -196,17 +159,35 @@ public:
             "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0";
         static constexpr sql::Statement counted{.text = text, .byte_limited = true, .many_rows = true};
         static constexpr sql::Statement whole{.text = text, .many_rows = true};
+        static constexpr sql::Statement sifted{
+            .text =
+                "SELECT r.n - 1 AS n, e.*, length(e.attributes) + length(e.payload) + length(e.vectors) AS size "
+                "FROM unnest($1, $2, $3, $5) WITH ORDINALITY r(head, first_seq, last_seq, by_kind, n), "
+                "LATERAL (SELECT seq, id, created_at, version, state, kind, encoding, "
+                "CASE WHEN wanted THEN attributes ELSE '' END AS attributes, "
+                "CASE WHEN wanted THEN payload ELSE '' END AS payload, "
+                "CASE WHEN wanted AND $4 = 1 THEN vectors ELSE '' END AS vectors FROM @entries, "
+                "LATERAL (SELECT r.by_kind = 0 OR textsend(kind) = ANY ($6) AS wanted) w "
+                "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0",
+            .byte_limited = true,
+            .many_rows = true};
         // Counting costs a third of a page, so it is for ranges that may lie far beyond the limit.
         const bool is_near = operation.bytes_at_most && *operation.bytes_at_most / 2 <= operation.page.limit.bytes;
-        Integers heads, firsts, lasts;
-        for (const auto& [head_id, range] : operation.ranges) {
+        Integers heads, firsts, lasts, by_kinds;
+        for (const auto& [head_id, range, by_kind] : operation.ranges) {
+            by_kinds.add(std::int64_t{by_kind ? 1 : 0});
             heads.add(head_id);
             firsts.add(range.first);
             lasts.add(range.last);
         }
-        run(is_near ? whole : counted,
-            {heads.param(), firsts.param(), lasts.param(), std::int64_t{operation.with_vectors ? 1 : 0},
-             operation.page.limit.bytes},
+        const std::int64_t vectors = operation.with_vectors ? 1 : 0;
+        const std::size_t bytes = operation.page.limit.bytes;
+        if (operation.kinds.empty())
+            return run(is_near ? whole : counted, {heads.param(), firsts.param(), lasts.param(), vectors, bytes},
+                       on_row);
+        Blobs kinds;
+        for (const std::string& kind : operation.kinds) kinds.add(kind);
+        run(sifted, {heads.param(), firsts.param(), lasts.param(), vectors, by_kinds.param(), kinds.param(), bytes},
             on_row);
     }
 
@@ -285,6 +266,33 @@ public:
 private:
     [[nodiscard]] std::string_view schema() const {
         return std::string_view{settings().qualifier}.substr(1, settings().qualifier.size() - 3);
+    }
+
+    void queue_locks(Workspace& workspace, std::span<HeldLock* const> wanted) {
+        static constexpr sql::Statement take{
+            "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
+        Texts namespaces, kinds, names;
+        Integers spaces, modes, loads;
+        for (const HeldLock* held : wanted) {
+            namespaces.add(held->ns);
+            spaces.add(static_cast<std::int64_t>(held->address->space));
+            kinds.add(held->address->kind);
+            names.add(held->address->name);
+            modes.add(static_cast<std::int64_t>(held->mode));
+            loads.add(std::int64_t{held->load_last ? 1 : 0});
+        }
+        // Should this process stall or vanish with the locks held, the server frees them soon after the deadline.
+        const std::int64_t idle_ms = lent() ? 0 : milliseconds_of(call().remaining() + std::chrono::seconds{1});
+        queue(take,
+              {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
+               lock_wait_ms(), idle_ms},
+              [&workspace, wanted](const Row& row) {
+                  HeldLock& held = *wanted[static_cast<std::size_t>(row.integer(0))];
+                  const bool holds_absence = !held.slot.exists && held.slot.head.id != 0;
+                  if (row.integer(1) != 0 && !holds_absence) sql::load_lock(workspace, held, row, 2);
+                  held.slot.head.id = row.integer(2);
+                  return held.taken = true;
+              });
     }
 
     static constexpr sql::Statement take_schema_lock{"SELECT pg_advisory_xact_lock(hashtextextended('@schema', 0))"};

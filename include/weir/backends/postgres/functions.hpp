@@ -77,7 +77,7 @@ END $$)";
 /// `write` deletes it again unless it is used. Leases, tables and documents also queue on an advisory lock, because
 /// shared row locks would overtake an exclusive one for as long as writers overlap. A document that nobody else holds
 /// is locked without it: a batch may write more documents than the server has advisory locks, and a transaction must
-/// not queue behind those who wait for it.
+/// not queue behind those who wait for it. A head that the transaction has written is found where `write` left it.
 inline constexpr std::string_view lock_function = R"(CREATE FUNCTION @lock_heads(
     nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint,
     HOME)
@@ -86,6 +86,7 @@ DECLARE
     outer_pass text := current_setting('weir.pass', true);
     ignored text := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
     queue bigint;
+    written tid;
 BEGIN
     IF idle_ms > 0 THEN ignored := set_config('idle_in_transaction_session_timeout', idle_ms::text, true); END IF;
     FOR i IN 1 .. cardinality(nss) LOOP
@@ -104,7 +105,14 @@ BEGIN
                 PERFORM pg_advisory_xact_lock(queue);
             END IF;
         END IF;
-        LOOP
+        present := false;
+        IF idle_ms = 0 THEN written := nullif(current_setting('weir.name_' || (hashtext(names[i]) & 63), true), ''); END IF;
+        IF written IS NOT NULL AND modes[i] <> @#shared THEN
+            SELECT * INTO h FROM heads WHERE ctid = written
+                AND (ns, space, kind, name) IS NOT DISTINCT FROM (nss[i], spaces[i], kinds[i], names[i]) FOR UPDATE;
+            present := FOUND;
+        END IF;
+        WHILE NOT present LOOP
             IF modes[i] = @#shared THEN
                 SELECT * INTO h FROM heads WHERE ns = nss[i] AND space = spaces[i] AND kind = kinds[i] AND name = names[i] FOR SHARE;
             ELSE
@@ -127,13 +135,14 @@ END $$)";
 
 /// Stores what the plans decided, and says whether anyone listens. Tickets are drawn here, with all locks held.
 /// A lent transaction keeps [last ticket, first ticket, bytes] for each namespace in `weir.open`, which savepoints
-/// roll back together with the rows; each call moves its commit to a new ticket.
+/// roll back together with the rows; each call moves its commit to a new ticket. It also notes where the newest
+/// versions of a few heads lie, in `weir.id_N` and `weir.name_N`: an index leads through all their earlier ones.
 inline constexpr std::string_view write_function = R"(CREATE FUNCTION @write(
     ids bigint[], seqs bigint[], floors bigint[], sizes bigint[], trims bigint[], sites text[], states bytea[], expiries bigint[],
     unused bigint[], e_heads bigint[], e_seqs bigint[], e_times bigint[], e_versions bigint[], e_states bigint[], e_ids bytea[],
     e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[],
     v_nss text[], v_sites text[], v_origins bigint[], v_sizes bigint[], v_ends bigint[], v_runs bigint[],
-    largests bigint[], wanted_commit text, HOME)
+    largests bigint[], wanted_commit text, e_receipts bigint[] DEFAULT '{}', HOME)
 RETURNS boolean AS $$
 DECLARE
     outer_pass text := current_setting('weir.pass', true);
@@ -141,19 +150,36 @@ DECLARE
     open jsonb;
     prior jsonb;
     drawn bigint;
+    noting boolean := wanted_commit = '' AND cardinality(ids) <= 64;
+    written tid;
+    slot integer;
 BEGIN
     IF wanted_commit <> '' AND 'off' IN (wanted_commit, current_setting('synchronous_commit')) THEN
         ignored := set_config('synchronous_commit', wanted_commit, true);
     END IF;
     FOR i IN 1 .. cardinality(ids) LOOP
-        UPDATE heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
-                          trimmed = trims[i], site = sites[i], state = states[i], expires_at = expiries[i] WHERE id = ids[i];
+        IF noting THEN
+            written := nullif(current_setting('weir.id_' || (ids[i] & 63), true), '');
+            UPDATE heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
+                trimmed = trims[i], site = sites[i], state = states[i], expires_at = expiries[i]
+            WHERE ctid = written AND id IS NOT DISTINCT FROM ids[i] RETURNING ctid, hashtext(name) & 63 INTO written, slot;
+        END IF;
+        IF NOT noting OR NOT FOUND THEN
+            UPDATE heads SET seq = seqs[i], floor = floors[i], bytes = sizes[i], largest = largests[i],
+                trimmed = trims[i], site = sites[i], state = states[i], expires_at = expiries[i]
+            WHERE id = ids[i] RETURNING ctid, hashtext(name) & 63 INTO written, slot;
+        END IF;
+        IF noting THEN
+            ignored := set_config('weir.id_' || (ids[i] & 63), written::text, true)
+                || set_config('weir.name_' || slot, written::text, true);
+        END IF;
     END LOOP;
     IF cardinality(unused) > 0 THEN DELETE FROM heads WHERE id = ANY (unused); END IF;
     IF cardinality(e_heads) > 0 THEN
-        INSERT INTO entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
+        INSERT INTO entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload, receipt)
         SELECT unnest(e_heads), unnest(e_seqs), unnest(e_times), unnest(e_versions), unnest(e_states), unnest(e_ids),
-               unnest(e_kinds), unnest(e_encodings), unnest(e_attributes), unnest(e_vectors), unnest(e_payloads);
+               unnest(e_kinds), unnest(e_encodings), unnest(e_attributes), unnest(e_vectors), unnest(e_payloads),
+               unnest(e_receipts);
     END IF;
     FOR i IN 1 .. cardinality(v_nss) LOOP
         drawn := nextval('tickets');
@@ -173,47 +199,6 @@ BEGIN
     END LOOP;
     ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
     RETURN cardinality(e_heads) > 0 AND listened(home);
-END $$)";
-
-/// Gives the visible pending commits of a namespace their versions, in ticket order, and says whether none is left.
-/// Each statement takes a new snapshot, so those after the lock see all that the last holder numbered.
-inline constexpr std::string_view number_function =
-    R"(CREATE FUNCTION @number(of_ns text, most bigint, seed bigint, wait_ms bigint, HOME)
-RETURNS boolean AS $$
-DECLARE
-    ignored text;
-    picked bigint;
-    bound bigint;
-    newest bigint;
-BEGIN
-    IF current_setting('transaction_read_only')::boolean THEN RETURN true; END IF;
-    IF NOT EXISTS (SELECT FROM pending WHERE ns = of_ns) THEN RETURN true; END IF;
-    ignored := set_config('weir.pass', 'write', true) || set_config('lock_timeout', wait_ms::text, true);
-    IF current_setting('synchronous_commit') = 'off' THEN ignored := set_config('synchronous_commit', 'on', true); END IF;
-    PERFORM pg_advisory_xact_lock(hashtextextended(qualifier || 'feed/' || of_ns, 0));
-    SELECT max(upto), max(ticket), coalesce((SELECT max(version) FROM feed WHERE ns = of_ns), 0) INTO picked, bound, newest
-    FROM (SELECT ticket, commits, sum(commits) OVER (ORDER BY ticket ROWS UNBOUNDED PRECEDING) AS upto
-          FROM (SELECT ticket, commits FROM pending WHERE ns = of_ns ORDER BY ticket LIMIT most) oldest) counted
-    WHERE upto - commits < most;
-    WITH waiting AS (
-        DELETE FROM pending WHERE ns = of_ns AND ticket <= bound RETURNING *
-    ), parts AS (
-        DELETE FROM pending_parts WHERE first_ticket = ANY (ARRAY(SELECT first_ticket FROM waiting WHERE first_ticket IS NOT NULL))
-        RETURNING *
-    ), calls AS (
-        SELECT ticket AS last_ticket, ticket, commits, origin_site, origin_version, runs FROM waiting
-        UNION ALL
-        SELECT c.ticket, p.ticket, 1, c.origin_site, c.origin_version, p.runs FROM parts p JOIN waiting c USING (first_ticket)
-    ), numbered AS (
-        SELECT newest + dense_rank() OVER whole AS version, origin_site, origin_version, runs[i] AS head,
-               runs[i + 1] AS first_seq, runs[i + 2] AS last_seq, ticket, i
-        FROM (SELECT *, generate_series(1, cardinality(runs), 3) AS i FROM calls) spread
-        WINDOW whole AS (ORDER BY last_ticket, CASE WHEN commits > 1 THEN i END)
-    )
-    INSERT INTO feed (version, run, stamp, head, first_seq, last_seq, origin_version, ns, origin_site)
-    SELECT version, row_number() OVER (PARTITION BY version ORDER BY ticket, i) - 1, hashint8extended(version, seed), head, first_seq,
-           last_seq, origin_version, of_ns, origin_site FROM numbered;
-    RETURN coalesce(picked, 0) < most;
 END $$)";
 
 }  // namespace weir::detail::postgres

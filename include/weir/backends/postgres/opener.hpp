@@ -14,6 +14,7 @@
 
 #include <weir/backends/postgres/native.hpp>
 #include <weir/backends/postgres/threads.hpp>
+#include <weir/core/detail/memory.hpp>
 
 namespace weir::detail::postgres {
 
@@ -94,7 +95,8 @@ private:
             } catch (const soci::soci_error&) {
                 outcome.error = diagnose(uri);
             }
-        } catch (const std::exception&) {  // out of memory: the caller finds neither a session nor a reason
+        } catch (const std::exception&) {
+            outcome.error = out_of_memory();
         }
         const std::lock_guard lock{outcome.mutex};
         outcome.done = true;

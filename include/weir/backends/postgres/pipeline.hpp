@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <cerrno>
 #include <exception>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include <weir/backends/postgres/binary.hpp>
+#include <weir/core/detail/memory.hpp>
 
 namespace weir::detail::postgres {
 
@@ -84,6 +86,9 @@ public:
             if (PQresultStatus(next_result(call).get()) != PGRES_PIPELINE_SYNC || PQexitPipelineMode(connection_) != 1)
                 lose();
             PQsetnonblocking(connection_, was_nonblocking_);
+        } catch (const std::bad_alloc&) {
+            abandon();
+            if (!failure) throw out_of_memory();
         } catch (...) {
             abandon();
             if (!failure) throw;
@@ -158,16 +163,33 @@ private:
     void send(Queued one, Send&& send_it) {
         if (broken()) lose();
         if (queued_.empty()) {
+            queued_.reserve(8);
+            short_of_memory_ = false;
             was_nonblocking_ = PQisnonblocking(connection_);
             if (PQsetnonblocking(connection_, 1) != 0 || PQenterPipelineMode(connection_) != 1) lose();
         }
-        if (std::forward<Send>(send_it)() != 1) lose();
+        // First, so that nothing is sent whose answer nobody expects.
         queued_.push_back(std::move(one));
+        if (noting_memory(std::forward<Send>(send_it)) != 1) lose();
     }
 
     [[noreturn]] void lose() {
         abandon();
+        if (short_of_memory_) throw out_of_memory();
         throw Error{Errc::unavailable, "the connection to the server was lost"};
+    }
+
+    /// libpq gives no code for a failed allocation, but leaves the allocator's behind.
+    template <class Work>
+    int noting_memory(Work&& work) {
+        errno = 0;
+        const int answer = std::forward<Work>(work)();
+        short_of_memory_ = short_of_memory_ || errno == ENOMEM;
+        return answer;
+    }
+
+    bool is_busy() {
+        return noting_memory([&] { return PQisBusy(connection_); }) != 0;
     }
 
     /// Waits a while for the socket, and reads what has come.
@@ -186,12 +208,13 @@ private:
         const bool ready = socket.fd < 0 || poll(&socket, 1, poll_milliseconds(wait)) > 0;
         quiet_polls_ = ready ? 0 : std::min(quiet_polls_ + 1, 16);
         // What was read before the connection ended may still hold the server's reason.
-        if (PQconsumeInput(connection_) != 1 && ((events & POLLOUT) != 0 || PQisBusy(connection_) != 0)) lose();
+        const bool failed = noting_memory([&] { return PQconsumeInput(connection_); }) != 1;
+        if (failed && ((events & POLLOUT) != 0 || is_busy())) lose();
         if (quiet_polls_ > 1 && now >= give_up_at_) throw call.gave_up(Errc::timeout, "the server");
     }
 
     Owned<PGresult> next_result(const Call& call) {
-        while (PQisBusy(connection_) != 0) exchange_data(call, POLLIN);
+        while (is_busy()) exchange_data(call, POLLIN);
         return Owned<PGresult>{PQgetResult(connection_)};
     }
 
@@ -217,6 +240,8 @@ private:
             for (int row = 0, rows = PQntuples(result); row < rows && one.on_row && !failure; ++row) {
                 if (!one.on_row(BinaryRow{result, row})) one.on_row = {};
             }
+        } catch (const std::bad_alloc&) {
+            failure = std::make_exception_ptr(out_of_memory());
         } catch (...) {
             failure = std::current_exception();
         }
@@ -227,6 +252,7 @@ private:
     bool prepare_;
     bool lent_;
     bool broken_ = false;
+    bool short_of_memory_ = false;
     int was_nonblocking_ = 0;
     int quiet_polls_ = 0;
     Last last_ = Last::unknown;

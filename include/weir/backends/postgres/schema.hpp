@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weir/backends/postgres/functions.hpp>
+#include <weir/backends/postgres/number_function.hpp>
 #include <weir/backends/postgres/sequences.hpp>
 #include <weir/backends/sql/format.hpp>
 
@@ -90,9 +91,11 @@ inline sql::Migration format_2(std::string_view schema) {
                 std::string{follow_sequence_function},
                 follow_sequence_trigger("heads"),
                 "ALTER TABLE @heads ENABLE REPLICA TRIGGER follow_sequence",
+                "ALTER TABLE @entries ADD COLUMN receipt bigint",
                 follow_sequence_trigger("pending"),
                 "ALTER TABLE @pending ENABLE REPLICA TRIGGER follow_sequence",
                 std::string{catch_up_function},
+                "DO $$ BEGIN PERFORM @catch_up(); END $$",
                 std::string{note_grantees},
                 "DROP FUNCTION IF EXISTS @listened, @fitting, @lock_heads, @write, @number",
                 at_home(listened_function, schema),

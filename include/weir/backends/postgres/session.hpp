@@ -75,6 +75,22 @@ public:
         ask("DO 'BEGIN " + quoted + "; END'");
     }
 
+    /// Once the socket is shut the server rolls back, whether the work waits for a statement or for something else.
+    template <class Work>
+    void bound_loan(Duration time, Work&& work) {
+        const Call bounds{deadline_after(time)};
+        const Watchdog watchdog{PQsocket(native()), bounds};
+        try {
+            std::forward<Work>(work)();
+        } catch (...) {
+            if (!watchdog.struck()) throw;
+        }
+        if (!watchdog.struck()) return;
+        pipeline_.abandon();
+        if (process_) settings_.home->abandon(*process_);
+        throw Error{Errc::timeout, "the handler's transaction outlasted the member's lease, and was rolled back"};
+    }
+
     /// Runs its second argument on one of the engine's own connections.
     using Borrow = std::function<void(const Call&, const std::function<void(Session&)>&)>;
     void reach_engine_through(Borrow borrow) { borrow_ = std::move(borrow); }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weir/backends/postgres/opener.hpp>
+#include <weir/backends/postgres/queue_marks.hpp>
 #include <weir/core/durability.hpp>
 
 namespace weir::detail::postgres {
@@ -32,6 +33,7 @@ struct ServerProcess {
 class Home {
 public:
     std::atomic<PQnoticeReceiver> default_receiver = nullptr;
+    QueueMarks queue_marks;
 
     [[nodiscard]] Whereabouts whereabouts() const {
         const std::lock_guard lock{mutex_};

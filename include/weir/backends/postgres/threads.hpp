@@ -31,7 +31,8 @@ std::thread start_quiet_thread(Work work) {
     } catch (const std::system_error&) {  // reported below, once the mask is back
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (!thread.joinable()) throw Error{Errc::unavailable, "the system has no thread left to keep a deadline with"};
+    if (!thread.joinable())
+        throw Error{Errc::unavailable, "the system has no thread, or no memory for one, to keep a deadline with"};
     return thread;
 }
 

@@ -99,10 +99,11 @@ LocateHead::Result execute(C& connection, const LocateHead& locate) {
 template <Connection C>
 ListUnnumbered::Result execute(C& connection, const ListUnnumbered& list) {
     static constexpr Statement waiting{
-        "SELECT runs[i], min(runs[i + 1]) FROM (SELECT runs, generate_series(1, cardinality(runs), 3) AS i FROM "
+        "SELECT r[i], min(r[i + 1]) FROM "
         "(SELECT runs FROM @pending WHERE ns = $1 UNION ALL "
-        "SELECT p.runs FROM @pending c JOIN @pending_parts p USING (first_ticket) WHERE c.ns = $1) calls) spread "
-        "WHERE runs[i] > $2 GROUP BY 1 ORDER BY 1 LIMIT $3"};
+        "SELECT p.runs FROM @pending c JOIN @pending_parts p USING (first_ticket) WHERE c.ns = $1) calls, "
+        "LATERAL (SELECT runs[:] AS r OFFSET 0) unpacked, generate_series(1, cardinality(r), 3) i "
+        "WHERE r[i] > $2 GROUP BY 1 ORDER BY 1 LIMIT $3"};
     ListUnnumbered::Result result;
     connection.run(waiting, {list.ns, list.after_head_id, list.limit}, [&](const auto& row) {
         result.push_back({row.integer(0), row.integer(1)});

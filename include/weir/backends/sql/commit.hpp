@@ -44,8 +44,18 @@ Commit::Result execute(C& connection, const Commit& commit) {
     if (commit.allow_plain) return {commit.plans.size(), Commit::needs_plan()};
     Commit::Result refusals;
     Workspace workspace;
+    workspace.lock_singly = commit.blocker != nullptr;
+    const auto take_locks = [&](Workspace& wanted) {
+        try {
+            connection.lock(wanted);
+        } catch (const Error& error) {
+            const std::vector<HeldLock*> left = wanted.wanted();
+            if (error.code() == Errc::busy && wanted.lock_singly && !left.empty()) *commit.blocker = *left[0]->address;
+            throw;
+        }
+    };
     in_transaction(connection, commit.lock_wait, [&] {
-        refusals = decide_plans(commit, workspace, [&](Workspace& wanted) { connection.lock(wanted); });
+        refusals = decide_plans(commit, workspace, take_locks);
         // A plan that was accepted commits even if it wrote nothing. What it found, such as a first receipt, may not be
         // durable yet; and in a lent transaction, what it checked must stay locked.
         if (std::all_of(refusals.begin(), refusals.end(), [](const auto& refusal) { return refusal.has_value(); }))
@@ -68,7 +78,8 @@ inline Error ended_by_body() {
 template <Connection C>
 void run_lent(C& connection, const Transact& operation, Loan& loan) {
     try {
-        operation.body(loan);
+        if (operation.time_limit == Duration{0}) return operation.body(loan);
+        connection.bound_loan(operation.time_limit, [&] { operation.body(loan); });
     } catch (const Error& error) {
         if (connection.reusable()) throw error.with(Disposition::unknown);
         throw;

@@ -17,10 +17,12 @@
 #include <weir/backends/sql/soci_statement.hpp>
 #include <weir/backends/sql/soci_types.hpp>
 #include <weir/core/detail/deadline.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/core/detail/names.hpp>
 #include <weir/storage/decide.hpp>
 #include <weir/storage/feed_reads.hpp>
 #include <weir/storage/operations.hpp>
+#include <weir/storage/surveys.hpp>
 
 namespace weir::detail::sql {
 
@@ -149,6 +151,11 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
     connection.write(workspace);
 
     { connection.number_feed(NumberFeed{}) } -> std::same_as<FeedState>;
+    { connection.survey_feeds(SurveyFeeds{}) } -> std::same_as<SurveyFeeds::Result>;
+    // Gives a ChangeMark, and reads the database's clock.
+    { connection.change_mark(workspace.now) } -> std::same_as<std::int64_t>;
+    // Gives rows of (index of the shelf, name, the head's columns).
+    connection.read_shelves(SurveyHeads{}, on_row);
     // Gives rows of (index of the range, the entry's columns), in order.
     connection.read_ranges(ReadRanges{}, on_row);
     // Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit), forwards or backwards.
@@ -159,6 +166,8 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
 
     // Starts a transaction for the user's own statements, on a connection of ours. It ends by `commit` or `rollback`.
     { connection.begin_loan(wait) } -> std::same_as<Loan>;
+    // Runs the user's work, and ends its statements once that time is up.
+    connection.bound_loan(wait, [] {});
     // Commits the lent transaction, and wakes the followers of that namespace.
     connection.commit_loan(transaction, text);
     // Whether it is open and outside any transaction, as far as can be told without a round trip.
@@ -168,12 +177,17 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
 /// Runs `work` between `begin` and `commit`, and rolls back if it throws or returns false.
 template <class Transactions, class Work>
 void in_transaction(Transactions& connection, Duration lock_wait, Work&& work) {
+    Disposition disposition = Disposition::not_committed;
     try {
         connection.begin(lock_wait);
         if (std::forward<Work>(work)()) {
+            disposition = Disposition::unknown;
             connection.commit();
             return;
         }
+    } catch (const std::bad_alloc&) {
+        connection.rollback();
+        throw out_of_memory(disposition);
     } catch (...) {
         connection.rollback();
         throw;

@@ -64,4 +64,27 @@ ReadRanges::Result execute(C& connection, const ReadRanges& read) {
     return result;
 }
 
+template <Connection C>
+ReadReceipts::Result execute(C& connection, const ReadReceipts& read) {
+    static constexpr Statement receipts{
+        "SELECT e.id, h.name, h.id, h.expires_at, CASE WHEN $4 = 1 THEN h.state END FROM "
+        "(SELECT receipt, max(seq) AS seq FROM @entries "
+        "WHERE head = $1 AND seq BETWEEN $2 AND $3 AND receipt IS NOT NULL GROUP BY receipt) linked "
+        "@[entries e: e.head = $1 AND e.seq = linked.seq] @[heads h: h.id = linked.receipt] "
+        "WHERE h.space = @#receipt ORDER BY linked.seq"};
+    ReadReceipts::Result result;
+    const auto on_row = [&](const auto& row) {
+        result.push_back({uuid_from_bytes(row.bytes(0)),
+                          {{Space::receipt, {}, row.text(1)},
+                           {.id = row.integer(2), .state = row.text(4), .expires_at = from_micros(row.integer(3))}}});
+        return true;
+    };
+    std::vector<typename C::Step> steps;
+    for (const auto& [head_id, range, by_kind] : read.ranges)
+        steps.push_back(
+            {&receipts, {head_id, range.first, range.last, std::int64_t{read.with_states ? 1 : 0}}, on_row});
+    connection.run_all(steps);
+    return result;
+}
+
 }  // namespace weir::detail::sql

@@ -66,6 +66,19 @@ struct OpenMode {
     bool read_only = false;
 };
 
+/// No entry leads to the receipts of format 1, so each namespace that has any is marked until they expire.
+template <Connection C>
+void mark_unlinked_receipts(C& connection) {
+    static constexpr Statement mark{
+        "INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state, expires_at) "
+        "SELECT ns, $1, $2, '', 0, 1, 0, 0, 0, '', $3, max(expires_at) + 1 FROM @heads "
+        "WHERE expires_at IS NOT NULL AND space = @#receipt GROUP BY ns ON CONFLICT (ns, space, kind, name) DO "
+        "NOTHING"};
+    const Address marker = unlinked_receipts_address();
+    connection.admit(Pass::write);
+    connection.run(mark, {marker.space, marker.kind, Bytes{}});
+}
+
 /// Applies the next missing migration, or all of them where there are no tables yet. False when none is missing.
 template <Connection C>
 bool migrate(C& connection, std::span<const Migration> migrations) {
@@ -79,6 +92,7 @@ bool migrate(C& connection, std::span<const Migration> migrations) {
         reached = step.format;
         if (found.version > 0) break;
     }
+    if (found.recorded == 1) mark_unlinked_receipts(connection);
     if (found.recorded == 0) start_anew(connection, reached);
     connection.ask("UPDATE @meta SET format = :v1, oldest_reader = :v2, oldest_writer = :v3",
                    {std::to_string(reached.version), std::to_string(reached.oldest_reader),

@@ -47,7 +47,7 @@ ReadSizes::Result execute(C& connection, const ReadSizes& read) {
         "WHERE head = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq"};
     ReadSizes::Result result(read.ranges.size());
     std::vector<typename C::Step> steps;
-    for (const auto& [head_id, range] : read.ranges) {
+    for (const auto& [head_id, range, by_kind] : read.ranges) {
         const auto on_row = [&found = result[steps.size()]](const auto& row) {
             found.push_back({row.integer(0), row.integer(1)});
             return true;
@@ -61,12 +61,13 @@ ReadSizes::Result execute(C& connection, const ReadSizes& read) {
 template <Connection C>
 ListExpired::Result execute(C& connection, const ListExpired& list) {
     static constexpr Statement expired{
-        "SELECT space, kind, name, id, seq, floor, bytes FROM @heads "
+        "SELECT space, kind, name, id, seq, floor, bytes, expires_at FROM @heads "
         "WHERE ns = $1 AND expires_at IS NOT NULL AND expires_at <= $2 ORDER BY expires_at LIMIT (SELECT $3)"};
     ListExpired::Result result;
     connection.run(expired, {list.ns, to_micros(list.now), list.limit}, [&](const auto& row) {
         result.push_back({{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)},
                           {row.integer(3), row.integer(4), row.integer(5), row.integer(6)}});
+        result.back().head.expires_at = from_micros(row.integer(7));
         return true;
     });
     return result;

@@ -8,6 +8,7 @@
 #include <weir/backends/sql/pool.hpp>
 #include <weir/backends/sql/reads.hpp>
 #include <weir/backends/sql/site_reset.hpp>
+#include <weir/backends/sql/surveys.hpp>
 #include <weir/backends/sql/watcher.hpp>
 #include <weir/core/detail/durations.hpp>
 #include <weir/storage/backend.hpp>

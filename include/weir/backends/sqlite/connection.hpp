@@ -6,15 +6,15 @@
 #include <string_view>
 
 #include <weir/backends/sql/feed_reads.hpp>
-#include <weir/backends/sqlite/transactions.hpp>
+#include <weir/backends/sqlite/surveys.hpp>
 
 namespace weir::detail::sqlite {
 
 /// The operations that SQLite does its own way. Its one write lock holds every key, present or absent, and its one
 /// writer numbers each version at once.
-class Connection final : public Transactions {
+class Connection final : public Surveys {
 public:
-    using Transactions::Transactions;
+    using Surveys::Surveys;
 
     void lock(Workspace& workspace) {
         static constexpr sql::Statement load{
@@ -43,15 +43,17 @@ public:
     void write(Workspace& workspace) {
         static constexpr sql::Statement insert{
             "INSERT OR FAIL INTO @entries (head, seq, id, created_at, version, state, kind, encoding, attributes, "
-            "vectors, payload) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)"};
+            "vectors, payload, receipt) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"};
         admit(sql::Pass::write);
         for (auto& [key, held] : workspace.locks) {
             if (held.slot.changed && held.slot.exists) write_head(held);
         }
-        for (const auto& [held, header, content] : workspace.entries) {
+        for (const StagedEntry& entry : workspace.entries) {
+            const auto& [held, header, content, receipt] = entry;
             run(insert, {held->slot.head.id, header.seq, sql::Bytes{header.id.view()}, to_micros(header.created_at),
                          header.version, static_cast<std::int64_t>(header.state), content->kind, content->encoding,
-                         sql::Bytes{content->attributes}, sql::Bytes{content->vectors}, sql::Bytes{content->payload}});
+                         sql::Bytes{content->attributes}, sql::Bytes{content->vectors}, sql::Bytes{content->payload},
+                         entry.receipt_id()});
         }
         write_versions(workspace);
     }
@@ -70,14 +72,23 @@ public:
         static constexpr sql::Statement range{
             "SELECT $1, @{entry e}, CASE WHEN $5 = 1 THEN vectors END FROM @entries e "
             "WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq"};
+        static const std::string sifted_text = fmt::format(
+            "SELECT $1, seq, id, created_at, version, state, kind, encoding, CASE WHEN {0} THEN attributes END, "
+            "CASE WHEN {0} THEN payload END, CASE WHEN $5 = 1 AND {0} THEN vectors END FROM @entries "
+            "WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq",
+            "instr($6, ',' || lower(hex(kind)) || ',')");
+        static const sql::Statement sifted{sifted_text};
         static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
+        std::string kinds = ",";
+        for (const std::string& kind : operation.kinds) kinds += to_hex(kind) + ',';
         bool wanted = true;
         const OnRow forward = [&](const Row& row) { return wanted = on_row(row); };
         // While the outer statement is open, the inner ones need not each start a read transaction.
         run(share_snapshot, {}, [&](const Row&) {
             for (std::size_t i = 0; wanted && i < operation.ranges.size(); ++i) {
-                const auto& [head_id, seqs] = operation.ranges[i];
-                run(range, {i, head_id, seqs.first, seqs.last, std::int64_t{operation.with_vectors ? 1 : 0}}, forward);
+                const auto& [head_id, seqs, by_kind] = operation.ranges[i];
+                run(by_kind ? sifted : range,
+                    {i, head_id, seqs.first, seqs.last, std::int64_t{operation.with_vectors ? 1 : 0}, kinds}, forward);
             }
             return false;
         });

@@ -95,6 +95,19 @@ public:
 
     void admit(sql::Pass pass) { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
 
+    /// Only a statement that runs can be ended: SQLite has no way to take a lock from its holder.
+    template <class Work>
+    void bound_loan(Duration time, Work&& work) {
+        loan_ends_ = deadline_after(time);
+        try {
+            std::forward<Work>(work)();
+        } catch (...) {
+            loan_ends_ = SteadyClock::time_point::max();
+            throw;
+        }
+        loan_ends_ = SteadyClock::time_point::max();
+    }
+
 protected:
     [[nodiscard]] soci::session& owned_session() const { return *owned_; }
     [[nodiscard]] const std::string& prefix() const { return prefix_; }
@@ -153,7 +166,8 @@ private:
 
     static int on_progress(void* self) {
         const auto& executor = *static_cast<const Executor*>(self);
-        return executor.interruptible_ && executor.call().over() ? 1 : 0;
+        const bool is_over = executor.interruptible_ && executor.call().over();
+        return is_over || SteadyClock::now() >= executor.loan_ends_ ? 1 : 0;
     }
 
     static int on_logged(void* self, sqlite3* /*db*/, const char* schema, int frames) {
@@ -231,6 +245,7 @@ private:
     int failure_code_ = SQLITE_OK;
     int log_frames_ = 0;
     SteadyClock::time_point lock_deadline_ = SteadyClock::time_point::max();
+    SteadyClock::time_point loan_ends_ = SteadyClock::time_point::max();
     bool interruptible_ = false;
 };
 

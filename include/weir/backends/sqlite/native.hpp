@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weir/core/detail/call_user.hpp>
+#include <weir/core/detail/memory.hpp>
 
 // SOCI 4.0 includes <sqlite3.h> inside its namespace sqlite_api, so the C API is declared either there or globally,
 // depending on who came first. This header makes both orders work, and is the only one that knows.
@@ -77,6 +78,7 @@ inline Error translate(int code) {
         return error(Errc::busy, "another connection has yet to recover the database's log");
     if (code == SQLITE_READONLY_DIRECTORY)
         return error(Errc::read_only, "the database's folder is read-only: set read_only to read it");
+    if (code == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM) return out_of_memory();
     switch (code & 0xFF) {
         case SQLITE_BUSY:
         case SQLITE_LOCKED:

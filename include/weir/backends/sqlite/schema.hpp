@@ -63,6 +63,7 @@ inline sql::Migration format_2() {
                     "DELETE FROM @meta WHERE rowid > (SELECT min(rowid) FROM @meta)",
                     "CREATE UNIQUE INDEX @meta_format_2 ON @meta (format > 0)",
                     guard("meta", "delete", sql::Pass::remove, "stream_member"),
+                    "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
                 },
             .readers_need_it = false};
 }

@@ -12,6 +12,7 @@
 #include <weir/changes/streams.hpp>
 #include <weir/core/detail/durations.hpp>
 #include <weir/core/detail/linkage.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 
 namespace weir {
@@ -96,11 +97,13 @@ WEIR_INLINE ShardIterator ChangeStreams::iterator(const StreamId& stream, std::s
     return detail::make_shard_iterator(port_, stream, shard, start);
 }
 
-WEIR_INLINE RecordPage ChangeStreams::read(const ShardIterator& at, const RecordOptions& options) const {
+WEIR_INLINE RecordPage ChangeStreams::read(const ShardIterator& at, const RecordOptions& options) const try {
     auto [found, now] = detail::read_with_iterator(port_, at, options, options_.iterator_lifetime);
     RecordPage page{std::move(found.records), std::nullopt, found.head_seq, std::move(found.loss)};
     if (!found.finished()) page.next = ShardIterator{at.stream, at.shard, found.after, now};
     return page;
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 WEIR_INLINE PagedView<ChangeRecord> ChangeStreams::records(const StreamId& stream, const RecordOptions& options) const {

@@ -12,6 +12,7 @@
 #include <weir/changes/detail/table_reads.hpp>
 #include <weir/changes/tables.hpp>
 #include <weir/core/detail/linkage.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 
 namespace weir {
@@ -48,10 +49,16 @@ WEIR_INLINE BatchMember Table::checking(const Json& key, const ItemCondition& co
     return member(Action::check, key, {}, {.condition = condition});
 }
 
-WEIR_INLINE std::optional<Json> Table::get(const Json& key) const { return detail::get_item(port_, *table_, key); }
+WEIR_INLINE std::optional<Json> Table::get(const Json& key) const try {
+    return detail::get_item(port_, *table_, key);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
+}
 
-WEIR_INLINE ItemPage Table::scan(const ItemScanOptions& options) const {
+WEIR_INLINE ItemPage Table::scan(const ItemScanOptions& options) const try {
     return detail::scan_items(port_, *table_, options);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 WEIR_INLINE PagedView<Json> Table::items(ItemScanOptions options) const {
@@ -83,17 +90,22 @@ WEIR_INLINE std::vector<std::string> Table::split_shard(std::string_view shard, 
 }
 
 WEIR_INLINE BatchMember Table::member(Action action, const Json& subject, const ItemUpdate& changes,
-                                      const ItemOptions& options) const {
+                                      const ItemOptions& options) const try {
     detail::require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
     detail::require(!options.return_items, "a batch member cannot return items");
     return BatchMember(std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits()));
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 WEIR_INLINE ItemReceipt Table::write(std::string_view operation, Action action, const Json& subject,
-                                     const ItemUpdate& changes, const ItemOptions& options) const {
+                                     const ItemUpdate& changes, const ItemOptions& options) const try {
     const auto only = std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits());
-    return only->receipt_from(detail::commit_atomic(
-        port_, {.name = operation, .members = {only}, .idempotency_key = options.idempotency_key, .is_batch = false}));
+    const BatchReceipt stored = detail::commit_atomic(
+        port_, {.name = operation, .members = {only}, .idempotency_key = options.idempotency_key, .is_batch = false});
+    return detail::within_memory([&] { return only->receipt_from(stored); }, Disposition::unknown);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 WEIR_INLINE Table Tables::create(std::string_view name, const TableOptions& options) const {

@@ -6,12 +6,21 @@
 #include <utility>
 
 #include <weir/consumers/consumer.hpp>
-#include <weir/consumers/detail/worker.hpp>
+#include <weir/consumers/detail/shift.hpp>
 #include <weir/core/detail/linkage.hpp>
 
 namespace weir {
 
-WEIR_INLINE void Consumer::run(const std::stop_token& stop) { worker_->run(stop); }
+WEIR_INLINE void Consumer::run(const std::stop_token& stop) { run_together({this, 1}, stop); }
+
+WEIR_INLINE void run_together(std::span<Consumer> members, const std::stop_token& stop, const RunOptions& options) {
+    std::vector<detail::Worker*> workers;
+    for (const Consumer& member : members) {
+        detail::require(member.worker_ != nullptr, "a member was moved from");
+        workers.push_back(member.worker_.get());
+    }
+    if (!workers.empty()) detail::Shift{workers}.run(stop, options.on_failure);
+}
 
 WEIR_INLINE StepResult Consumer::step(const std::stop_token& stop) { return worker_->step(stop); }
 

@@ -36,6 +36,9 @@ public:
 
     [[nodiscard]] std::size_t handled() const { return handled_; }
 
+    /// Whether a transaction was ended before its batch was, for the time that it took.
+    [[nodiscard]] bool ran_long() const { return ran_long_; }
+
     /// Whether the step should end rather than begin another entry.
     [[nodiscard]] bool should_yield() const { return stop_.stop_requested() || member_.renewal_due(); }
 
@@ -45,7 +48,7 @@ public:
         if (handler_.transact && !batch.empty()) {
             deliver_in_transaction(batch, checkpoint, outcome, thrown);
         } else {
-            invoke(handler_.plain, batch, outcome, thrown);
+            invoke(handler_.plain, batch, outcome, thrown, [] { return false; });
             if (outcome.handled > 0 || !thrown) member_.commit(checkpoint(outcome.handled));
         }
         handled_ += outcome.handled;
@@ -68,11 +71,18 @@ public:
     }
 
 private:
+    [[nodiscard]] bool has_run_long(const AnyPort& inside, Timestamp since) const {
+        constexpr std::chrono::milliseconds while_awaited{25};
+        const Duration time = member_.now() - since;
+        return time >= options_.transaction_time || (time >= while_awaited && inside.is_awaited());
+    }
+
+    template <class Enough>
     void invoke(const Handler::Invoke& handle, std::span<const Delivery> batch, Dispatched& outcome,
-                std::exception_ptr& thrown) const {
+                std::exception_ptr& thrown, Enough&& is_enough) const {
         const std::size_t stride = handler_.takes_batches ? batch.size() : 1;
         try {
-            while (outcome.handled < batch.size() && (outcome.handled == 0 || !should_yield())) {
+            while (outcome.handled < batch.size() && (outcome.handled == 0 || !(should_yield() || is_enough()))) {
                 call_user("the handler", [&] { handle(batch.subspan(outcome.handled, stride)); });
                 outcome.handled += stride;
             }
@@ -88,13 +98,16 @@ private:
         bool began = false;
         const auto body = [&](const Handler::Invoke& handle, const AnyPort& inside) {
             began = true;
-            invoke(handle, batch, outcome, thrown);
+            const Timestamp since = member_.now();
+            invoke(handle, batch, outcome, thrown, [&] { return ran_long_ = has_run_long(inside, since); });
             if (thrown) std::rethrow_exception(thrown);
             // Last, so that a member that pauses in its handler holds no lock on its lease.
             written = member_.stage(inside, checkpoint(outcome.handled), inside.call());
         };
         try {
-            handler_.transact(body, options_.lease / 2);
+            // A member that waits for its turn must not lose its lease by it.
+            const Call patience{deadline_after(options_.lease / 3), stop_};
+            if (!handler_.transact(body, {options_.lease / 2, options_.lease, &patience})) return;
         } catch (const Error& error) {
             // The handler may be why the commit failed, so that counts too. If it did commit, the token refuses
             // the write that would count it.
@@ -136,6 +149,7 @@ private:
     const ConsumerOptions& options_;
     std::stop_token stop_;
     std::size_t handled_ = 0;
+    bool ran_long_ = false;
 };
 
 }  // namespace weir::detail

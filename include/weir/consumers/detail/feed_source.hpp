@@ -44,8 +44,12 @@ inline WorkPage read_feed_work(const AnyPort& port, const StoredGroup& group, co
         return passes(group.filter, run) && std::any_of(first, last, has_unread);
     };
     const AnyPort& heads = port;
-    Scan scan = scan_feed(
-        port, from, {.page = heads.page(limit), .runs_max = heads.limits().page_entries, .wants = wants}, heads.call());
+    Scan scan = scan_feed(port, from,
+                          {.page = heads.page(limit),
+                           .runs_max = heads.limits().page_entries,
+                           .wants = wants,
+                           .kinds = group.filter.kinds},
+                          heads.call());
     WorkPage page{.caught_up = scan.caught_up};
     page.items.reserve(scan.items.size() + cohort.size());
     page.deliveries.reserve(std::min(scan.items.size(), static_cast<std::size_t>(limit)));

@@ -95,8 +95,8 @@ inline std::string failure_id(std::size_t partition, const EntryKey& entry, OnFa
 inline constexpr stored::Custom<Errc> error_code_form{
     [](ByteWriter& out, const Errc& code) { out.number(static_cast<int>(code)); },
     [](ByteReader& in) {
-        return static_cast<Errc>(
-            std::min(static_cast<std::uint64_t>(in.number()), static_cast<std::uint64_t>(Errc::storage)));
+        const auto code = static_cast<std::uint64_t>(in.number());
+        return code <= static_cast<std::uint64_t>(Errc::out_of_memory) ? static_cast<Errc>(code) : Errc::storage;
     }};
 
 inline constexpr auto group_error_form =

@@ -25,9 +25,9 @@ WEIR_INLINE GroupStatus ConsumerGroup::status() const { return detail::group_sta
 WEIR_INLINE bool ConsumerGroup::wait_for(std::string_view stream, std::int64_t seq, WaitOptions wait) const {
     // No wake-up is promised for a checkpoint in another process.
     wait.poll_interval = std::min<Duration>(wait.poll_interval, std::chrono::milliseconds{20});
-    const auto waiter = std::make_unique<detail::CommitWaiter>(port_);
+    detail::CommitWaiter waiter{port_};
     detail::EntryWatch watch{port_, name_, stream, seq};
-    return detail::wait_until_found(*waiter, wait,
+    return detail::wait_until_found(waiter, wait,
                                     [&] { return watch.is_handled() ? detail::Look::found : detail::Look::nothing; });
 }
 

@@ -21,7 +21,7 @@ struct Handler {
 
     bool takes_batches = false;
     Invoke plain{};
-    std::function<void(const Body&, Duration idle_timeout)> transact{};
+    std::function<bool(const Body&, const LoanTerms&)> transact{};
 };
 
 /// Whether `Function` takes `Unit`, and then nothing, a session, or a session and a scope.
@@ -51,7 +51,7 @@ Handler make_handler(const Scope<Backend, Codec>& scope, Function function) {
     if constexpr (std::invocable<Function&, Unit>) {
         handler.plain = [held](std::span<const Delivery> batch) { (*held)(unit_of<batches>(batch)); };
     } else {
-        handler.transact = [held, port = port_of(scope)](const Handler::Body& body, Duration idle_timeout) {
+        handler.transact = [held, port = port_of(scope)](const Handler::Body& body, const LoanTerms& terms) {
             const auto inside = [&](const Port<Backend>& inner) {
                 Session& session = *static_cast<Session*>(inner.session());
                 const auto invoke = [&](std::span<const Delivery> batch) {
@@ -64,7 +64,7 @@ Handler make_handler(const Scope<Backend, Codec>& scope, Function function) {
                 };
                 body(invoke, inner.erased());
             };
-            port.transact(inside, idle_timeout);
+            return port.transact(inside, terms);
         };
     }
     return handler;

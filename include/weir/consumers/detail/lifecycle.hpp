@@ -71,7 +71,7 @@ inline std::vector<Checkpoint> starting_points(const AnyPort& port, const Stored
     }
     const bool from_now = cursor == nullptr && std::get<From>(start) == From::now;
     const Position position = from_now ? newest_position(number_all(port, call))
-                                       : checked_position(port, number_all(port, call),
+                                       : checked_position(port, numbered_so_far(port, call),
                                                           cursor ? CursorGate::position(*cursor) : Position{}, call);
     return std::vector<Checkpoint>(group.partitions, Checkpoint{position});
 }

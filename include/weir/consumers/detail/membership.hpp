@@ -9,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include <weir/consumers/detail/rebalance.hpp>
 #include <weir/consumers/detail/walks.hpp>
+#include <weir/storage/surveys.hpp>
 
 namespace weir::detail {
 
@@ -26,40 +28,20 @@ struct FencedWrite {
 
 using PartitionStates = std::map<std::size_t, StoredPartition>;
 
-/// What a member should do to have its fair share.
-struct Rebalance {
-    std::vector<std::size_t> take{};
-    std::set<std::size_t> release{};
-    std::set<std::string> dead{};  ///< Members whose term has run out, and owners that are no members.
-};
-
-/// The living share the partitions evenly, the remainder going to the lowest ids. Nothing moves that need not.
-inline Rebalance plan_rebalance(const std::vector<StoredPartition>& partitions,
-                                const std::map<std::string, StoredMember>& members, const std::string& self,
-                                Timestamp now) {
-    Rebalance plan;
-    std::set<std::string> living{self};
-    for (const auto& [id, member] : members) (id == self || member.expires_at > now ? living : plan.dead).insert(id);
-    const auto rank = static_cast<std::size_t>(std::distance(living.begin(), living.find(self)));
-    const std::size_t share = (partitions.size() / living.size()) + (rank < partitions.size() % living.size() ? 1 : 0);
-    std::size_t held = 0;
-    for (std::size_t at = 0; at < partitions.size(); ++at) {
-        if (partitions[at].owner == self && ++held > share) plan.release.insert(at);
-    }
-    for (std::size_t at = 0; at < partitions.size() && held + plan.take.size() < share; ++at) {
-        if (living.contains(partitions[at].owner)) continue;
-        plan.take.push_back(at);
-        if (!partitions[at].owner.empty()) plan.dead.insert(partitions[at].owner);
-    }
-    return plan;
-}
-
 /// One member's standing in its group: what it holds, and the only way in which it writes there.
 class Membership {
 public:
     struct Held {
         Checkpoint at{};       ///< Ahead of the stored one only over what held nothing for this partition.
         bool blocked = false;  ///< It has come to an entry whose next attempt is not due.
+    };
+
+    /// One write of the member's standing. The plan refers to the rest, so it must stay where it is.
+    struct Standing {
+        Rebalance wanted{};
+        Plan plan{};
+        PartitionStates written{};
+        Timestamp renewed_at{};
     };
 
     Membership(const AnyPort& port, std::string group, const ConsumerOptions& options)
@@ -79,19 +61,67 @@ public:
     [[nodiscard]] bool renewal_due() const { return now() >= renew_at_; }
     [[nodiscard]] Timestamp next_duty() const { return std::min(renew_at_, survey_at_); }
 
+    /// How much of the time from one such duty to the next has passed.
+    [[nodiscard]] double share_to_survey() const { return share_passed(survey_at_, options_.poll_interval); }
+    [[nodiscard]] double share_to_renewal() const { return share_passed(renew_at_, options_.lease / 3); }
+
+    /// Whether what it has in memory may be trusted until its next survey.
+    [[nodiscard]] bool is_current() const { return !stale_; }
+    void doubt() { stale_ = true; }
+    [[nodiscard]] const ChangeMark& surveyed() const { return surveyed_; }
+
     /// When it is time, looks at the group, and joins, renews, takes and releases as need be.
     void tend() {
         if (!stale_ && now() < next_duty()) return;
         const Call call = port_.call();
+        surveyed_.reset();
         adopt(load_group_view(port_, group().name, call, known_group()));
-        const auto members = load_members(port_, group(), call);
-        synced_time_ = port_.now(call);
-        synced_at_ = SteadyClock::now();
-        const Rebalance plan = plan_rebalance(partitions(), members, id_, synced_time_);
-        const bool is_settled = plan.take.empty() && plan.release.empty() && plan.dead.empty();
-        if (!is_settled || !members.contains(id_) || renewal_due()) rebalance(plan, true);
-        survey_at_ = synced_time_ + options_.poll_interval;
+        members_ = load_members(port_, group(), call);
+        synchronise(port_.now(call));
+        const Rebalance plan = plan_rebalance(partitions(), members_, id_, synced_time_);
+        if (!plan.is_settled() || !members_.contains(id_) || renewal_due()) rebalance(plan, true);
         stale_ = false;
+    }
+
+    /// Takes the group's heads from a survey of many. False if the member must look for itself.
+    bool review(const std::vector<ListedHead>& partition_heads, const std::vector<ListedHead>& member_heads) {
+        const std::string prefix = group().member("").name;
+        std::size_t found = 0;
+        for (const ListedHead& listed : partition_heads) {
+            if (!listed.address.name.starts_with(prefix)) continue;
+            const auto at = static_cast<std::size_t>(std::atoll(&listed.address.name[prefix.size()]));
+            if (at >= partitions().size()) return false;
+            StoredPartition stored = StoredPartition::decode(listed.head.state);
+            const bool is_ours = held_.contains(at) || stored.owner == id_;
+            if (stored.stopped || (is_ours && listed.head.state != partitions()[at].encode())) return false;
+            view_.partitions[at] = std::move(stored);
+            ++found;
+        }
+        members_.clear();
+        for (const ListedHead& listed : member_heads) {
+            if (listed.address.name.starts_with(prefix))
+                members_.emplace(listed.address.name.substr(prefix.size()), StoredMember::decode(listed.head.state));
+        }
+        return found == partitions().size();
+    }
+
+    /// Ends a survey of many. False if the member has partitions to take or release.
+    bool stays_settled(const ChangeMark& mark, Timestamp time) {
+        surveyed_ = mark;
+        synchronise(time);
+        return members_.contains(id_) && plan_rebalance(partitions(), members_, id_, time).is_settled();
+    }
+
+    /// Moves the partitions that had read up to version `after` on to `through`. The next renewal stores that.
+    void pass(std::int64_t after, const Position& through) {
+        for (auto& [partition, held] : held_) {
+            const Position& at = held.at.feed;
+            const StoredPartition& stored = partitions()[partition];
+            const bool is_calm = !held.blocked && stored.careful == 0 && stored.trouble.attempts == 0;
+            if (group().change_stream || !is_calm || !at.complete || at.version < after || at.site != through.site)
+                continue;
+            held.at.advance({at.site, through.version, through.stamp, true, 0, 0, at.horizon});
+        }
     }
 
     /// Frees all its partitions for the others at once.
@@ -146,7 +176,44 @@ public:
         }
     }
 
-    void commit(const FencedWrite& write) { accept(stage(port_, write, write_call())); }
+    void commit(const FencedWrite& write) { accept(stage(port_, write, write_call(port_))); }
+
+    /// Fills in the plan that renews the lease or gives it up, and takes and releases what is wanted.
+    void plan_standing(Standing& standing, bool stay) {
+        const Rebalance& wanted = standing.wanted;
+        std::set<std::size_t> touched{wanted.take.begin(), wanted.take.end()};
+        for (const auto& [at, held] : held_) {
+            if (wanted.release.contains(at) || held.at != partitions()[at].checkpoint) touched.insert(at);
+        }
+        const Address definition = group_address(group().name);
+        Plan& plan = standing.plan;
+        plan = {.name = "rebalance", .ns = port_.ns, .locks = {{definition, LockMode::shared}, {group().member(id_)}}};
+        for (const std::string& id : wanted.dead) plan.locks.push_back({group().member(id)});
+        for (const std::size_t at : touched) plan.locks.push_back({group().partition(at)});
+        plan.decide = [this, &standing, stay, definition, touched](Draft& draft) {
+            const Slot& slot = draft.at(definition);
+            if (!slot.exists || StoredGroup::decode(group().name, slot.head.state).generation != group().generation) {
+                throw lost_partition(group().name);
+            }
+            standing.renewed_at = draft.now();
+            update_members(draft, standing.wanted, stay);
+            for (const std::size_t at : touched) standing.written[at] = update_partition(draft, standing.wanted, at);
+        };
+        joined_ = true;
+    }
+
+    void accept(Standing&& committed) {
+        renew_at_ = committed.renewed_at + (options_.lease / 3);
+        accept(std::move(committed.written));
+    }
+
+    /// A server ends a transaction that is idle past its call's deadline, so a paused member soon holds no lock.
+    [[nodiscard]] Call write_call(const AnyPort& via) const {
+        Call call = via.call();
+        const Duration bound = std::max<Duration>(options_.lease / 2, std::chrono::seconds{1});
+        if (!port_.core->traits.single_writer) call.deadline = std::min(call.deadline, deadline_after(bound));
+        return call;
+    }
 
 private:
     /// The token rules out a second commit of the same work, also by this member after an unknown outcome.
@@ -158,12 +225,15 @@ private:
         return group().generation.empty() ? std::nullopt : std::optional{group()};
     }
 
-    /// A server ends a transaction that is idle past its call's deadline, so a paused member soon holds no lock.
-    [[nodiscard]] Call write_call() const {
-        Call call = port_.call();
-        const Duration bound = std::max<Duration>(options_.lease / 2, std::chrono::seconds{1});
-        if (!port_.core->traits.single_writer) call.deadline = std::min(call.deadline, deadline_after(bound));
-        return call;
+    [[nodiscard]] double share_passed(Timestamp due, Duration period) const {
+        const Duration left = due - now();
+        return left <= Duration{0} ? 1 : 1 - (static_cast<double>(left.count()) / static_cast<double>(period.count()));
+    }
+
+    void synchronise(Timestamp time) {
+        synced_time_ = time;
+        synced_at_ = SteadyClock::now();
+        survey_at_ = time + options_.poll_interval;
     }
 
     void adopt(GroupView seen) {
@@ -180,29 +250,10 @@ private:
     }
 
     void rebalance(const Rebalance& wanted, bool stay) {
-        std::set<std::size_t> touched{wanted.take.begin(), wanted.take.end()};
-        for (const auto& [at, held] : held_) {
-            if (wanted.release.contains(at) || held.at != partitions()[at].checkpoint) touched.insert(at);
-        }
-        const Address definition = group_address(group().name);
-        Plan plan{.name = "rebalance", .locks = {{definition, LockMode::shared}, {group().member(id_)}}};
-        for (const std::string& id : wanted.dead) plan.locks.push_back({group().member(id)});
-        for (const std::size_t at : touched) plan.locks.push_back({group().partition(at)});
-        PartitionStates written;
-        Timestamp renewed_at{};
-        plan.decide = [&](Draft& draft) {
-            const Slot& slot = draft.at(definition);
-            if (!slot.exists || StoredGroup::decode(group().name, slot.head.state).generation != group().generation) {
-                throw lost_partition(group().name);
-            }
-            renewed_at = draft.now();
-            update_members(draft, wanted, stay);
-            for (const std::size_t at : touched) written[at] = update_partition(draft, wanted, at);
-        };
-        joined_ = true;
-        port_.commit(plan, write_call());
-        renew_at_ = renewed_at + (options_.lease / 3);
-        accept(std::move(written));
+        Standing standing{wanted};
+        plan_standing(standing, stay);
+        port_.commit(standing.plan, write_call(port_));
+        accept(std::move(standing));
     }
 
     void update_members(Draft& draft, const Rebalance& wanted, bool stay) const {
@@ -245,6 +296,8 @@ private:
     std::string id_ = to_hex(new_uuid().view());
     GroupView view_;
     std::map<std::size_t, Held> held_;
+    std::map<std::string, StoredMember> members_;
+    ChangeMark surveyed_;
     bool stale_ = true;
     bool joined_ = false;
     Timestamp renew_at_{};

@@ -23,6 +23,7 @@ inline ConsumerOptions checked(ConsumerOptions options, const Limits& limits) {
     require(options.lease >= 10ms && options.lease <= 24h, "lease must lie between 10 milliseconds and 24 hours");
     require_positive(options.poll_interval, "poll_interval");
     options.poll_interval = std::min(options.poll_interval, options.lease);
+    require_positive(options.transaction_time, "transaction_time");
     require(options.retry.attempts >= 1, "retry.attempts must be at least 1");
     require(options.retry.delay >= Duration{0} && options.retry.delay_max >= Duration{0} &&
                 options.retry.delay <= 24h * 365 && options.retry.delay_max <= 24h * 365,
@@ -58,24 +59,17 @@ public:
         }
     }
 
-    void run(const std::stop_token& stop) {
-        const std::unique_ptr<CommitWaiter> waiter = std::make_unique<detail::CommitWaiter>(port_);
-        try {
-            while (!stop.stop_requested()) {
-                waiter->arm(stop);
-                const StepResult done = step_through_outages(stop);
-                if (!done.more) waiter->sleep(deadline_after(done.next_step_in), stop);
-            }
-        } catch (const Error&) {
-            try_leave();
-            throw;
-        }
-        try_leave();
-    }
-
     void leave() { member_.leave(); }
 
-private:
+    [[nodiscard]] const AnyPort& port() const { return port_; }
+    [[nodiscard]] const ConsumerOptions& options() const { return options_; }
+    [[nodiscard]] Membership& member() { return member_; }
+
+    /// Whether one of its partitions waits for the time of an entry's next attempt.
+    [[nodiscard]] bool awaits_retry() {
+        return std::any_of(member_.held().begin(), member_.held().end(), [](auto& at) { return at.second.blocked; });
+    }
+
     /// The lease runs out by itself if the database cannot be told.
     void try_leave() noexcept {
         try {
@@ -98,6 +92,7 @@ private:
         }
     }
 
+private:
     bool work(Dispatcher& dispatcher) {
         member_.tend();
         const std::vector<StoredPartition>& partitions = member_.partitions();
@@ -114,6 +109,10 @@ private:
         if (cohort.empty()) return replayed;
         const std::size_t ready = cohort.size();
         const bool more = PageRound{member_, dispatcher, options_, read(cohort)}.run();
+        // What a transaction has no time for would be read again by the next.
+        const std::int64_t fitting =
+            dispatcher.ran_long() ? static_cast<std::int64_t>(dispatcher.handled()) : page_size_;
+        page_size_ = std::clamp<std::int64_t>(fitting * 2, 1, options_.batch_size);
         leaders_next_ = more && !leaders_next_;
         return more || replayed || cohort.size() < ready || replay_wanted().has_value();
     }
@@ -135,14 +134,14 @@ private:
     WorkPage read(Cohort& cohort) {
         const StoredGroup& group = member_.group();
         if (group.change_stream) {
-            return ShardSource{port_, group, member_.partitions(), cohort}.read(options_.batch_size, turn_++);
+            return ShardSource{port_, group, member_.partitions(), cohort}.read(page_size_, turn_++);
         }
         const auto order = [](const Cohort::value_type& at) { return feed_order(at.second->feed); };
         const auto [last, leader] = std::minmax_element(
             cohort.begin(), cohort.end(), [&](const auto& a, const auto& b) { return order(a) < order(b); });
         const Position from = (leaders_next_ ? leader : last)->second->feed;
         std::erase_if(cohort, [&](const Cohort::value_type& at) { return order(at) < feed_order(from); });
-        return read_feed_work(port_, group, cohort, from, options_.batch_size);
+        return read_feed_work(port_, group, cohort, from, page_size_);
     }
 
     [[nodiscard]] Duration time_to_next_duty() {
@@ -157,6 +156,7 @@ private:
     Handler handler_;
     ConsumerOptions options_;
     Membership member_;
+    std::int64_t page_size_ = options_.batch_size;
     bool leaders_next_ = false;
     std::size_t turn_ = 0;
     std::int64_t outages_ = 0;

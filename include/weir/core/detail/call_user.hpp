@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/core/error.hpp>
+#include <weir/core/detail/memory.hpp>
 
 namespace weir::detail {
 
@@ -16,6 +16,8 @@ decltype(auto) call_user(std::string_view what, Function&& function) {
         return std::forward<Function>(function)();
     } catch (const Error& error) {
         throw error.with(Disposition::not_committed);
+    } catch (const std::bad_alloc&) {
+        std::throw_with_nested(out_of_memory());
     } catch (...) {
         // The cause may quote a record, so it is nested and stays out of the message.
         std::throw_with_nested(Error{Errc::callback_failed, std::string{what} + " threw; the cause is nested"});

@@ -82,11 +82,36 @@ std::set<Uuid> erased_ids(const ErasureSearch<Backend>& search, const ListHeads:
     return ids;
 }
 
+/// Drops the receipts that the next of the target's erased entries lead to.
+template <class Backend>
+bool erase_linked_receipts(const ErasureSearch<Backend>& search) {
+    const std::optional<Head> head = search.target_head();
+    if (!head) return true;
+    const SeqRange erased = search.range();
+    std::int64_t& done = search.progress.cursor.seq;
+    done = std::max({done, erased.first - 1, head->floor - 1});
+    // Reads are short, because one entry may lead to the receipt of a thousand.
+    constexpr std::int64_t entries_max = 100;
+    for (int reads = 0; reads < 20 && done < erased.last && search.step.empty(); ++reads) {
+        const std::int64_t count = std::min({erased.last - done, search.step.room.rows, entries_max});
+        const EntryRange next{head->id, {done + 1, done + count}};
+        for (const auto& [entry_id, receipt] : search.port.perform(ReadReceipts{{&next, 1}, true}, search.call)) {
+            const std::vector<MemberReceipt> members = StoredReceipt::unpack(receipt.head.state).members;
+            const auto is_erased = [&id = entry_id](const MemberReceipt& member) { return member.id == id; };
+            if (std::any_of(members.begin(), members.end(), is_erased)) search.step.drop(receipt.address, receipt.head);
+        }
+        done = next.range.last;
+    }
+    return done >= erased.last;
+}
+
 /// A receipt holds the caller's idempotency key and a digest of what was written.
 template <class Backend>
 bool erase_receipts(const ErasureSearch<Backend>& search) {
     const bool everything = search.takes_everything();
     if (everything ? !takes_local_writes(search) : !search.has_target()) return true;
+    if (!everything && !search.port.head(unlinked_receipts_address(), search.call))
+        return erase_linked_receipts(search);
     const ListHeads::Result page = search.list(Space::receipt, std::nullopt);
     const std::set<Uuid> ids = everything ? std::set<Uuid>{} : erased_ids(search, page);
     return search.drop_listed(page, [&](const ListedHead& receipt) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/memory.hpp>
 #include <weir/feed/detail/filter.hpp>
 #include <weir/feed/feed.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
@@ -26,7 +27,8 @@ template <class Backend>
 FeedPage read_feed(const Port<Backend>& port, const FeedCursor& from, const FeedOptions& options, const Call& call) {
     const ScanOptions wanted{.page = port.page(options.limit, options.max_bytes),
                              .runs_max = port.limits().page_entries,
-                             .wants = [&](const FeedRun& run) { return passes(options.filter, run); }};
+                             .wants = [&](const FeedRun& run) { return passes(options.filter, run); },
+                             .kinds = options.filter.kinds};
     Scan scan = scan_feed(port, CursorGate::position(from), wanted, call);
     FeedPage page{.cursor = CursorGate::cursor(scan.end), .caught_up = scan.caught_up};
     page.changes.reserve(scan.items.size());
@@ -54,8 +56,10 @@ FeedPage read_feed(const Port<Backend>& port, const FeedCursor& from, const Feed
 }  // namespace detail
 
 template <class Backend>
-FeedPage Feed<Backend>::read(const FeedCursor& cursor, const FeedOptions& options) const {
+FeedPage Feed<Backend>::read(const FeedCursor& cursor, const FeedOptions& options) const try {
     return detail::read_feed(port_, cursor, options, port_.call());
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
@@ -70,7 +74,7 @@ PagedView<Change> Feed<Backend>::changes(FeedCursor cursor, FeedOptions options)
 
 template <class Backend>
 FeedCursor Feed<Backend>::oldest() const {
-    return detail::CursorGate::cursor(detail::oldest_position(detail::number_some(port_, port_.call())));
+    return detail::CursorGate::cursor(detail::oldest_position(detail::numbered_so_far(port_, port_.call())));
 }
 
 template <class Backend>
@@ -81,7 +85,8 @@ FeedCursor Feed<Backend>::now() const {
 template <class Backend>
 FeedCursor Feed<Backend>::after(std::int64_t version) const {
     const Call call = port_.call();
-    return detail::CursorGate::cursor(detail::position_after(port_, detail::number_all(port_, call), version, call));
+    return detail::CursorGate::cursor(
+        detail::position_after(port_, detail::number_all(port_, call, version), version, call));
 }
 
 }  // namespace weir

@@ -10,62 +10,64 @@
 
 #include <weir/core/detail/durations.hpp>
 #include <weir/feed/detail/feed.hpp>
+#include <weir/feed/detail/lookout.hpp>
 #include <weir/feed/follow.hpp>
+#include <weir/ledger/detail/bound_backend.hpp>
 
 namespace weir::detail {
 
+/// The lookout of a port's engine.
+template <class PortType>
+Lookout<PortType>& lookout_of(const PortType& port) {
+    return port.core->template part<Lookout<PortType>>(&EngineCore::lookout);
+}
+
 /// Sleeps until something may have been committed in a namespace. Call `arm`, then read, then `sleep`: a commit that
 /// the read missed ends the sleep. For one thread at a time.
+template <class Backend>
 class CommitWaiter {
 public:
-    template <class Backend>
-    explicit CommitWaiter(const Port<Backend>& port)
-        : await_{[port](std::optional<std::uint64_t> seen, const Call& call) {
-              return port.backend->perform(AwaitCommit{port.ns, seen}, call);
-          }},
-          timeout_{port.timeout},
-          scope_stop_{port.stop},
-          subscription_{port.ns, [this] { ring(); }} {
+    /// Without an interest, it is woken for any commit that is heard of, and the caller polls for the others.
+    explicit CommitWaiter(const Port<Backend>& port, std::optional<Interest> interest = {},
+                          Duration poll_interval = Duration::max())
+        : port_{port.erased()},
+          polls_{!interest},
+          watch_{lookout_of(port_), sleeper_, port.ns, poll_interval, std::move(interest)} {
         require(!port.lent, "a call cannot wait for other commits inside a transaction");
     }
 
-    void arm(const std::stop_token& stop) {
-        if (!seen_) seen_ = await_(std::nullopt, {deadline_after(timeout_), stop});
-        const std::lock_guard lock{mutex_};
-        if (bell_.stop_requested()) bell_ = {};
-    }
+    void arm(const std::stop_token& stop) { watch_.arm(port_, stop); }
 
     /// Throws `cancelled` when the scope's own token was triggered.
     void sleep(SteadyClock::time_point until, const std::stop_token& stop) {
-        const std::stop_callback on_stop{stop, [this] { ring(); }};
-        const std::stop_callback on_scope_stop{scope_stop_, [this] { ring(); }};
-        seen_ = await_(seen_, {until, bell_.get_token()});
-        if (scope_stop_.stop_requested()) throw Error{Errc::cancelled, "stopped while waiting for a commit"};
+        std::stop_source either;
+        const auto pass_on = [&] { either.request_stop(); };
+        const std::stop_callback on_stop{stop, pass_on};
+        const std::stop_callback on_scope_stop{port_.stop, pass_on};
+        lookout_of(port_).sleep(port_, sleeper_, until, either.get_token());
+        if (port_.stop.stop_requested()) throw Error{Errc::cancelled, "stopped while waiting for a commit"};
     }
+
+    [[nodiscard]] bool must_poll() const { return polls_; }
 
     /// How long the database may keep failing before a follower gives up.
-    [[nodiscard]] Duration patience() const { return timeout_; }
+    [[nodiscard]] Duration patience() const { return port_.timeout; }
 
 private:
-    void ring() {
-        const std::lock_guard lock{mutex_};
-        bell_.request_stop();
-    }
+    using Erased = decltype(std::declval<Port<Backend>>().erased());
 
-    std::function<std::uint64_t(std::optional<std::uint64_t>, const Call&)> await_;
-    Duration timeout_;
-    std::stop_token scope_stop_;
-    std::optional<std::uint64_t> seen_;
-    std::mutex mutex_;
-    std::stop_source bell_;
-    CommitSubscription subscription_;  // last, so that it ends before what it rings
+    Erased port_;
+    bool polls_;
+    typename Lookout<Erased>::Sleeper sleeper_;
+    typename Lookout<Erased>::Watch watch_;
 };
 
 /// The pause before a follower tries again after a failure that may pass.
 inline constexpr Duration reconnect_pause = std::chrono::milliseconds{100};
 
 /// Looks, and sleeps between looks, until something is found (true) or the wait is over (false).
-inline bool wait_until_found(CommitWaiter& waiter, const WaitOptions& wait, const std::function<Look()>& look) {
+template <class Backend>
+bool wait_until_found(CommitWaiter<Backend>& waiter, const WaitOptions& wait, const std::function<Look()>& look) {
     require_positive(wait.poll_interval, "poll_interval");
     require_no_overflow(wait.timeout, "the wait's timeout");
     const Call whole{deadline_after(wait.timeout), wait.stop};
@@ -73,14 +75,14 @@ inline bool wait_until_found(CommitWaiter& waiter, const WaitOptions& wait, cons
     while (!wait.stop.stop_requested()) {
         waiter.arm(wait.stop);
         Look seen = Look::nothing;
-        Duration pause = wait.poll_interval;
+        Duration pause = waiter.must_poll() ? wait.poll_interval : Duration::max();
         try {
             seen = look();
             give_up_at = SteadyClock::time_point::max();
         } catch (const Error& error) {
             give_up_at = std::min({give_up_at, whole.deadline, deadline_after(waiter.patience())});
             if (!error.retryable() || SteadyClock::now() >= give_up_at) throw;
-            pause = std::min(pause, reconnect_pause);
+            pause = std::min(wait.poll_interval, reconnect_pause);
         }
         if (seen == Look::found) return true;
         if (whole.over()) break;
@@ -90,8 +92,10 @@ inline bool wait_until_found(CommitWaiter& waiter, const WaitOptions& wait, cons
 }
 
 template <class Backend>
-bool look_until_found(const Port<Backend>& port, const WaitOptions& wait, const std::function<Look()>& look) {
-    CommitWaiter waiter{port};
+bool look_until_found(const Port<Backend>& port, const WaitOptions& wait, const Interest& interest,
+                      const std::function<Look()>& look) {
+    require_positive(wait.poll_interval, "poll_interval");
+    CommitWaiter waiter{port, interest, wait.poll_interval};
     return wait_until_found(waiter, wait, look);
 }
 

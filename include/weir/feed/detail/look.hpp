@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
+#include <weir/feed/change.hpp>
 #include <weir/feed/wait_options.hpp>
 #include <weir/ledger/detail/port.hpp>
 
@@ -11,8 +13,18 @@ namespace weir::detail {
 /// What one look at the database found.
 enum class Look : std::uint8_t { found, nothing, look_again };
 
-/// Looks, and sleeps until the next commit between looks, until something is found (true) or the wait is over (false).
+/// The changes of the feed that a waiting call wants to be woken for.
+struct Interest {
+    FeedFilter filter{};
+    std::function<bool(std::string_view name)> takes{};  ///< Narrows it to some streams or keys.
+};
+
+/// For a reader of a change stream: its records are written together with items, and its shards with their table.
+inline FeedFilter table_changes() { return {.types = {ChangeType::table, ChangeType::item}}; }
+
+/// Looks, and between looks sleeps until a commit of interest, until something is found (true) or the wait is over.
 template <class Backend>
-bool look_until_found(const Port<Backend>& port, const WaitOptions& wait, const std::function<Look()>& look);
+bool look_until_found(const Port<Backend>& port, const WaitOptions& wait, const Interest& interest,
+                      const std::function<Look()>& look);
 
 }  // namespace weir::detail

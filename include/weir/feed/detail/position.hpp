@@ -9,8 +9,14 @@
 
 namespace weir::detail {
 
-/// The pending commits that one pass numbers.
+/// About so many rows of the feed are written by one pass of numbering.
 inline constexpr std::size_t numbering_pass = 2'000;
+
+/// Where the feed ends, whatever waits for its version.
+template <class Backend>
+FeedState numbered_so_far(const Port<Backend>& port, const Call& call) {
+    return port.perform(NumberFeed{port.ns, 0}, call);
+}
 
 /// Where the feed ends, after one bounded pass of numbering.
 template <class Backend>
@@ -18,12 +24,12 @@ FeedState number_some(const Port<Backend>& port, const Call& call) {
     return port.perform(NumberFeed{port.ns, numbering_pass}, call);
 }
 
-/// Where the feed ends, once all that was pending at the call has its version.
+/// Where the feed ends, once all that was pending at the call has its version, or version `enough` exists.
 template <class Backend>
-FeedState number_all(const Port<Backend>& port, const Call& call) {
+FeedState number_all(const Port<Backend>& port, const Call& call, std::int64_t enough = seq_max) {
     for (;;) {
         FeedState state = number_some(port, call);
-        if (state.drained) return state;
+        if (state.drained || state.version >= enough) return state;
         if (call.over()) throw call.gave_up(Errc::timeout, "the feed to be numbered");
     }
 }

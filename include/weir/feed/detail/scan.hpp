@@ -20,6 +20,7 @@ struct ScanOptions {
     std::int64_t until = seq_max;   ///< The last version to read.
     /// Says which runs to fetch; all, when empty. It also sees runs of `Space::forgotten`, which stand for a prefix.
     std::function<bool(const FeedRun&)> wants{};
+    std::span<const std::string> kinds{};  ///< If given, a stream's entries of other kinds come without their bytes.
     bool with_vectors = false;
 };
 
@@ -153,11 +154,11 @@ ReadRanges::Result fetch_stretches(const Port<Backend>& port, const std::vector<
     std::size_t bytes = 0;
     for (const auto& [run, range, fate, ends_version] : stretches) {
         if (fate != ScanPlanner::Fate::fetch) continue;
-        ranges.push_back({run->head.id, range});
+        ranges.push_back({run->head.id, range, !options.kinds.empty() && run->address.space == Space::stream});
         bytes += static_cast<std::size_t>(range.last - range.first + 1) * static_cast<std::size_t>(run->head.largest);
     }
     if (ranges.empty()) return {};
-    return port.perform(ReadRanges{ranges, options.page, options.with_vectors, bytes}, call);
+    return port.perform(ReadRanges{ranges, options.page, options.with_vectors, bytes, options.kinds}, call);
 }
 
 inline Position position_at(const Position& start, const ScanPlanner::Stretch& stretch, std::int64_t seq) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <weir/core/detail/durations.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/basic_scope.hpp>
 #include <weir/ledger/detail/annotations.hpp>
 #include <weir/ledger/detail/batch.hpp>
@@ -43,37 +44,49 @@ PagedView<StreamInfo> BasicScope<Backend>::streams(ListOptions options) const {
 
 template <class Backend>
 DocumentReceipt BasicScope<Backend>::create(std::string_view kind, std::string_view key, const Json& doc,
-                                            const WriteOptions& options) const {
+                                            const WriteOptions& options) const try {
     return write("create",
                  std::make_shared<detail::DocumentMember>(kind, key, doc, std::nullopt, options, port_.limits()));
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
 DocumentReceipt BasicScope<Backend>::update(std::string_view kind, std::string_view key, const Json& doc,
-                                            std::int64_t expected_version, const WriteOptions& options) const {
+                                            std::int64_t expected_version, const WriteOptions& options) const try {
     return write("update",
                  std::make_shared<detail::DocumentMember>(kind, key, doc, expected_version, options, port_.limits()));
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
 DocumentReceipt BasicScope<Backend>::remove(std::string_view kind, std::string_view key,
-                                            const RemoveOptions& options) const {
+                                            const RemoveOptions& options) const try {
     return write("remove", std::make_shared<detail::RemoveMember>(kind, key, options));
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
-std::optional<Document> BasicScope<Backend>::get(std::string_view kind, std::string_view key) const {
+std::optional<Document> BasicScope<Backend>::get(std::string_view kind, std::string_view key) const try {
     return detail::get_document(port_, kind, key);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
-std::optional<Document> BasicScope<Backend>::find(std::string_view key) const {
+std::optional<Document> BasicScope<Backend>::find(std::string_view key) const try {
     return detail::find_document(port_, key);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
-DocumentList BasicScope<Backend>::list_documents(std::string_view kind, const ListOptions& options) const {
+DocumentList BasicScope<Backend>::list_documents(std::string_view kind, const ListOptions& options) const try {
     return detail::list_documents(port_, kind, options);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
@@ -108,20 +121,24 @@ Annotation BasicScope<Backend>::annotation(std::string_view stream, std::int64_t
 
 template <class Backend>
 std::int64_t BasicScope<Backend>::annotate(std::string_view stream, std::int64_t seq, const Json& value,
-                                           std::int64_t expected_version) const {
+                                           std::int64_t expected_version) const try {
     return detail::write_annotation(port_, stream, seq, value, expected_version);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory(Disposition::unknown);
 }
 
 template <class Backend>
 std::vector<Match> BasicScope<Backend>::similar(std::span<const float> vector, std::size_t k,
-                                                const SimilarOptions& options) const {
+                                                const SimilarOptions& options) const try {
     return detail::find_similar(port_, vector, k, options);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
 BatchReceipt BasicScope<Backend>::append_encoded(std::string_view stream, std::size_t count,
                                                  const std::function<Encoded(std::size_t)>& encode,
-                                                 const AppendOptions& options) const {
+                                                 const AppendOptions& options) const try {
     port_.require_writable();
     detail::require_within(count, port_.limits().batch_members, "records in one call");
     if (options.idempotency_key) detail::validate_name(*options.idempotency_key, "idempotency key");
@@ -133,17 +150,23 @@ BatchReceipt BasicScope<Backend>::append_encoded(std::string_view stream, std::s
                                          .members = {std::move(member)},
                                          .idempotency_key = options.idempotency_key,
                                          .is_batch = false});
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
-detail::StoredPage BasicScope<Backend>::read_stored(std::string_view stream, const ReadOptions& options) const {
+detail::StoredPage BasicScope<Backend>::read_stored(std::string_view stream, const ReadOptions& options) const try {
     return detail::read_stream(port_, stream, options);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>
 detail::StoredPage BasicScope<Backend>::read_stored_backwards(std::string_view stream,
-                                                              const ReadBackwardsOptions& options) const {
+                                                              const ReadBackwardsOptions& options) const try {
     return detail::read_stream_backwards(port_, stream, options);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 template <class Backend>

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weir/core/detail/linkage.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/batch.hpp>
 #include <weir/ledger/detail/append_member.hpp>
 #include <weir/ledger/detail/document_member.hpp>
@@ -17,17 +18,21 @@
 namespace weir::detail {
 
 WEIR_INLINE void BatchParts::append(std::string_view stream, const std::function<Encoded()>& encode,
-                                    const AppendOptions& options, const Limits& limits) {
+                                    const AppendOptions& options, const Limits& limits) try {
     require(!options.idempotency_key, "give the idempotency key to the batch, not to a member");
     auto member = std::make_shared<AppendMember>(stream, options, limits);
     member->add(call_user("the codec", encode), limits);
     add(std::move(member), limits);
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 WEIR_INLINE void BatchParts::write(std::string_view kind, std::string_view key, const Json& doc,
                                    std::optional<std::int64_t> expected_version, const WriteOptions& options,
-                                   const Limits& limits) {
+                                   const Limits& limits) try {
     add(std::make_shared<DocumentMember>(kind, key, doc, expected_version, options, limits), limits);
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 WEIR_INLINE void BatchParts::remove(std::string_view kind, std::string_view key, const RemoveOptions& options,
@@ -35,12 +40,14 @@ WEIR_INLINE void BatchParts::remove(std::string_view kind, std::string_view key,
     add(std::make_shared<RemoveMember>(kind, key, options), limits);
 }
 
-WEIR_INLINE void BatchParts::add(std::shared_ptr<Member> write, const Limits& limits) {
+WEIR_INLINE void BatchParts::add(std::shared_ptr<Member> write, const Limits& limits) try {
     require(write != nullptr, "the batch member was moved from");
     require_within(members.size() + 1, limits.batch_members, "members in a batch");
     require_within(bytes + write->bytes(), limits.batch_bytes, "bytes in one call");
     bytes += write->bytes();
     members.push_back(std::move(write));
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 inline Request request_of(const BatchParts& parts) {
@@ -51,13 +58,17 @@ inline Request request_of(const BatchParts& parts) {
 }
 
 template <class Backend>
-BatchReceipt commit_whole(const Port<Backend>& port, const BatchParts& parts) {
+BatchReceipt commit_whole(const Port<Backend>& port, const BatchParts& parts) try {
     return commit_atomic(port, request_of(parts));
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 template <class Backend>
-std::vector<Outcome<MemberReceipt>> commit_apart(const Port<Backend>& port, const BatchParts& parts) {
+std::vector<Outcome<MemberReceipt>> commit_apart(const Port<Backend>& port, const BatchParts& parts) try {
     return commit_each(port, request_of(parts));
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 }  // namespace weir::detail

@@ -55,15 +55,31 @@ struct EngineCore {
                           .lock_wait = options.group_lock_wait},
                .traits = traits,
                .calls_max = options.group_calls_max,
-               .bytes_max = options.group_bytes_max}} {}
+               .bytes_max = options.group_bytes_max}},
+          loans{traits.single_writer ? 1 : traits.connections / 2} {
+        static_cast<void>(out_of_memory());
+    }
+
+    /// What only some uses share, such as the lookout of the calls that wait. It is made when it is first needed.
+    template <class Part>
+    Part& part(std::shared_ptr<void> EngineCore::* place) {
+        const std::lock_guard lock{parts_mutex_};
+        if (this->*place == nullptr) this->*place = std::make_shared<Part>();
+        return *static_cast<Part*>((this->*place).get());
+    }
 
     const EngineOptions options;
     const ClockReader clock;
     const Rules rules;
     const BackendTraits traits;
     GroupCommitter committer;
+    Turnstile loans;  ///< The transactions that the engine lends out never take all of its connections.
+    std::shared_ptr<void> lookout;
+    std::shared_ptr<void> roster;
 
 private:
+    std::mutex parts_mutex_;
+
     /// A store's own way of appending mirrors DenseAllocator, and no other.
     template <class Backend>
     static BackendTraits traits_of(const Backend& backend) {

@@ -1,48 +1,27 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
 #include <condition_variable>
-#include <deque>
+#include <exception>
 #include <functional>
-#include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
+#include <thread>
 #include <utility>
 #include <vector>
 
 #include <weir/core/detail/deadline.hpp>
+#include <weir/core/detail/memory.hpp>
+#include <weir/ledger/detail/held_heads.hpp>
+#include <weir/ledger/detail/turnstile.hpp>
 #include <weir/storage/backend.hpp>
 
 namespace weir::detail {
-
-/// Lets a bounded number of callers through at a time, first come, first served.
-class Turnstile {
-public:
-    explicit Turnstile(std::size_t places) : places_{std::max<std::size_t>(places, 1)} {}
-
-    /// Runs `work` once there is a place. Does nothing if the call is over first.
-    template <class Work>
-    void pass(const Call& call, Work&& work) {
-        std::unique_lock lock{mutex_};
-        const auto me = line_.insert(line_.end(), '\0');
-        const auto is_my_turn = [&] { return static_cast<std::size_t>(std::distance(line_.begin(), me)) < places_; };
-        if (moved_.wait_until(lock, call.stop, call.deadline, is_my_turn)) {
-            lock.unlock();
-            std::forward<Work>(work)();
-            lock.lock();
-        }
-        line_.erase(me);
-        moved_.notify_all();
-    }
-
-private:
-    std::size_t places_;
-    std::mutex mutex_;
-    std::condition_variable_any moved_;
-    std::list<char> line_;
-};
 
 /// Commits concurrent plans together. A waiting caller becomes the leader and commits what is queued: no timer, no
 /// thread.
@@ -56,27 +35,35 @@ public:
         std::size_t bytes_max = 0;
     };
 
-    // Half of the connections at most wait for locks, so that a held stream cannot starve the rest of the engine.
+    // Calls that wait for locks take a quarter of the connections at most, so that they cannot starve the others.
     explicit GroupCommitter(Settings settings)
-        : settings_{std::move(settings)}, waiting_room_{settings_.traits.connections / 2} {}
+        : settings_{std::move(settings)},
+          retry_room_{settings_.traits.connections / 2},
+          waiting_room_{settings_.traits.connections / 4} {}
 
     /// Commits the plan or throws. `group_size` gets the number of calls in its transaction.
     void commit(Plan& plan, const Call& call, std::size_t& group_size) {
         if (call.over()) throw call.gave_up(Errc::timeout, "the write to start");
         Waiter me{.plan = &plan, .call = &call};
-        if (call.loan != nullptr) {
-            wait_lent(me);
-        } else {
-            if (plan.solo && !settings_.traits.single_writer) {
-                me.next = Step::try_alone;
-            } else {
-                join_group(me);
-            }
-            if (me.next == Step::try_alone) attempt_alone(me, settings_.commit.lock_wait, true);
-            if (me.next == Step::wait_alone) wait_alone(me);
-        }
+        if (call.loan != nullptr) wait_lent(me);
+        while (call.loan == nullptr && me.next != Step::done) take_step(me);
         group_size = me.group_size;
         if (me.error) throw Error{*me.error};
+    }
+
+    /// Where there is one writer: runs work that takes the write lock, in its turn among the commits.
+    void take_turn(const Call& call, const std::function<void()>& work) {
+        Plan alone{.solo = true};
+        Waiter me{.plan = &alone, .call = &call, .work = &work};
+        join_group(lanes_[0], me);
+        if (me.thrown) std::rethrow_exception(me.thrown);
+        if (me.error) throw Error{*me.error};
+    }
+
+    /// Where there is one writer: whether a commit waits for its turn.
+    [[nodiscard]] bool has_queue() {
+        const std::lock_guard lock{lanes_[0].mutex};
+        return !lanes_[0].queue.empty();
     }
 
 private:
@@ -85,68 +72,125 @@ private:
     struct Waiter {
         Plan* plan = nullptr;
         const Call* call = nullptr;
-        Step next = Step::queue;  // written by the leader while `in_flight`
+        const std::function<void()>* work = nullptr;  // in place of the plan
+        Step next = Step::queue;                      // written by the leader while `in_flight`
         bool in_flight = false;
         bool passed_over = false;  // a group formed without it
         std::size_t group_size = 1;
         std::optional<Error> error{};
+        std::exception_ptr thrown{};
     };
 
-    void join_group(Waiter& me) {
+    /// The calls that take turns with one leader.
+    struct Lane {
+        std::mutex mutex;
+        std::condition_variable moved;
+        std::vector<Waiter*> queue;
+        std::vector<Waiter*> group;       // in flight
+        std::vector<Waiter*> next_group;  // empty, with room
+        bool has_leader = false;
+    };
+
+    /// Where writers run side by side, calls from this size on have a lane of their own, so no small one waits for
+    /// them.
+    static constexpr std::size_t large_call_bytes = std::size_t{64} << 10U;
+    /// A call that is blocked gives its connection back this often.
+    static constexpr std::chrono::milliseconds wait_slice{200};
+
+    void take_step(Waiter& me) {
+        const bool side_by_side = !settings_.traits.single_writer;
+        if (const std::shared_ptr<HeldHeads::Held> held = held_heads_.find(*me.plan)) {
+            wait_behind(*held, me);
+        } else if (me.next == Step::wait_alone) {
+            wait_a_slice(me);
+        } else if (me.next == Step::try_alone) {
+            // Of a group that broke up, the first to find the cause spares the others that trouble.
+            const Turnstile::Place place{retry_room_, *me.call};
+            if (!place || held_heads_.find(*me.plan) == nullptr) attempt_alone(me, settings_.commit.lock_wait, true);
+        } else if (me.plan->solo && side_by_side) {
+            attempt_alone(me, settings_.commit.lock_wait, true);
+        } else {
+            join_group(lanes_[side_by_side && me.plan->bytes >= large_call_bytes ? 1 : 0], me);
+        }
+    }
+
+    void join_group(Lane& lane, Waiter& me) {
         const std::stop_callback on_stop{me.call->stop, [&] {
-                                             const std::lock_guard lock{mutex_};
-                                             moved_.notify_all();
+                                             const std::lock_guard lock{lane.mutex};
+                                             lane.moved.notify_all();
                                          }};
-        std::unique_lock lock{mutex_};
-        queue_.push_back(&me);
+        std::unique_lock lock{lane.mutex};
+        // Nothing may fail for lack of memory once the queue points here, so it has room for all who may come back.
+        const std::size_t room = std::bit_ceil(lane.queue.size() + lane.group.size() + 1);
+        lane.queue.reserve(room);
+        lane.next_group.reserve(room);
+        lane.queue.push_back(&me);
         while (me.in_flight || me.next == Step::queue) {
             if (me.in_flight) {
-                moved_.wait(lock);
+                lane.moved.wait(lock);
             } else if (me.call->over()) {
-                std::erase(queue_, &me);
-                me.error = me.call->gave_up(Errc::busy, "the database's write lock");
+                std::erase(lane.queue, &me);
+                if (!lane.has_leader) lane.moved.notify_all();
+                const bool is_lock = settings_.traits.single_writer;
+                me.error = me.call->gave_up(Errc::busy, is_lock ? "the database's write lock" : "its turn to commit");
                 me.next = Step::done;
-                if (!has_leader_) moved_.notify_all();
-            } else if (may_lead(me)) {
-                lead(me, lock);
+            } else if (may_lead(lane, me)) {
+                lead(lane, me, lock);
             } else {
-                moved_.wait_until(lock, me.call->deadline);
+                lane.moved.wait_until(lock, me.call->deadline);
             }
         }
     }
 
     /// Whoever is awake leads, unless a call that could not join the last group is waiting for its turn.
-    [[nodiscard]] bool may_lead(const Waiter& me) const {
-        return !has_leader_ && (queue_.front() == &me || !queue_.front()->passed_over);
+    [[nodiscard]] static bool may_lead(const Lane& lane, const Waiter& me) {
+        return !lane.has_leader && (lane.queue.front() == &me || !lane.queue.front()->passed_over);
     }
 
-    void lead(Waiter& me, std::unique_lock<std::mutex>& lock) {
-        const std::vector<Waiter*> group = take_group(me);
-        has_leader_ = true;
+    void lead(Lane& lane, Waiter& me, std::unique_lock<std::mutex>& lock) {
+        take_group(lane, me);
+        const std::vector<Waiter*>& group = lane.group;
+        lane.has_leader = true;
         lock.unlock();
         Call call{.deadline = me.call->deadline, .stop = group.size() == 1 ? me.call->stop : std::stop_token{}};
         for (const Waiter* member : group) call.deadline = std::min(call.deadline, member->call->deadline);
-        attempt(group, call, settings_.commit.lock_wait, true);
+        if (me.work == nullptr) {
+            attempt(group, call, settings_.commit.lock_wait, true);
+        } else {
+            run_work(me);
+        }
         lock.lock();
-        has_leader_ = false;
+        lane.has_leader = false;
+        for (Waiter* other : lane.queue) other->passed_over = other->passed_over || me.work != nullptr;
         for (Waiter* member : group) {
             member->in_flight = member->passed_over = false;
-            if (member->next == Step::queue) queue_.push_back(member);
+            if (member->next == Step::queue) lane.queue.push_back(member);
         }
+        lane.group.clear();
         // One wake-up for all, and outside the lock, on which each would only go back to sleep.
         lock.unlock();
-        moved_.notify_all();
+        lane.moved.notify_all();
         lock.lock();
     }
 
+    static void run_work(Waiter& me) noexcept {
+        try {
+            (*me.work)();
+        } catch (...) {
+            me.thrown = std::current_exception();
+        }
+        me.next = Step::done;
+    }
+
     /// A group's work ends at its earliest deadline, so only calls with about the leader's deadline join it.
-    std::vector<Waiter*> take_group(Waiter& leader) {
+    void take_group(Lane& lane, Waiter& leader) const {
         const Duration slack = leader.call->remaining() / 4;
-        std::vector<Waiter*> group{&leader};
-        group.reserve(queue_.size());
+        std::vector<Waiter*>& group = lane.group;
+        if (group.capacity() < lane.next_group.capacity()) group.swap(lane.next_group);
+        group.push_back(&leader);
         std::size_t bytes = leader.plan->bytes;
         leader.in_flight = true;
-        for (Waiter* other : queue_) {
+        for (Waiter* other : lane.queue) {
             if (leader.plan->solo || group.size() >= settings_.calls_max) break;
             if (other == &leader || other->plan->solo || bytes + other->plan->bytes > settings_.bytes_max) continue;
             if (std::chrono::abs(other->call->deadline - leader.call->deadline) > slack || other->call->over())
@@ -155,19 +199,20 @@ private:
             other->in_flight = true;
             group.push_back(other);
         }
-        std::erase_if(queue_, [](const Waiter* waiter) { return waiter->in_flight; });
-        for (Waiter* left : queue_) left->passed_over = true;
-        return group;
+        std::erase_if(lane.queue, [](const Waiter* waiter) { return waiter->in_flight; });
+        for (Waiter* left : lane.queue) left->passed_over = true;
     }
 
     /// One transaction for the group, which tells each member its next step.
-    void attempt(const std::vector<Waiter*>& group, const Call& call, Duration lock_wait, bool try_plain) noexcept {
+    void attempt(const std::vector<Waiter*>& group, const Call& call, Duration lock_wait, bool try_plain,
+                 std::optional<Address>* blocker = nullptr) noexcept {
         try {
             std::vector<Plan*> plans;
             plans.reserve(group.size());
             for (const Waiter* member : group) plans.push_back(member->plan);
             Commit commit = settings_.commit;
             commit.plans = plans;
+            commit.blocker = blocker;
             commit.lock_wait = std::min(lock_wait, call.remaining() * 3 / 4);
             commit.allow_plain = try_plain && settings_.traits.plain_appends && !*commit.clock &&
                                  std::all_of(plans.begin(), plans.end(), [](const Plan* plan) { return plan->plain; });
@@ -182,6 +227,8 @@ private:
             if (!left_over.empty()) attempt(left_over, call, lock_wait, false);
         } catch (const Error& error) {
             fail(group, error);
+        } catch (const std::bad_alloc&) {
+            fail(group, out_of_memory(Disposition::unknown));
         } catch (...) {
             fail(group, Error{Errc::storage, "the backend failed without saying how", {}, Disposition::unknown});
         }
@@ -205,24 +252,44 @@ private:
         }
     }
 
-    void attempt_alone(Waiter& me, Duration lock_wait, bool try_plain) {
+    /// Gives the head that was held by another transaction, if that is why it failed and it is known.
+    std::optional<Address> attempt_alone(Waiter& me, Duration lock_wait, bool try_plain) {
+        constexpr std::size_t few_locks = 8;
+        std::optional<Address> blocker;
         if (me.call->over()) {
             me.error = me.call->gave_up(Errc::busy, "a lock");
             me.next = Step::done;
-            return;
+            return blocker;
         }
-        attempt({&me}, *me.call, lock_wait, try_plain);
+        // Naming it costs a statement for each lock, so a large call does that only once it is known to be blocked.
+        const bool may_name = me.call->loan == nullptr && !settings_.traits.single_writer;
+        const bool names = may_name && (!try_plain || (!me.plan->solo && me.plan->locks.size() <= few_locks));
+        attempt({&me}, *me.call, lock_wait, try_plain && !names, names ? &blocker : nullptr);
         if (me.next != Step::done) me.next = Step::wait_alone;
+        if (blocker) held_heads_.note(me.plan->ns, *blocker);
+        return blocker;
     }
 
-    /// Waits in slices and gives the connection back between them. The full plan sends its COMMIT only once it
-    /// has the locks, so a call that gives up here has proof that it wrote nothing.
-    void wait_alone(Waiter& me) {
-        constexpr std::chrono::milliseconds slice{200};
-        while (me.next != Step::done) {
-            waiting_room_.pass(*me.call, [&] { attempt_alone(me, slice, false); });
-            if (me.next != Step::done && me.call->over()) attempt_alone(me, slice, false);
+    /// The full plan sends its COMMIT only once it has the locks, so a call that gives up has proof that it wrote
+    /// nothing.
+    std::optional<Address> wait_a_slice(Waiter& me) {
+        const Turnstile::Place place{waiting_room_, *me.call};
+        return attempt_alone(me, wait_slice, false);
+    }
+
+    void wait_behind(HeldHeads::Held& held, Waiter& me) {
+        const Turnstile::Place place{held.line, *me.call};
+        if (place && held.freed) {
+            me.next = Step::queue;
+            return;
         }
+        if (place) {
+            // Callers whose time is nearly up would try, and fail, without a pause.
+            const auto next_try = std::min(held.tried_at + (wait_slice / 8), me.call->deadline);
+            std::this_thread::sleep_until(next_try);
+            held.tried_at = SteadyClock::now();
+        }
+        if (wait_a_slice(me) != held.address && !me.call->over()) held.freed = true;
     }
 
     /// The slices outlast the server's deadlock detection. A deadlock is the caller's to retry, as a whole.
@@ -234,11 +301,10 @@ private:
     }
 
     Settings settings_;
+    HeldHeads held_heads_;
+    Turnstile retry_room_;
     Turnstile waiting_room_;
-    std::mutex mutex_;
-    std::condition_variable moved_;
-    std::deque<Waiter*> queue_;
-    bool has_leader_ = false;
+    std::array<Lane, 2> lanes_;
 };
 
 }  // namespace weir::detail

@@ -21,6 +21,13 @@ struct Effect;
 struct EngineCore;
 struct LentState;
 
+/// The bounds of a transaction that the engine lends out. Zero is none.
+struct LoanTerms {
+    Duration idle_timeout{};
+    Duration time_limit{};
+    const Call* patience = nullptr;  ///< How long to wait for a turn. Without it, as long as any call.
+};
+
 /// The one way from a use to storage: a namespace of an engine, with a handle's bounds and rights. Cheap to copy.
 /// port_calls.hpp, port_loans.hpp and bound_backend.hpp define its functions.
 template <class Backend>
@@ -80,7 +87,10 @@ struct Port {
     /// Commits the backend's `Transaction`, then runs the effects of the writes that it still held.
     void commit_lent(void* transaction) const;
     /// Runs `body(inner)` in one transaction on a connection of the engine. What it throws rolls all back.
-    void transact(const std::function<void(const Port&)>& body, Duration idle_timeout = {}) const;
+    /// False if the terms' patience ended before its turn came.
+    bool transact(const std::function<void(const Port&)>& body, const LoanTerms& terms = {}) const;
+    /// Whether another call waits for a transaction of `transact` to end.
+    [[nodiscard]] bool is_awaited() const;
     /// The same, and again after a rollback that is proved and whose cause passes by itself.
     void transact_until_done(const std::function<void(const Port&)>& body) const;
 };
@@ -92,8 +102,8 @@ using AnyPort = Port<BoundBackend>;
 class BoundBackend {
 public:
     struct Options {};
-    using Bound =
-        Operations<ReadEntries, ReadNewest, ListHeads, ReadClock, NumberFeed, ReadRuns, ReadRanges, AwaitCommit>;
+    using Bound = Operations<ReadEntries, ReadNewest, ListHeads, ReadClock, NumberFeed, ReadRuns, ReadRanges,
+                             AwaitCommit, SurveyFeeds, SurveyHeads, Commit>;
 
     template <class Backend>
     explicit BoundBackend(std::shared_ptr<Backend> backend);

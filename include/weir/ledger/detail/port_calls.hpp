@@ -74,6 +74,18 @@ auto observed(const EngineOptions& options, OperationReport& report, Work&& work
     }
 }
 
+/// What the body of a Transact throws is the user's own, and is passed on as it is.
+template <class Backend, class Operation>
+typename Operation::Result perform_on(Backend& backend, const Operation& operation, const Call& call) {
+    try {
+        return backend.perform(operation, call);
+    } catch (const std::bad_alloc&) {
+        if (std::same_as<Operation, Transact>) throw;
+        const bool commits = std::same_as<Operation, Commit> || std::same_as<Operation, CommitLoan>;
+        throw out_of_memory(commits ? Disposition::unknown : Disposition::not_committed);
+    }
+}
+
 inline void run_effects(const EngineOptions& options, const std::vector<Effect>& effects) {
     for (const Effect& effect : effects) {
         try {
@@ -137,10 +149,10 @@ typename Operation::Result Port<Backend>::perform(const Operation& operation, co
         return {};
     } else {
         if (core->traits.connections == 1) refuse_reentry(*core, lent != nullptr);
-        if (!options().observer) return backend->perform(operation, bounds);
+        if (!options().observer) return perform_on(*backend, operation, bounds);
         OperationReport report{.name = Operation::name};
         return observed(options(), report, [&] {
-            typename Operation::Result result = backend->perform(operation, bounds);
+            typename Operation::Result result = perform_on(*backend, operation, bounds);
             report.bytes = bytes_read(result);
             return result;
         });

@@ -83,7 +83,7 @@ void Port<Backend>::commit_lent(void* transaction) const {
 }
 
 template <class Backend>
-void Port<Backend>::transact(const std::function<void(const Port&)>& body, Duration idle_timeout) const {
+bool Port<Backend>::transact(const std::function<void(const Port&)>& body, const LoanTerms& terms) const {
     require_writable();
     require(!lent, "a transaction is already open on this handle");
     if (core->traits.single_writer) refuse_reentry(*core, false);
@@ -95,9 +95,26 @@ void Port<Backend>::transact(const std::function<void(const Port&)>& body, Durat
         body(inner);
         effects = surviving_effects(inner, inner.call());
     };
-    perform(Transact{run, idle_timeout, timeout});
+    const Transact operation{run, terms.idle_timeout, timeout, terms.time_limit};
+    const Call bounds = call();
+    if (transacting_engine == core.get()) {
+        perform(operation, bounds);  // in the turn that this thread already has
+    } else if (const Turnstile::Place turn{core->loans, terms.patience != nullptr ? *terms.patience : bounds}; !turn) {
+        if (terms.patience != nullptr) return false;
+        throw bounds.gave_up(Errc::busy, "one of the connections that the engine lends out");
+    } else if (core->traits.single_writer) {
+        core->committer.take_turn(bounds, [&] { perform(operation, bounds); });
+    } else {
+        perform(operation, bounds);
+    }
     CommitSubscription::wake_all(ns);
     run_effects(options(), effects);
+    return true;
+}
+
+template <class Backend>
+bool Port<Backend>::is_awaited() const {
+    return core->loans.has_queue() || (core->traits.single_writer && core->committer.has_queue());
 }
 
 template <class Backend>
@@ -109,10 +126,11 @@ void Port<Backend>::transact_until_done(const std::function<void(const Port&)>& 
         bounded.timeout = std::min(timeout, whole.remaining());
         bool began = false;
         try {
-            return bounded.transact([&](const Port& inner) {
+            bounded.transact([&](const Port& inner) {
                 began = true;
                 body(inner);
             });
+            return;
         } catch (const Error& error) {
             const bool passes = error.code() == Errc::serialization_failure || error.code() == Errc::unavailable;
             const bool rolled_back = began && error.disposition() == Disposition::not_committed;

@@ -48,6 +48,7 @@ struct ReceiptKeeper {
     void remember(Draft& draft, const std::vector<MemberReceipt>& receipts, Duration lifetime) const {
         draft.set_state(address, StoredReceipt{request_digest, receipts}.pack(),
                         draft.now() + std::min<Duration>(lifetime, std::chrono::years{100}));
+        draft.link_entries_to(address);
     }
 };
 

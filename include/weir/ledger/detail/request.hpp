@@ -154,6 +154,20 @@ inline std::optional<PlainAppend> as_plain(const Request& request, const EarlyRe
     return request.members[0]->as_plain();
 }
 
+/// The write stands whatever happens here.
+template <class Backend>
+void start_effects(const Port<Backend>& port, const Request& request) {
+    try {
+        std::vector<Effect> notices;
+        std::vector<Effect> hooks;
+        for (const auto& member : request.members) member->add_effects(port.options(), notices, hooks);
+        std::move(hooks.begin(), hooks.end(), std::back_inserter(notices));
+        port.after_commit(std::move(notices));
+    } catch (const std::bad_alloc&) {
+        tell(port.options().on_effect_error, out_of_memory());
+    }
+}
+
 /// Commits a prepared request as one plan, then runs its effects.
 template <class Backend>
 BatchReceipt commit_prepared(const Port<Backend>& port, const Request& request, const EarlyRefusals& refusals,
@@ -163,7 +177,8 @@ BatchReceipt commit_prepared(const Port<Backend>& port, const Request& request, 
     Plan plan = plan_locks(request, refusals);
     if (keeper) plan.locks.push_back({keeper->address});
     plan.decide = [&](Draft& draft) {
-        receipt = {};
+        receipt.members.clear();
+        receipt.replayed = false;
         if (plain) plain->first_seq = 0;  // from an attempt that was rolled back
         if (auto first = keeper ? keeper->recall(draft) : std::nullopt) {
             receipt = {std::move(*first), true};
@@ -173,6 +188,7 @@ BatchReceipt commit_prepared(const Port<Backend>& port, const Request& request, 
         if (keeper) keeper->remember(draft, receipt.members, port.options().receipt_lifetime);
     };
     if (plain && plan.bytes <= port.limits().version_bytes) plan.plain = &*plain;
+    if (plain) receipt.members.reserve(plain->ids.size());
     port.commit(plan, call);
 
     if (plain && plain->first_seq != 0) {
@@ -181,12 +197,7 @@ BatchReceipt commit_prepared(const Port<Backend>& port, const Request& request, 
             receipt.members[i] = {plain->first_seq + static_cast<std::int64_t>(i), plain->ids[i], 0, plain->created_at};
         }
     }
-    if (receipt.replayed) return receipt;
-    std::vector<Effect> notices;
-    std::vector<Effect> hooks;
-    for (const auto& member : request.members) member->add_effects(port.options(), notices, hooks);
-    std::move(hooks.begin(), hooks.end(), std::back_inserter(notices));
-    port.after_commit(std::move(notices));
+    if (!receipt.replayed) start_effects(port, request);
     return receipt;
 }
 
@@ -235,10 +246,11 @@ std::vector<Outcome<MemberReceipt>> commit_each(const Port<Backend>& port, const
     const EarlyRefusals refusals = prepare_members(port, request, call);
     std::vector<Outcome<MemberReceipt>> outcomes;
     outcomes.reserve(request.members.size());
+    const Error not_run{Errc::cancelled, "not run, because an earlier member failed"};
     bool stopped = false;
     for (std::size_t i = 0; i < request.members.size(); ++i) {
         if (stopped) {
-            outcomes.emplace_back(Error{Errc::cancelled, "not run, because an earlier member failed"});
+            outcomes.emplace_back(not_run);
             continue;
         }
         try {
@@ -247,6 +259,9 @@ std::vector<Outcome<MemberReceipt>> commit_each(const Port<Backend>& port, const
         } catch (const Error& error) {
             outcomes.emplace_back(error);
             stopped = !is_refusal(error.code());
+        } catch (const std::bad_alloc&) {
+            outcomes.emplace_back(out_of_memory());
+            stopped = true;
         }
     }
     return outcomes;

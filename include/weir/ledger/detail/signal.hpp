@@ -1,54 +1,45 @@
 #pragma once
 
-#include <array>
-#include <functional>
-#include <list>
+#include <atomic>
 #include <mutex>
-#include <string>
 #include <string_view>
-#include <utility>
 
 namespace weir::detail {
 
-/// Calls `wake` after each commit that any engine of this process makes in a namespace of that name, for as long
-/// as it lives. `wake` runs on the writer's thread, under a lock: it only sets a flag and notifies.
+/// Calls `hear(listener, namespace)` after each commit that any engine of this process makes, for as long as it lives.
+/// That runs on the writer's thread, under a lock: it only sets flags and notifies.
 class CommitSubscription {
 public:
-    CommitSubscription(std::string ns, std::function<void()> wake) : ns_{std::move(ns)}, wake_{std::move(wake)} {
-        Bucket& bucket = bucket_of(ns_);
-        const std::lock_guard lock{bucket.mutex};
-        place_ = bucket.subscriptions.insert(bucket.subscriptions.end(), this);
+    using Hear = void (*)(void* listener, std::string_view ns);
+
+    CommitSubscription(void* listener, Hear hear) : listener_{listener}, hear_{hear} {
+        const std::lock_guard lock{mutex};
+        next_ = first.exchange(this);
     }
     CommitSubscription(const CommitSubscription&) = delete;
     CommitSubscription& operator=(const CommitSubscription&) = delete;
     ~CommitSubscription() {
-        Bucket& bucket = bucket_of(ns_);
-        const std::lock_guard lock{bucket.mutex};
-        bucket.subscriptions.erase(place_);
-    }
-
-    static void wake_all(std::string_view ns) {
-        Bucket& bucket = bucket_of(ns);
-        const std::lock_guard lock{bucket.mutex};
-        for (const CommitSubscription* subscription : bucket.subscriptions) {
-            if (subscription->ns_ == ns) subscription->wake_();
+        const std::lock_guard lock{mutex};
+        if (first == this) first = next_;
+        for (CommitSubscription* other = first; other != nullptr; other = other->next_) {
+            if (other->next_ == this) other->next_ = next_;
         }
     }
 
-private:
-    struct Bucket {
-        std::mutex mutex;
-        std::list<const CommitSubscription*> subscriptions;
-    };
-
-    static Bucket& bucket_of(std::string_view ns) {
-        static std::array<Bucket, 16> buckets;
-        return buckets[std::hash<std::string_view>{}(ns) % buckets.size()];
+    static void wake_all(std::string_view ns) {
+        if (first == nullptr) return;
+        const std::lock_guard lock{mutex};
+        for (const CommitSubscription* one = first; one != nullptr; one = one->next_) one->hear_(one->listener_, ns);
     }
 
-    std::string ns_;
-    std::function<void()> wake_;
-    std::list<const CommitSubscription*>::iterator place_;
+private:
+    // Neither needs to be constructed or destroyed, so an engine may be a static object.
+    static inline std::mutex mutex;
+    static inline std::atomic<CommitSubscription*> first = nullptr;
+
+    void* listener_;
+    Hear hear_;
+    CommitSubscription* next_ = nullptr;
 };
 
 }  // namespace weir::detail

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/values.hpp>
 #include <weir/policies/detail/decoding.hpp>
 #include <weir/storage/entry.hpp>
@@ -44,13 +45,15 @@ std::vector<Entry<typename Codec::Record>> decode_entries(std::vector<StoredEntr
 }
 
 template <class Codec>
-Page<typename Codec::Record> decode_page(StoredPage page, std::string_view stream) {
+Page<typename Codec::Record> decode_page(StoredPage page, std::string_view stream) try {
     return {decode_entries<Codec>(page.entries, stream),
             page.head_seq,
             page.floor_seq,
             page.next_after,
             page.next_before,
             std::move(page.loss)};
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
 }
 
 }  // namespace weir::detail

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <weir/core/detail/checks.hpp>
+#include <weir/core/detail/memory.hpp>
 #include <weir/policies/codec.hpp>
 
 namespace weir::detail {
@@ -31,6 +32,8 @@ typename Codec::Record decode_entry(Encoded stored, std::string_view stream, std
     };
     try {
         return Codec::decode(std::move(stored));
+    } catch (const std::bad_alloc&) {
+        throw out_of_memory();
     } catch (const Error& error) {
         throw mismatch(error.what(), error.details());
     } catch (...) {

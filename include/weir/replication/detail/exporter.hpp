@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 #include <weir/replication/detail/chunk_builder.hpp>
 #include <weir/replication/exporter.hpp>
@@ -55,12 +56,14 @@ ExportState open_window(const Port<Backend>& port, const ExportOptions& options,
 }
 
 template <class Backend>
-Chunk export_chunk(const Port<Backend>& port, const ExportState& state, LargeValue& large, const Call& call) {
+Chunk export_chunk(const Port<Backend>& port, const ExportState& state, LargeValue& large, const Call& call) try {
     require(state.ns == port.ns, "the export cursor belongs to another namespace");
     ChunkBuilder builder{state, port.limits(), large};
     while (!builder.closed())
         builder.take(scan_feed(port, builder.position(), builder.wanted(port.core->rules.admits), call));
     return builder.finish();
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
 }
 
 }  // namespace detail

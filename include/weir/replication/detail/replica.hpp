@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include <weir/core/detail/memory.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 #include <weir/replication/detail/apply.hpp>
 #include <weir/replication/replica.hpp>
@@ -9,8 +10,10 @@
 namespace weir {
 
 template <class Backend>
-Applied Replica<Backend>::apply(std::string_view chunk) const {
+Applied Replica<Backend>::apply(std::string_view chunk) const try {
     return detail::apply_chunk(port_, source_, options_, chunk);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory(Disposition::unknown);
 }
 
 template <class Backend>

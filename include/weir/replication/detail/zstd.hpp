@@ -2,6 +2,7 @@
 
 #ifdef WEIR_WITH_ZSTD
 #include <zstd.h>
+#include <zstd_errors.h>
 #endif
 
 #include <cstddef>
@@ -9,6 +10,7 @@
 #include <string_view>
 
 #include <weir/core/detail/checks.hpp>
+#include <weir/core/detail/memory.hpp>
 
 // Units may disagree about WEIR_WITH_ZSTD, so no definition depends on it. A unit that has it only adds some, and
 // offers them to the whole program.
@@ -36,7 +38,9 @@ inline std::string zstd_expand(std::string_view stored, std::size_t expanded_byt
     require(ZSTD_isError(frame_bytes) == 0 && ZSTD_getFrameContentSize(stored.data(), frame_bytes) == expanded_bytes,
             damaged);
     std::string body(expanded_bytes, '\0');
-    require(ZSTD_decompress(body.data(), body.size(), stored.data(), frame_bytes) == expanded_bytes, damaged);
+    const std::size_t expanded = ZSTD_decompress(body.data(), body.size(), stored.data(), frame_bytes);
+    if (ZSTD_getErrorCode(expanded) == ZSTD_error_memory_allocation) throw out_of_memory();
+    require(expanded == expanded_bytes, damaged);
     return body;
 }
 

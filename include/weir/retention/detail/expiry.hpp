@@ -17,6 +17,7 @@ bool remove_expired(MaintenanceRound<Backend>& round) {
     const auto limit = static_cast<std::size_t>(round.step_rows());
     const std::vector<ListedHead> due = round.port.perform(ListExpired{round.port.ns, round.now, limit}, round.call);
     if (due.empty()) return true;
+    round.lag = (round.now - due.front().head.expires_at.value_or(round.now)).count() + 1;
     std::int64_t removed = 0;
     Plan plan{.name = "expire", .solo = true};
     StepRoom room{.rows = round.step_rows()};
@@ -32,7 +33,7 @@ bool remove_expired(MaintenanceRound<Backend>& round) {
             const std::optional<Timestamp> expires_at = draft.at(lock.address).head.expires_at;
             if (!expires_at || *expires_at > round.now) continue;
             draft.remove(lock.address);
-            ++removed;
+            if (lock.address != unlinked_receipts_address()) ++removed;
         }
     };
     commit_or_yield(round.port, plan, round.call);
@@ -65,7 +66,7 @@ std::optional<std::int64_t> first_held_record(MaintenanceRound<Backend>& round, 
 template <class Backend>
 bool note_round(MaintenanceRound<Backend>& round, const ChangesRound& done) {
     round.note_removed(done.removed);
-    round.progress.resume = done.resume;
+    round.frontier().resume = done.resume;
     return !done.more;
 }
 
@@ -75,7 +76,7 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
         return first_held_record(round, stream, shard);
     };
     return note_round(round, expire_shards(round.port.erased(),
-                                           {round.progress.resume, round.step_rows(), first_needed}, round.call));
+                                           {round.frontier().resume, round.step_rows(), first_needed}, round.call));
 }
 
 /// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
@@ -101,8 +102,9 @@ template <class Backend>
 bool purge_tables(MaintenanceRound<Backend>& round, Duration age) {
     Timestamp deleted_by = round.now - age;
     for (const Claim& claim : round.claims) deleted_by = std::min(deleted_by, items_read_through(round, claim));
-    return note_round(round, purge_deleted_tables(round.port.erased(),
-                                                  {round.progress.resume, round.step_rows(), deleted_by}, round.call));
+    return note_round(
+        round, purge_deleted_tables(round.port.erased(), {round.frontier().resume, round.step_rows(), deleted_by},
+                                    round.call));
 }
 
 template <class Backend>

@@ -99,26 +99,23 @@ bool forget_markers(MaintenanceRound<Backend>& round, Space space, Duration age)
     return false;
 }
 
-/// Forgets a policy's empty streams. Their entries' times are gone, so idleness is proved by a mark: the version that
-/// the chore `emptier` had passed at a known time.
+/// Whether a policy's empty streams up to the frontier's mark have been idle for long enough. Their entries' times are
+/// gone, so that is proved by the mark: the version that the frontier `emptier` had passed at a known time.
 template <class Backend>
-bool forget_streams(MaintenanceRound<Backend>& round, const RetentionPolicy& policy, std::size_t emptier) {
-    Frontier& frontier = round.frontier();
+bool is_time_to_forget(const MaintenanceRound<Backend>& round, const RetentionPolicy& policy, Frontier& frontier,
+                       const Frontier& emptier) {
     if (frontier.version > frontier.mark) {
-        const std::int64_t emptied = round.progress.frontiers[emptier].version - 1;
-        if (emptied <= frontier.mark) return true;
+        const std::int64_t emptied = emptier.version - 1;
+        if (emptied < frontier.version) return false;
         frontier.mark = emptied;
         frontier.marked_at = round.now;
     }
-    if (round.now - frontier.marked_at < policy.forget_after) return true;
-    const Address stand_in = forgotten_address(Space::stream, policy.prefix);
-    const auto is_finished = [&](const AgedRun& run) {
-        return run.address.space == Space::stream && is_newest_run(run) && entries_kept(run.head) == 0 &&
-               round.settings.policy_for(run.address.name) == &policy;
-    };
-    RipeRuns ripe = round.ripe_runs({.wanted = is_finished, .until = frontier.mark, .stand_in = stand_in});
-    if (ripe.runs.empty()) return round.advance(ripe) && frontier.version <= frontier.mark;
+    return round.now - frontier.marked_at >= policy.forget_after;
+}
 
+/// Forgets the empty streams of those rows, and says whether that has to wait.
+template <class Backend>
+bool forget_streams(MaintenanceRound<Backend>& round, std::vector<AgedRun> runs, const Address& stand_in) {
     // An annotation that outlived the name would attach itself to the next stream of that name. The sweep removes it.
     const auto has_annotations = [&](std::optional<std::string> stream) {
         const ListHeads list{.ns = round.port.ns,
@@ -128,13 +125,13 @@ bool forget_streams(MaintenanceRound<Backend>& round, const RetentionPolicy& pol
         return !round.port.perform(list, round.call).heads.empty();
     };
     if (has_annotations(std::nullopt)) {
-        std::erase_if(ripe.runs, [&](const AgedRun& run) { return has_annotations(run.address.name); });
+        std::erase_if(runs, [&](const AgedRun& run) { return has_annotations(run.address.name); });
     }
-    if (ripe.runs.empty()) {
+    if (runs.empty()) {
         ++round.progress.sweep.removed;
         return true;
     }
-    forget_heads(round, ripe.runs, stand_in);
+    forget_heads(round, runs, stand_in);
     return false;
 }
 

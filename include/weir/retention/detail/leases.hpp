@@ -43,7 +43,7 @@ bool remove_idle_leases(MaintenanceRound<Backend>& round) {
     constexpr std::int64_t leases_max = 100;  // each takes one of PostgreSQL's advisory locks
     const ListHeads list{.ns = round.port.ns,
                          .space = Space::lease,
-                         .after = round.progress.resume,
+                         .after = round.frontier().resume,
                          .page = step_page(round.port, std::min(leases_max, round.step_rows()))};
     const ListHeads::Result page = round.port.perform(list, round.call);
     const auto has_idled = [&](const ListedHead& listed) {
@@ -60,7 +60,7 @@ bool remove_idle_leases(MaintenanceRound<Backend>& round) {
         round.report.expired += removed;
     }
     round.rows_left -= std::ssize(page.heads);
-    if (page.more) round.progress.resume = page.heads.back().address;
+    if (page.more) round.frontier().resume = page.heads.back().address;
     return !page.more;
 }
 

@@ -1,24 +1,40 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
 #include <weir/retention/detail/settings.hpp>
-#include <weir/storage/stored_state.hpp>
 
 namespace weir::detail {
 
-/// How far one chore has come through the feed. It only moves forwards, so its cost follows the writes.
+/// How much a chore had left to do at the end of its last turn, in a unit of its own.
+struct Lag {
+    std::int64_t amount = 0;
+    bool grows = false;  ///< It had less left the turn before, and was not done then either.
+
+    void note(std::int64_t left) { *this = {left, amount > 0 && left > amount}; }
+
+    static constexpr auto form = stored::fields(&Lag::amount, &Lag::grows);
+};
+
+/// How far one chore has come. In the feed it only moves forwards, so its cost follows the writes.
 struct Frontier {
     std::int64_t version = 1;  ///< With `run`, the first row that is not dealt with.
     std::int64_t run = 0;
     std::int64_t mark = 0;  ///< For forgetting: every version up to this one was written by `marked_at`.
     Timestamp marked_at{};
+    std::optional<Address> resume{};  ///< Within a chore that lists heads.
+    Lag lag{};
 
     static constexpr auto form =
-        stored::fields(&Frontier::version, &Frontier::run, &Frontier::mark, &Frontier::marked_at);
+        stored::fields(&Frontier::version, &Frontier::run, &Frontier::mark, &Frontier::marked_at,
+                       stored::member(&Frontier::resume,
+                                      stored::maybe(stored::fields(&Address::space, &Address::kind, &Address::name))),
+                       stored::member(&Frontier::lag, Lag::form));
 };
 
 /// The sweep goes over the whole feed, backwards, once enough has been removed to pay for that.
@@ -37,16 +53,16 @@ struct SweepProgress {
 
 /// Where `maintain` goes on. Every chore can be repeated, so losing it costs only time.
 struct MaintenanceProgress {
-    std::string generation{};  ///< Of the settings that the frontiers are true for.
-    std::size_t chore = 0;
-    std::optional<Address> resume{};  ///< Within a chore that lists heads.
+    std::string generation{};  ///< Of the settings that `chore` is true for.
+    std::size_t chore = 0;     ///< Whose turn it is.
+    bool unfinished = false;   ///< One of those before it in this cycle has work left.
+    Lag numbering{};
     SweepProgress sweep{};
-    std::vector<Frontier> frontiers{};  ///< One for each chore.
+    std::map<std::string, Frontier> frontiers{};  ///< By a digest of the chore and the settings that it depends on.
 
     static constexpr auto layout =
         retention_layout(&MaintenanceProgress::generation, &MaintenanceProgress::chore,
-                         stored::member(&MaintenanceProgress::resume,
-                                        stored::maybe(stored::fields(&Address::space, &Address::kind, &Address::name))),
+                         &MaintenanceProgress::unfinished, stored::member(&MaintenanceProgress::numbering, Lag::form),
                          stored::member(&MaintenanceProgress::sweep, SweepProgress::form),
                          stored::member(&MaintenanceProgress::frontiers, stored::to_end(Frontier::form)));
 

@@ -68,7 +68,7 @@ void Retention<Backend>::register_replica(std::string_view replica, std::optiona
 template <class Backend>
 void Retention<Backend>::acknowledge(std::string_view replica, std::int64_t version) const {
     const Call call = port_.call();
-    detail::position_after(port_, detail::number_all(port_, call), version, call);
+    detail::position_after(port_, detail::number_all(port_, call, version), version, call);
     if (!detail::acknowledge_replica(port_, replica, version, call)) throw no_reader(Holder::replica, replica);
 }
 

@@ -15,6 +15,20 @@
 
 namespace weir::detail {
 
+/// Consecutive rows of the feed, from a frontier on.
+struct RunPage {
+    Frontier from{};
+    std::int64_t until = 0;
+    std::vector<AgedRun> rows{};
+    bool is_last = true;  ///< No row follows up to `until`.
+
+    [[nodiscard]] bool serves(const Frontier& frontier) const {
+        const auto at = std::tie(frontier.version, frontier.run);
+        return at >= std::tie(from.version, from.run) &&
+               (is_last || at <= std::tie(rows.back().version, rows.back().run));
+    }
+};
+
 /// Rows of the feed that a chore may act on, and where it goes on once it has.
 struct RipeRuns {
     std::vector<AgedRun> runs{};
@@ -48,11 +62,34 @@ public:
         cut = {run.head.id, std::max(cut.floor, floor)};
     }
 
+    void merge(const Cuts& others) {
+        for (const auto& [address, other] : others.cuts_) {
+            Cut& cut = cuts_[address];
+            cut = {other.head_id, std::max(cut.floor, other.floor)};
+        }
+    }
+
     [[nodiscard]] const std::map<Address, Cut>& all() const { return cuts_; }
 
 private:
     std::map<Address, Cut> cuts_;
 };
+
+/// Returns how many entries go.
+inline std::int64_t stage_cuts(Draft& draft, const Cuts& cuts, StepRoom& room) {
+    std::int64_t removed = 0;
+    for (const auto& [address, cut] : cuts.all()) {
+        const Slot& slot = draft.at(address);
+        if (room.spent() || !slot.exists || slot.head.id != cut.head_id || cut.floor <= slot.head.floor) continue;
+        const std::int64_t floor = floor_within(room, address.space, slot.head, cut.floor);
+        if (floor == slot.head.floor) continue;
+        const bool is_stream = address.space == Space::stream;
+        removed += is_stream ? entries_through(slot.head, floor - 1) : floor - slot.head.floor;
+        draft.trim(address, floor);
+        if (is_stream || address.space == Space::notice) draft.announce(address);
+    }
+    return removed;
+}
 
 /// One call of `maintain`: what it read at its start, and what is left of its budget. A chore takes one bounded step
 /// on it and says whether it is done for now.
@@ -66,10 +103,13 @@ struct MaintenanceRound {
     FeedState feed{};
     Timestamp now{};
     std::vector<Claim> claims{};
-    Call call{};  ///< Renewed for each step.
+    Call call{};                  ///< Renewed for each step.
+    Frontier* current = nullptr;  ///< Of the chore whose turn it is.
+    std::int64_t lag = 0;         ///< What that chore has left to do, if it can tell.
+    int steps = 0;                ///< That it has taken in this turn.
 
     [[nodiscard]] std::int64_t step_rows() const { return std::clamp<std::int64_t>(rows_left, 1, step_rows_max); }
-    [[nodiscard]] Frontier& frontier() const { return progress.frontiers[progress.chore]; }
+    [[nodiscard]] Frontier& frontier() const { return *current; }
 
     /// The first claim on a row, as readers would see it.
     [[nodiscard]] const Claim* holder_of(AgedRun run, const std::optional<Address>& stand_in) const {
@@ -79,40 +119,58 @@ struct MaintenanceRound {
         return found == claims.end() ? nullptr : &*found;
     }
 
-    /// The wanted rows after the chore's frontier, up to the first that is too young or is held.
-    [[nodiscard]] RipeRuns ripe_runs(const RunChoice& choice) const {
-        const Frontier& from = frontier();
-        const std::int64_t until = std::min(choice.until, feed.version);
+    [[nodiscard]] RunPage read_page(const Frontier& from, std::int64_t until) {
+        RunPage page{{from.version, from.run}, std::min(until, feed.version)};
+        if (from.version > page.until) return page;
+        lag = page.until - from.version + 1;
+        const auto limit = static_cast<std::size_t>(step_rows());
+        page.rows = port.perform(ReadAgedRuns{port.ns, from.version, from.run, page.until, limit}, call);
+        page.is_last = page.rows.size() < limit;
+        return page;
+    }
+
+    /// The page's wanted rows after a frontier that it serves, up to the first that is too young or is held.
+    [[nodiscard]] RipeRuns ripe_in(const RunPage& page, const Frontier& from, const RunChoice& choice) const {
+        const std::int64_t until = std::min(choice.until, page.until);
         RipeRuns ripe{.next_version = from.version, .next_run = from.run, .is_last = true};
         if (from.version > until) return ripe;
-        const auto limit = static_cast<std::size_t>(step_rows());
-        std::vector<AgedRun> rows = port.perform(ReadAgedRuns{port.ns, from.version, from.run, until, limit}, call);
-        for (AgedRun& run : rows) {
+        for (const AgedRun& run : page.rows) {
+            if (std::tie(run.version, run.run) < std::tie(from.version, from.run)) continue;
+            if (run.version > until) break;
             const bool wanted = run.has_head && choice.wanted(run);
             if (wanted && choice.min_age && run.written_at && *run.written_at > now - *choice.min_age) return ripe;
             ripe.holder = wanted ? holder_of(run, choice.stand_in) : nullptr;
             if (ripe.holder != nullptr) {
-                ripe.held_run = std::move(run);
+                ripe.held_run = run;
                 return ripe;
             }
             ++ripe.examined;
             ripe.next_version = run.version;
             ripe.next_run = run.run + 1;
-            if (wanted) ripe.runs.push_back(std::move(run));
+            if (wanted) ripe.runs.push_back(run);
         }
-        ripe.is_last = rows.size() < limit;
+        ripe.is_last = page.is_last || page.rows.back().version > until;
         if (ripe.is_last) std::tie(ripe.next_version, ripe.next_run) = std::pair{until + 1, std::int64_t{0}};
         return ripe;
     }
 
-    /// Moves the frontier past rows that need nothing more. A chore that acted on them reads them again first, so
-    /// that neither a bounded transaction nor a race can leave work behind the frontier.
-    bool advance(const RipeRuns& ripe) {
-        frontier().version = ripe.next_version;
-        frontier().run = ripe.next_run;
-        rows_left -= ripe.examined;
+    /// The same for the chore whose turn it is.
+    [[nodiscard]] RipeRuns ripe_runs(const RunChoice& choice) {
+        return ripe_in(read_page(frontier(), choice.until), frontier(), choice);
+    }
+
+    /// Moves a frontier past rows that need nothing more. A chore that acted on them reads them again first, so that
+    /// neither a bounded transaction nor a race can leave work behind the frontier.
+    bool move(Frontier& moved, const RipeRuns& ripe) {
+        moved.version = ripe.next_version;
+        moved.run = ripe.next_run;
         if (ripe.holder != nullptr) report.held_by.insert(ripe.holder->label());
         return ripe.is_last;
+    }
+
+    bool advance(const RipeRuns& ripe) {
+        rows_left -= ripe.examined;
+        return move(frontier(), ripe);
     }
 
     void note_removed(std::int64_t entries) {
@@ -121,29 +179,31 @@ struct MaintenanceRound {
         rows_left -= entries;
     }
 
-    /// Makes as many of the cuts as one transaction has room for or, when there are none, advances.
+    /// Makes as many of the cuts as one transaction has room for, and then of `more`. If a receipt that is still stored
+    /// loses its revision by that, `unlinked_until` is when it expires.
     /// The loss of an entry or a notice is announced; that of a revision is not, as its successor follows in the feed.
-    bool cut_or_advance(const Cuts& cuts, const RipeRuns& ripe) {
-        if (cuts.all().empty()) return advance(ripe);
+    void cut(const Cuts& cuts, const Cuts& more = {}, std::optional<Timestamp> unlinked_until = {}) {
         std::int64_t removed = 0;
         Plan plan{.name = "trim", .locks = {{trims_address()}}, .solo = true};
-        for (const auto& [address, cut] : cuts.all()) plan.locks.push_back({address});
+        if (unlinked_until) plan.locks.push_back({unlinked_receipts_address()});
+        for (const Cuts* list : {&cuts, &more}) {
+            for (const auto& [address, cut] : list->all()) plan.locks.push_back({address});
+        }
         plan.decide = [&](Draft& draft) {
-            removed = 0;
             StepRoom room{.rows = step_rows()};
-            for (const auto& [address, cut] : cuts.all()) {
-                const Slot& slot = draft.at(address);
-                if (room.spent() || !slot.exists || slot.head.id != cut.head_id) continue;
-                const std::int64_t floor = floor_within(room, address.space, slot.head, cut.floor);
-                if (floor == slot.head.floor) continue;
-                const bool is_stream = address.space == Space::stream;
-                removed += is_stream ? entries_through(slot.head, floor - 1) : floor - slot.head.floor;
-                draft.trim(address, floor);
-                if (is_stream || address.space == Space::notice) draft.announce(address);
-            }
+            removed = stage_cuts(draft, cuts, room);
+            removed += stage_cuts(draft, more, room);
+            if (!unlinked_until) return;
+            Head& marker = draft.edit(unlinked_receipts_address());
+            marker.expires_at = std::max(marker.expires_at.value_or(Timestamp{}), *unlinked_until + Duration{1});
         };
         commit_or_yield(port, plan, call);
         note_removed(removed);
+    }
+
+    bool cut_or_advance(const Cuts& cuts, const RipeRuns& ripe) {
+        if (cuts.all().empty()) return advance(ripe);
+        cut(cuts);
         return false;
     }
 };

@@ -22,7 +22,8 @@ inline Address policy_address(std::string_view prefix) {
 }
 inline Address cap_address() { return {Space::policy, "cap", ""}; }
 inline Address history_address() { return {Space::policy, "history", ""}; }
-inline Address progress_address() { return {Space::policy, "progress", ""}; }
+inline Address progress_address() { return {Space::policy, "chores", ""}; }
+inline Address old_progress_address() { return {Space::policy, "progress", ""}; }  ///< Of format 1.
 inline Address recounts_address() { return {Space::policy, "recounts", ""}; }
 
 constexpr auto retention_layout(auto... parts) {
@@ -76,6 +77,7 @@ struct RetentionSettings {
     HistoryPolicy history{};
     std::string generation{};  ///< Changes with any of the above.
     std::string progress{};
+    bool has_old_progress = false;
     bool erasure_pending = false;
     std::int64_t erasures_done = 0;
 
@@ -90,6 +92,7 @@ struct RetentionSettings {
     void add(const ListedHead& stored) {
         const Address& at = stored.address;
         if (at == progress_address()) progress = stored.head.state;
+        if (at == old_progress_address()) has_old_progress = true;
         if (at == erasure_queue_address()) {
             erasure_pending = entries_kept(stored.head) > 0;
             erasures_done = stored.head.floor - 1;

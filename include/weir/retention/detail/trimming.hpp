@@ -16,22 +16,11 @@ inline bool has_stream_entries(const FeedRun& run) {
     return run.address.space == Space::stream && run.range.last >= run.head.floor;
 }
 
-template <class Backend>
-RunChoice entries_under(const MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
-    return {[&](const AgedRun& run) {
-        return has_stream_entries(run) && round.settings.policy_for(run.address.name) == &policy;
-    }};
-}
-
-template <class Backend>
-bool trim_by_age(MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
-    RunChoice choice = entries_under(round, policy);
-    choice.min_age = policy.max_age;
-    const RipeRuns ripe = round.ripe_runs(choice);
+inline Cuts cuts_by_age(const RipeRuns& ripe) {
     Cuts cuts;
     // A row without a time is a replica's hole, which must not take the younger entries before it along.
     for (const AgedRun& run : ripe.runs) cuts.add(run, run.written_at ? run.range.last + 1 : 0);
-    return round.cut_or_advance(cuts, ripe);
+    return cuts;
 }
 
 /// The lowest floor that leaves a stream at most `entries`.
@@ -52,11 +41,11 @@ inline EntryRange oldest_of(const FeedRun& run, std::int64_t first, std::int64_t
     return {run.head.id, {first, first + count - 1}};
 }
 
+/// None if somebody else has trimmed meanwhile, and the rows must be read again.
 template <class Backend>
-bool trim_by_size(MaintenanceRound<Backend>& round, const RetentionPolicy& policy) {
+std::optional<Cuts> cuts_by_size(MaintenanceRound<Backend>& round, const RetentionPolicy& policy, RipeRuns& ripe) {
     const std::int64_t entries_max = policy.max_entries.value_or(seq_max);
     const std::int64_t bytes_max = policy.max_bytes.value_or(seq_max);
-    RipeRuns ripe = round.ripe_runs(entries_under(round, policy));
     if (ripe.held_run) {
         const Head& head = ripe.held_run->head;
         if (head.bytes <= bytes_max && floor_for_count(head, entries_max) <= head.floor) ripe.holder = nullptr;
@@ -77,7 +66,7 @@ bool trim_by_size(MaintenanceRound<Backend>& round, const RetentionPolicy& polic
         const AgedRun& run = *too_large[ranges[i].head_id];
         // Sizes that start higher were read after someone else's trim, which the excess does not reflect.
         if (!sizes[i].empty() && sizes[i].front().seq != ranges[i].range.first) {
-            if (round.port.head(run.address, round.call).value_or(Head{}).floor != run.head.floor) return false;
+            if (round.port.head(run.address, round.call).value_or(Head{}).floor != run.head.floor) return std::nullopt;
             throw missing_entry(run.address.name, ranges[i].range.first);
         }
         std::int64_t excess = run.head.bytes - bytes_max;
@@ -85,7 +74,7 @@ bool trim_by_size(MaintenanceRound<Backend>& round, const RetentionPolicy& polic
             cuts.add(run, entry->seq + 1);
         }
     }
-    return round.cut_or_advance(cuts, ripe);
+    return cuts;
 }
 
 /// Removes the oldest entries of all streams, in commit order, while the namespace is over its cap.
@@ -94,7 +83,11 @@ bool trim_to_cap(MaintenanceRound<Backend>& round, std::int64_t bytes_max) {
     const auto read_excess = [&] {
         return round.port.head(quota_address(), round.call).value_or(Head{}).bytes - bytes_max;
     };
-    if (read_excess() <= 0) return true;
+    // While the chores before it have work left, it steps in only if the namespace has grown since its last step.
+    const std::int64_t found = read_excess();
+    const std::int64_t before = std::exchange(round.frontier().mark, std::max<std::int64_t>(found, 0));
+    if (found <= 0) return true;
+    if (round.steps == 0 && round.progress.unfinished && (before == 0 || found <= before)) return true;
     const RipeRuns ripe = round.ripe_runs({has_stream_entries});
     std::vector<EntryRange> ranges;
     std::int64_t rows = round.step_rows();
@@ -126,8 +119,23 @@ bool compact_revisions(MaintenanceRound<Backend>& round, Duration age) {
     };
     const RipeRuns ripe = round.ripe_runs({supersedes, age});
     Cuts cuts;
-    for (const AgedRun& run : ripe.runs) cuts.add(run, run.written_at ? run.range.last : 0);
-    return round.cut_or_advance(cuts, ripe);
+    std::vector<EntryRange> going;
+    std::int64_t rows = round.step_rows();
+    std::map<std::int64_t, std::int64_t> floors;
+    for (const AgedRun& run : ripe.runs) {
+        std::int64_t& floor = floors.try_emplace(run.head.id, run.head.floor).first->second;
+        const std::int64_t count = run.written_at ? std::min(run.range.last - floor, rows) : 0;
+        if (count <= 0) continue;
+        going.push_back({run.head.id, {floor, floor + count - 1}});
+        rows -= count;
+        cuts.add(run, floor += count);
+    }
+    if (going.empty()) return round.advance(ripe);
+    std::optional<Timestamp> unlinked_until;
+    for (const ReadReceipts::Found& found : round.port.perform(ReadReceipts{going}, round.call))
+        unlinked_until = std::max(unlinked_until, found.receipt.head.expires_at);
+    round.cut(cuts, {}, unlinked_until);
+    return false;
 }
 
 }  // namespace weir::detail
