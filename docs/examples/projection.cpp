@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include <weir/consumers.hpp>
 #include <weir/sqlite.hpp>
@@ -66,6 +67,25 @@ int mail_with_dead_letters(const Bank& bank) {
     return replays;
 }
 
+int count_in_every_branch(const weir::StreamEngine<weir::Sqlite>& engine) {
+    const std::vector<std::string> tenants{"north", "south", "west"};
+    for (const std::string& tenant : tenants) engine.scope(tenant).append("account-1", 1);
+    std::stop_source stop;
+    int counted = 0;
+    const auto count = [&](const weir::Delivery&) {
+        if (++counted == 3) stop.request_stop();
+    };
+    // [together]
+    std::vector<weir::Consumer> members;
+    for (const std::string& tenant : tenants) {
+        weir::ConsumerGroups{engine.scope(tenant)}.create("counts");
+        members.emplace_back(engine.scope(tenant), "counts", count);
+    }
+    weir::run_together(members, stop.get_token());
+    // [/together]
+    return counted;
+}
+
 int main() {
     const weir::StreamEngine<weir::Sqlite> engine{{.path = "bank.db"}};
     soci::session sql{*soci::factory_sqlite3(), "db=bank.db timeout=30"};
@@ -73,5 +93,6 @@ int main() {
     const Bank bank = engine.scope("bank");
     const long long balance = project_and_read(bank, sql);
     std::cout << "balance " << balance << "\n";
+    if (count_in_every_branch(engine) != 3) return 1;
     return balance == 42 && follow_account(bank, {}) == 1 && mail_with_dead_letters(bank) == 2 ? 0 : 1;
 }

@@ -185,14 +185,14 @@ void add_retention(Samples& all) {
         {{}, {Duration{2}, Duration{3}, Duration{4}, Duration{5}}, {Duration{0}, longest, std::nullopt, std::nullopt}});
     all.laid_out<std::int64_t>("recounts", recounts_layout, {0, 300, most});
     all.packed<MaintenanceProgress>(
-        "maintenance", {{},
-                        {"gen",
-                         2,
-                         true,
-                         {11, true},
-                         {3, 4, 5, 6, 7, noon},
-                         {{"a", {8, 9, 10, noon, Address{Space::item, "k", "n"}, {12, true}}}, {"b", {}}}},
-                        {odd, ~std::size_t{0}, false, {most}, {most, least}, {{odd, {most, 0, least, last_time}}}}});
+        "chores", {{},
+                   {"gen",
+                    2,
+                    true,
+                    {11, true},
+                    {3, 4, 5, 6, 7, noon},
+                    {{"a", {8, 9, 10, noon, Address{Space::item, "k", "n"}, {12, true}}}, {"b", {}}}},
+                   {odd, ~std::size_t{0}, false, {most}, {most, least}, {{odd, {most, 0, least, last_time}}}}});
     all.add<KeptRows>("kept", write, [](const std::string& bytes) { return kept_rows(head_with(bytes)); },
                       {{}, {{"", 2}, {"site", 3}}, {{odd, most}}});
 }
