@@ -122,6 +122,25 @@ TEST_CASE("the poll finds a commit that wakes nobody") {
     CHECK(follow(follower.scope, "s", {}, {.poll_interval = 10ms}).entries.size() == 1);
 }
 
+TEST_CASE("a namespace whose numbering is held up does not hold up the followers of another", "[postgres]") {
+    const Database database;
+    const Engine engine = database.open({.timeout = 1h});
+    const auto numberer = database.session();
+    const soci::transaction numbering{*numberer};
+    *numberer << fmt::format("SELECT pg_advisory_xact_lock(hashtextextended('\"{}\".feed/held', 0))",
+                             database.options().schema);
+    detail::CommitWaiter held{port_of(engine.scope("held")), detail::Interest{}, 10ms};
+    held.arm({});
+    database.open().scope("held").append("s", 1);
+    auto woken = std::async(std::launch::async, [&] { return follow(engine.scope(), "s", {}, {.timeout = 60s}); });
+    CHECK(eventually([&] {
+        return database.integer("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted") > 0;
+    }));
+    engine.scope().append("s", 1);
+    CHECK(woken.wait_for(30s) == std::future_status::ready);
+    *numberer << "ROLLBACK; BEGIN";
+}
+
 TEST_CASE("a follower of the feed passes over what its filter leaves out") {
     Follower follower;
     const Feed feed{follower.scope};

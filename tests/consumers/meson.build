@@ -2,8 +2,8 @@ consumers_member = executable('member', 'member.cpp', dependencies: either_backe
 
 suites += {
   'consumers': files(
-    'error_text_test.cpp', 'failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp', 'processes_test.cpp',
-    'shards_test.cpp',
+    'crowds_test.cpp', 'error_text_test.cpp', 'failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp',
+    'processes_test.cpp', 'shards_test.cpp', 'transactions_test.cpp',
   ),
 }
 suite_programs += {'consumers': consumers_member}

@@ -1,1 +1,1 @@
-suites += {'retention': suites.get('retention', []) + files('erasure_test.cpp')}
+suites += {'retention': suites.get('retention', []) + files('erasure_test.cpp', 'receipts_test.cpp')}

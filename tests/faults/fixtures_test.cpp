@@ -129,6 +129,15 @@ TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and c
     CHECK(damage_in(shop) == "");
 }
 
+TEST_CASE("an erasure takes the receipts of format 1, to which no entry leads") {
+    const Database db;
+    restore(db);
+    const Retention retention{db.open(ManualClock{}).scope("shop")};
+    REQUIRE(db.integer("SELECT count(*) FROM @heads WHERE name = 'pay-1'") == 1);
+    retention.erase_entry("order-1", 1);
+    CHECK(db.integer("SELECT count(*) FROM @heads WHERE name = 'pay-1'") == 0);
+}
+
 TEST_CASE("a read-only engine reads format 1 as it is") {
     const Database db;
     restore(db);

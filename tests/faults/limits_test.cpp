@@ -3,10 +3,14 @@
 // copy its log into the database.
 
 #include <malloc.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <range/v3/iterator/operations.hpp>
 
 #include <cstdlib>
+#include <fstream>
 #include <functional>
 #include <new>
 
@@ -183,6 +187,86 @@ TEST_CASE("below the limits, ten times the input costs about ten times as much")
         CHECK(bytes <= 17);
         CHECK(blocks <= 11);
     }
+}
+
+TEST_CASE("wherever memory runs out in a large call, the error says so, and truly whether it was stored") {
+    const Database db;
+    const Engine engine = db.open();
+    const TestScope scope = engine.scope();
+    const TestScope witness = db.open().scope();
+    const std::vector<Json> records(16, std::string(16 << 10, 'x'));
+    scope.append_many("stored", records);
+    const Json text = std::string(200 << 10, 'x');
+    const std::vector<std::pair<std::string, std::function<void()>>> calls{
+        {"append_many", [&] { scope.append_many("s", records); }},
+        {"a keyed append", [&] { scope.append_many("s", records, {.idempotency_key = "key"}); }},
+        {"a batch",
+         [&] {
+             auto batch = scope.batch();
+             for (const Json& record : records) batch.append("s", record);
+             batch.commit();
+         }},
+        {"a document", [&] { scope.create("note", "n", text); }},
+        {"a page", [&] { static_cast<void>(scope.read("stored")); }},
+        {"a page of the feed", [&] { static_cast<void>(Feed{scope}.read()); }},
+        {"an export", [&] { static_cast<void>(Exporter{scope}.first()); }},
+    };
+    for (const auto& [name, call] : calls) {
+        int failures = 0;
+        for (std::int64_t cap = 16 << 10;; cap += (cap / 4)) {
+            CAPTURE(name, cap);
+            const std::int64_t before = Feed{witness}.now().version();
+            try {
+                metered(cap, call);
+                break;
+            } catch (const Error& error) {
+                ++failures;
+                REQUIRE(error.code() == Errc::out_of_memory);
+                if (error.disposition() == Disposition::not_committed) CHECK(Feed{witness}.now().version() == before);
+            }
+        }
+        CHECK(failures > 5);
+    }
+    CHECK(damage_in(witness) == "");
+}
+
+/// libpq and SQLite take their memory from malloc, so this limits the address space, in a process of its own.
+TEST_CASE("a database's library that runs out of memory gives the same error") {
+    const Database db;
+    const pid_t child = fork();
+    if (child == 0) {
+        const auto scope = db.open().scope().with<BytesCodec>();
+        const std::vector<std::string> records(3, std::string(12 * mib, 'x'));
+        int wrong = 0;
+        const auto run_in_ever_more_room = [&](const std::function<void()>& call) {
+            for (rlim_t room = 8 * mib;; room += 8 * mib) {
+                const std::int64_t head = scope.stat("s").head_seq;
+                rlim_t pages = 0;
+                std::ifstream{"/proc/self/statm"} >> pages;
+                rlimit limit{(pages * static_cast<rlim_t>(getpagesize())) + room, RLIM_INFINITY};
+                setrlimit(RLIMIT_AS, &limit);
+                std::optional<Error> failure;
+                try {
+                    call();
+                } catch (const Error& error) {
+                    failure = error;
+                }
+                limit.rlim_cur = RLIM_INFINITY;
+                setrlimit(RLIMIT_AS, &limit);
+                if (!failure) return;
+                const bool denied = failure->disposition() == Disposition::not_committed;
+                if (failure->code() == Errc::out_of_memory && (!denied || scope.stat("s").head_seq == head)) continue;
+                fmt::print(stderr, "with {} MiB: {}\n", room / mib, failure->what());
+                ++wrong;
+            }
+        };
+        run_in_ever_more_room([&] { scope.append_many("s", records); });
+        run_in_ever_more_room([&] { static_cast<void>(scope.read("s")); });
+        std::_Exit(wrong);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
 }
 
 TEST_CASE("verify checks 16 MiB of entries within 1 MiB") {

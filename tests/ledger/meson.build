@@ -3,6 +3,7 @@ suites += {
     'bad_input_test.cpp',
     'callbacks_test.cpp',
     'concurrency_test.cpp',
+    'crowding_test.cpp',
     'documents_test.cpp',
     'durations_test.cpp',
     'groups_test.cpp',

@@ -18,7 +18,7 @@ template <class Backend, class Codec>
     const ChangeStreams streams{scope};
     RecordPage page{.next = at};
     static_assert(detail::demand<Backend>(detail::FollowOperations{}));
-    detail::look_until_found(port_of(scope), wait, {detail::table_changes()}, [&] {
+    detail::look_until_found(port_of(scope), wait, {.filter = detail::table_changes(), .polls = true}, [&] {
         page = streams.read(*page.next, options);
         return page.records.empty() && page.next && !page.loss ? detail::Look::nothing : detail::Look::found;
     });

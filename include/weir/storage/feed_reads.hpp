@@ -32,6 +32,7 @@ struct NumberFeed {
 
     std::string_view ns{};
     std::size_t limit = 0;
+    bool briefly = false;  ///< Stops at a commit that is too large for one pass.
 };
 
 /// One row of the feed: consecutive entries of one head within one version, with that head as it is now.

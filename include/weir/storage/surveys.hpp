@@ -50,7 +50,7 @@ struct SurveyHeads {
     struct Shelf {
         std::string_view ns{};
         Space space = Space::member;
-        std::string_view kind{};
+        std::string kind{};
     };
     struct Result {
         ChangeMark mark{};

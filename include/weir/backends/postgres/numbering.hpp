@@ -33,7 +33,8 @@ public:
         std::optional<bool> drained = true;
         try {
             if (backlog.writable) drained = number_pass(operation, backlog, LargeCommit::refuse, state);
-            if (!drained) drained = number_pass(operation, backlog, LargeCommit::in_pieces, state);
+            if (!drained && !operation.briefly)
+                drained = number_pass(operation, backlog, LargeCommit::in_pieces, state);
         } catch (const Error& error) {
             throw error.with(Disposition::not_committed);  // nothing of the caller's was being written
         }

@@ -22,7 +22,7 @@ SurveyHeads::Result execute(C& connection, const SurveyHeads& survey) {
     connection.read_shelves(survey, [&](const auto& row) {
         const auto at = static_cast<std::size_t>(row.integer(0));
         const SurveyHeads::Shelf& shelf = survey.shelves.at(at);
-        result.shelves[at].push_back({{shelf.space, std::string{shelf.kind}, row.text(1)}, head_at(row, 2)});
+        result.shelves[at].push_back({{shelf.space, shelf.kind, row.text(1)}, head_at(row, 2)});
         return true;
     });
     return result;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 #include <optional>
 #include <string>
@@ -128,6 +129,8 @@ protected:
     void run_to_end(const sql::Statement& statement) { step(cached(statement), {}, {}, false); }
 
     [[nodiscard]] Error error_for(int code) const {
+        // The log's index is mapped, and a mapping that fails is an I/O error to SQLite.
+        if ((code & 0xFF) == SQLITE_IOERR && sqlite3_system_errno(db_) == ENOMEM) return out_of_memory();
         const bool waited = code == SQLITE_BUSY && call().stop.stop_requested();
         return code == SQLITE_INTERRUPT || waited ? call().gave_up(Errc::timeout, "the database") : translate(code);
     }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/changes/detail/formats.hpp>
 #include <weir/consumers/detail/rebalance.hpp>
 #include <weir/consumers/detail/walks.hpp>
 #include <weir/storage/surveys.hpp>
@@ -85,6 +86,13 @@ public:
 
     /// Takes the group's heads from a survey of many. False if the member must look for itself.
     bool review(const std::vector<ListedHead>& partition_heads, const std::vector<ListedHead>& member_heads) {
+        // A shard of ours may wait for its parent, in another member's partition.
+        const auto unfinished_shards = [](const StoredPartition& partition) {
+            std::vector<std::int64_t> ordinals{partition.checkpoint.shards.unseen};
+            for (const auto& [ordinal, unused] : partition.checkpoint.shards.reading) ordinals.push_back(ordinal);
+            for (const auto& [ordinal, unused] : partition.parked) ordinals.push_back(ordinal);
+            return ordinals;
+        };
         const std::string prefix = group().member("").name;
         std::size_t found = 0;
         for (const ListedHead& listed : partition_heads) {
@@ -94,6 +102,7 @@ public:
             StoredPartition stored = StoredPartition::decode(listed.head.state);
             const bool is_ours = held_.contains(at) || stored.owner == id_;
             if (stored.stopped || (is_ours && listed.head.state != partitions()[at].encode())) return false;
+            if (group().change_stream && unfinished_shards(stored) != unfinished_shards(partitions()[at])) return false;
             view_.partitions[at] = std::move(stored);
             ++found;
         }
@@ -103,6 +112,18 @@ public:
                 members_.emplace(listed.address.name.substr(prefix.size()), StoredMember::decode(listed.head.state));
         }
         return found == partitions().size();
+    }
+
+    /// The same for the descriptions of its table's change streams, which a split or a disable changes.
+    bool review_catalog(const std::vector<ListedHead>& catalog) {
+        const Address ours = catalog_address(group().change_stream.value_or(StreamId{}));
+        std::string state;
+        for (const ListedHead& listed : catalog) state += listed.address == ours ? listed.head.state : "";
+        return std::exchange(catalog_, state) == state;
+    }
+
+    [[nodiscard]] bool has_replays() const {
+        return std::any_of(held_.begin(), held_.end(), [&](auto& at) { return partitions()[at.first].replays > 0; });
     }
 
     /// Ends a survey of many. False if the member has partitions to take or release.
@@ -298,6 +319,7 @@ private:
     std::map<std::size_t, Held> held_;
     std::map<std::string, StoredMember> members_;
     ChangeMark surveyed_;
+    std::optional<std::string> catalog_;
     bool stale_ = true;
     bool joined_ = false;
     Timestamp renew_at_{};

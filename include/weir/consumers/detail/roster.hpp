@@ -18,15 +18,24 @@ inline void survey_together(const AnyPort& port, const std::vector<Post*>& posts
     SurveyHeads survey{.seen = posts.front()->member().surveyed()};
     for (Post* post : posts) {
         if (post->member().surveyed() != survey.seen) survey.seen.reset();
-        for (const Space space : {Space::partition, Space::member})
-            survey.shelves.push_back({post->port().ns, space, post->member().group().name});
+        const StoredGroup& group = post->member().group();
+        const std::string_view ns = post->port().ns;
+        survey.shelves.push_back({ns, Space::partition, group.name});
+        survey.shelves.push_back({ns, Space::member, group.name});
+        if (group.change_stream)
+            survey.shelves.push_back({ns, Space::catalog, catalog_address(*group.change_stream).kind});
     }
     const SurveyHeads::Result found = port.perform(survey);
-    for (std::size_t at = 0; at < posts.size(); ++at) {
-        Membership& member = posts[at]->member();
-        const bool is_same = found.shelves.empty() || member.review(found.shelves[2 * at], found.shelves[(2 * at) + 1]);
-        if (!is_same || !member.stays_settled(found.mark, port.core->clock ? member.now() : found.now))
-            posts[at]->rouse();
+    auto shelf = found.shelves.begin();
+    for (Post* post : posts) {
+        Membership& member = post->member();
+        bool is_same = true;
+        if (!found.shelves.empty()) {
+            is_same = member.review(shelf[0], shelf[1]);
+            shelf += 2;
+            if (member.group().change_stream) is_same = member.review_catalog(*shelf++) && is_same;
+        }
+        if (!is_same || !member.stays_settled(found.mark, port.core->clock ? member.now() : found.now)) post->rouse();
     }
 }
 
@@ -44,11 +53,9 @@ inline void renew_together(const AnyPort& port, std::span<Post* const> posts) {
     const Commit commit{plans, &port.core->clock, port.core->rules.allocate, port.limits().version_bytes, lock_wait};
     const Commit::Result refusals = port.perform(commit, posts.front()->member().write_call(port));
     for (std::size_t at = 0; at < posts.size(); ++at) {
-        if (refusals[at]) {
-            posts[at]->rouse();
-        } else {
-            posts[at]->member().accept(std::move(standings[at]));
-        }
+        if (!refusals[at]) posts[at]->member().accept(std::move(standings[at]));
+        // The renewal brings back what an operator has changed since the survey, which the next would take as known.
+        if (refusals[at] || posts[at]->member().has_replays()) posts[at]->rouse();
     }
 }
 

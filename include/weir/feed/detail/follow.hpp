@@ -31,7 +31,7 @@ public:
     explicit CommitWaiter(const Port<Backend>& port, std::optional<Interest> interest = {},
                           Duration poll_interval = Duration::max())
         : port_{port.erased()},
-          polls_{!interest},
+          polls_{!interest || interest->polls},
           watch_{lookout_of(port_), sleeper_, port.ns, poll_interval, std::move(interest)} {
         require(!port.lent, "a call cannot wait for other commits inside a transaction");
     }

@@ -17,9 +17,11 @@ enum class Look : std::uint8_t { found, nothing, look_again };
 struct Interest {
     FeedFilter filter{};
     std::function<bool(std::string_view name)> takes{};  ///< Narrows it to some streams or keys.
+    bool polls = false;                                  ///< It also waits for what the feed does not show.
 };
 
-/// For a reader of a change stream: its records are written together with items, and its shards with their table.
+/// For a reader of a change stream: its records are written together with items. That a shard has ended is not in the
+/// feed.
 inline FeedFilter table_changes() { return {.types = {ChangeType::table, ChangeType::item}}; }
 
 /// Looks, and between looks sleeps until a commit of interest, until something is found (true) or the wait is over.

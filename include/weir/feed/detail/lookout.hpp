@@ -124,6 +124,11 @@ private:
     /// So many readers are woken at once: a read to find out whether they are concerned would cost as much as theirs.
     static constexpr std::ptrdiff_t few = 2;
 
+    /// A namespace that is slow to answer must not keep the sentry from the others, or from its own deadline.
+    static Call brief_call(const PortType& port, const std::stop_token& stop) {
+        return {deadline_after(std::min<Duration>(port.timeout, std::chrono::seconds{1})), stop};
+    }
+
     void add(Watch& watch) {
         const std::lock_guard lock{mutex_};
         Watched& watched = watched_[watch.ns_];
@@ -201,7 +206,7 @@ private:
         SurveyFeeds::Result found;
         lock.unlock();
         try {
-            found = port.perform(wanted, {deadline_after(port.timeout), stop});
+            found = port.perform(wanted, brief_call(port, stop));
         } catch (const Error&) {
             found.ends.resize(wanted.namespaces.size(), {.version = -1});
         }
@@ -262,7 +267,11 @@ private:
     }
 
     void want_read(const std::string& ns) {
-        if (std::find(to_read_.begin(), to_read_.end(), ns) == to_read_.end()) to_read_.push_back(ns);
+        try {
+            if (std::find(to_read_.begin(), to_read_.end(), ns) == to_read_.end()) to_read_.push_back(ns);
+        } catch (const std::bad_alloc&) {
+            ring_all(watched_.at(ns));  // this may be a writer's thread, whose commit stands
+        }
         interrupt_.request_stop();
     }
 
@@ -277,7 +286,7 @@ private:
             return watch->interest_ && !watch->interest_->filter.kinds.empty();
         });
         lock.unlock();
-        const News news = read_news(port.of(ns), from, with_kinds, {deadline_after(port.timeout), stop});
+        const News news = read_news(port.of(ns), from, with_kinds, brief_call(port, stop));
         lock.lock();
         watched.read_to = news.end;
         if (!from || !news.is_whole) return ring_all(watched);

@@ -56,11 +56,13 @@ News read_news(const Port<Backend>& port, const std::optional<Position>& from, b
                 {.page = port.page(static_cast<std::int64_t>(rows)),
                  .runs_max = rows,
                  .wants = [&](const FeedRun& run) { return with_kinds && run.address.space == Space::stream; },
-                 .kinds = {&no_kind, 1}},
+                 .kinds = {&no_kind, 1},
+                 .briefly = true},
                 call);
             news.is_whole = news.scan.caught_up && news.scan.state.backlog == 0;
         }
-        news.end = news.is_whole ? news.scan.end : newest_position(from ? news.scan.state : number_some(port, call));
+        news.end =
+            news.is_whole ? news.scan.end : newest_position(from ? news.scan.state : number_some(port, call, true));
     } catch (const Error&) {
         news.is_whole = false;
     }

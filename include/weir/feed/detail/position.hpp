@@ -20,8 +20,8 @@ FeedState numbered_so_far(const Port<Backend>& port, const Call& call) {
 
 /// Where the feed ends, after one bounded pass of numbering.
 template <class Backend>
-FeedState number_some(const Port<Backend>& port, const Call& call) {
-    return port.perform(NumberFeed{port.ns, numbering_pass}, call);
+FeedState number_some(const Port<Backend>& port, const Call& call, bool briefly = false) {
+    return port.perform(NumberFeed{port.ns, numbering_pass, briefly}, call);
 }
 
 /// Where the feed ends, once all that was pending at the call has its version, or version `enough` exists.

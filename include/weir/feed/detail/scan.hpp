@@ -22,6 +22,7 @@ struct ScanOptions {
     std::function<bool(const FeedRun&)> wants{};
     std::span<const std::string> kinds{};  ///< If given, a stream's entries of other kinds come without their bytes.
     bool with_vectors = false;
+    bool briefly = false;  ///< As in NumberFeed.
 };
 
 /// What a loss calls the head that it hit. A head of notices is named by its site, which alone would say little.
@@ -199,7 +200,7 @@ inline std::optional<Error> assemble_scan(Scan& scan, const std::vector<ScanPlan
 template <class Backend>
 Scan scan_feed(const Port<Backend>& port, const Position& from, const ScanOptions& options, const Call& call) {
     for (std::optional<Error> missed;;) {
-        Scan scan{.state = number_some(port, call)};
+        Scan scan{.state = number_some(port, call, options.briefly)};
         scan.start = scan.end = checked_position(port, scan.state, from, call);
         const std::int64_t until = std::min(options.until, scan.state.version);
         ScanPlanner planner{scan, options};

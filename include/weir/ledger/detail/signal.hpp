@@ -7,7 +7,7 @@
 namespace weir::detail {
 
 /// Calls `hear(listener, namespace)` after each commit that any engine of this process makes, for as long as it lives.
-/// That runs on the writer's thread, under a lock: it only sets flags and notifies.
+/// That runs on the writer's thread, under a lock: it only sets flags and notifies, and throws nothing.
 class CommitSubscription {
 public:
     using Hear = void (*)(void* listener, std::string_view ns);
@@ -26,7 +26,7 @@ public:
         }
     }
 
-    static void wake_all(std::string_view ns) {
+    static void wake_all(std::string_view ns) noexcept {
         if (first == nullptr) return;
         const std::lock_guard lock{mutex};
         for (const CommitSubscription* one = first; one != nullptr; one = one->next_) one->hear_(one->listener_, ns);

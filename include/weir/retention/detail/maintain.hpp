@@ -22,15 +22,16 @@ bool do_urgent_work(MaintenanceRound<Backend>& round, const Budget& budget) {
         round.rows_left -= static_cast<std::int64_t>(numbering_pass);
         if (!has_budget()) break;
     }
-    round.progress.numbering.note(round.feed.drained ? 0 : round.feed.backlog);
-    bool is_erasing = round.settings.erasure_pending;
-    while (is_erasing && (is_erasing = erasure_step(port, round.step_rows(), port.call()))) {
+    round.progress.numbering = round.progress.numbering.then(round.feed.drained ? 0 : round.feed.backlog);
+    while (round.is_erasing) {
+        round.is_erasing = erasure_step(port, round.step_rows(), port.call());
+        if (!round.is_erasing) break;
         ++round.report.erasure_steps;
         round.rows_left -= round.step_rows();
         if (!has_budget()) break;
     }
     round.rows_left = std::max(round.rows_left, reserved);
-    return round.feed.drained && !is_erasing;
+    return round.feed.drained && !round.is_erasing;
 }
 
 /// Gives a chore a few steps, and says whether it is done for now.
@@ -65,13 +66,16 @@ bool do_chores(MaintenanceRound<Backend>& round, const std::function<bool()>& ha
         progress.chore = 0;
         progress.unfinished = false;
     }
+    // The feed's end stands still during a call, so a chore's lag is compared with that of the call before.
+    std::vector<Lag> lags;
+    for (const Chore& chore : chores.all()) lags.push_back(chore.frontier->lag);
     for (bool is_first = true; is_first || has_budget(); is_first = false) {
         const Chore& chore = chores.all()[progress.chore];
         const std::int64_t rows_before = round.rows_left;
         const bool done = take_turn(round, chore, has_budget);
         // One that got only the budget's last crumbs starts the next call.
         if (!done && !is_first && !has_budget() && rows_before < step_rows_max) return false;
-        chore.frontier->lag.note(done ? 0 : round.lag);
+        chore.frontier->lag = lags[progress.chore].then(done ? 0 : round.lag);
         progress.unfinished = progress.unfinished || !done;
         progress.chore = (progress.chore + 1) % chores.all().size();
         if (progress.chore == 0 && !std::exchange(progress.unfinished, false)) return true;

@@ -35,7 +35,7 @@ public:
     /// Takes one step for that lane, and says whether it is done for now.
     bool step(std::size_t index) {
         PolicyLane& own = lanes_[index];
-        if (own.at_rest || pass_over_unused(own)) return true;
+        if (own.at_rest || round_.is_erasing || pass_over_unused(own)) return true;
         if (own.task != Task::forget) return trim(own);
         return is_time_to_forget(round_, *own.policy, *own.frontier, *own.emptier) ? forget(own) : true;
     }

@@ -11,12 +11,12 @@
 
 namespace weir::detail {
 
-/// How much a chore had left to do at the end of its last turn, in a unit of its own.
+/// How much a chore had left to do at the end of a call, in a unit of its own.
 struct Lag {
     std::int64_t amount = 0;
-    bool grows = false;  ///< It had less left the turn before, and was not done then either.
+    bool grows = false;  ///< It had less left the call before, and was not done then either.
 
-    void note(std::int64_t left) { *this = {left, amount > 0 && left > amount}; }
+    [[nodiscard]] Lag then(std::int64_t left) const { return {left, amount > 0 && left > amount}; }
 
     static constexpr auto form = stored::fields(&Lag::amount, &Lag::grows);
 };

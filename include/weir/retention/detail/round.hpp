@@ -100,6 +100,8 @@ struct MaintenanceRound {
     MaintenanceProgress& progress;
     Maintenance& report;
     std::int64_t rows_left = 0;
+    /// While an erasure is unfinished no stream is trimmed: it finds its receipts through the entries.
+    bool is_erasing = settings.erasure_pending;
     FeedState feed{};
     Timestamp now{};
     std::vector<Claim> claims{};

@@ -83,6 +83,7 @@ bool trim_to_cap(MaintenanceRound<Backend>& round, std::int64_t bytes_max) {
     const auto read_excess = [&] {
         return round.port.head(quota_address(), round.call).value_or(Head{}).bytes - bytes_max;
     };
+    if (round.is_erasing) return true;
     // While the chores before it have work left, it steps in only if the namespace has grown since its last step.
     const std::int64_t found = read_excess();
     const std::int64_t before = std::exchange(round.frontier().mark, std::max<std::int64_t>(found, 0));
