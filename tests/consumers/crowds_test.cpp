@@ -2,6 +2,8 @@
 #include <mutex>
 #include <thread>
 
+#include <weir/consumers/detail/membership.hpp>
+
 #include "helpers.hpp"
 #include "support/eventually.hpp"
 
@@ -100,6 +102,20 @@ TEST_CASE_METHOD(Crowd, "a commit wakes only the groups that it concerns, and th
     const int runs_read = count("read_runs");
     CHECK(successor.step().handled == 0);
     CHECK(count("read_runs") == runs_read);
+}
+
+TEST_CASE_METHOD(World, "a checkpoint passes quiet commits only if it has reached their start") {
+    groups.create("g", {.partitions = 1});
+    for (const char* stream : {"unread", "quiet"}) append(stream, 1);
+    const detail::Position end = detail::CursorGate::position(Feed{scope}.now());
+    const detail::AnyPort port = port_of(scope).erased();
+    const ConsumerOptions options;
+    detail::Membership member{port, "g", options};
+    member.tend();
+    member.pass(1, end);
+    CHECK(member.held().at(0).at.feed.version == 0);
+    member.pass(0, end);
+    CHECK(member.held().at(0).at.feed.version == 2);
 }
 
 TEST_CASE_METHOD(Crowd, "idle members of many namespaces share one survey and one renewal") {

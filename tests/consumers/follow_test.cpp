@@ -5,6 +5,7 @@
 #include <weir/feed/detail/follow.hpp>
 
 #include "consumers/helpers.hpp"
+#include "support/eventually.hpp"
 
 namespace weir::test::consuming::following {
 
