@@ -220,6 +220,8 @@ TEST_CASE_METHOD(Crowd, "a retry that comes between a survey and a renewal is ca
         ConsumerOptions{.poll_interval = 20ms, .retry = {.attempts = 1, .then = OnFailure::dead_letter}});
     shop.append("s", 1);
     drain(members[0]);
+    // With so many, the retry's own commit wakes nobody.
+    for (const char* idle : {"a", "b", "c"}) join("shop", idle, {.prefix = "none"});
     start();
     shop.append("other", 1);
     settle();
