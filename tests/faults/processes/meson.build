@@ -1,6 +1,7 @@
 # Tests that start, stop and kill real processes. They come last, because they rerun other suites.
 
 workload = executable('workload', files('workload.cpp'), dependencies: either_backend_dep)
+executable('load', files('load.cpp'), dependencies: weir_separate_dep, build_by_default: false)
 
 processes = {
   'suite': 'faults',
