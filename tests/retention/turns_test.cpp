@@ -107,6 +107,28 @@ TEST_CASE_METHOD(Turns, "one pass over the feed serves all policies, and a new o
     check_sound();
 }
 
+TEST_CASE_METHOD(Turns, "the chores of documents and notices share their read of streams, and miss no row of theirs") {
+    spread(2'000, [](int row) { return std::to_string(row % 2); });
+    shop.create("note", "n", 1);
+    shop.update("note", "n", 2, 1);
+    // One reads the four pages of streams, and each of the five reads the last. Compaction then waits there.
+    CHECK(pages_of_tidy() == 4 + 5);
+    clock.advance(7 * day);
+    CHECK(tidy().entries_removed == 1);
+}
+
+TEST_CASE_METHOD(Turns, "a stream follows its longest prefix, whatever sorts between the two") {
+    for (const char* exempt : {"ab", "abc1", "abd", "b"}) keep.set_policy({.prefix = exempt});
+    for (const char* emptied : {"a", "abc"}) keep.set_policy({.prefix = emptied, .max_entries = 0});
+    Names left;
+    for (const char* stream : {"0", "a", "ab", "abc", "abc1", "abc2", "abd", "abe", "ac", "c"}) fill(stream, 1);
+    tidy();
+    for (const StreamInfo& stream : shop.streams()) {
+        if (floor(stream.stream) == 1) left.insert(stream.stream);
+    }
+    CHECK(left == Names{"0", "ab", "abc1", "abd", "abe", "c"});
+}
+
 TEST_CASE_METHOD(Turns, "streams come under the shorter prefix when their own policy is removed") {
     keep.set_policy({.prefix = "a", .max_entries = 0});
     keep.set_policy({.prefix = "ab"});

@@ -35,12 +35,16 @@ public:
     }
 
     void run(const std::stop_token& stop, const OnFailure& on_failure) {
+        SteadyClock::time_point keep_up_at{};
         while (!stop.stop_requested() && !working_.empty()) {
             for (std::size_t at = 0; at < posts_.size() && !stop.stop_requested(); ++at) {
                 if (posts_[at] == nullptr || !posts_[at]->wants_step()) continue;
                 step(at, stop, on_failure);
                 // The others' leases must not run out while each waits for its turn.
-                if (posts_.size() > 1) Roster::Rest{roster_, working_}.keep_up(port_);
+                if (posts_.size() > 1 && SteadyClock::now() >= keep_up_at) {
+                    Roster::Rest{roster_, working_}.keep_up(port_);
+                    keep_up_at = deadline_after(std::chrono::milliseconds{20});
+                }
             }
             if (!working_.empty()) rest(stop);
         }

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,10 +38,12 @@ public:
         if (const auto bytes = settings.cap.drop_oldest_above)
             add("cap", [&, bytes] { return trim_to_cap(round, *bytes); });
         const std::optional<Duration> notice_age = age_of_notices(settings.history);
-        if (notice_age) add("erasure notices", [&, notice_age] { return trim_erasure_notices(round, *notice_age); });
+        if (notice_age)
+            add_bystander("erasure notices", [&, notice_age] { return trim_erasure_notices(round, *notice_age); });
         add("sweep", [&] { return sweep_feed(round); });
         // After the sweep, which takes the last rows of a stream's earlier writer.
-        if (notice_age) add("handover notices", [&, notice_age] { return trim_handover_notices(round, *notice_age); });
+        if (notice_age)
+            add_bystander("handover notices", [&, notice_age] { return trim_handover_notices(round, *notice_age); });
         if (const auto age = settings.history.cursors) add("stamps", [&, age] { return lapse_stamps(round, *age); });
         add("space", [&] { return reclaim_space(round); });
     }
@@ -60,15 +63,21 @@ private:
         chores_.push_back({&frontier_of(name), std::move(step)});
     }
 
+    /// For a chore that follows the feed, and wants no row of a stream.
+    void add_bystander(const std::string& name, std::function<bool()> step) {
+        add(name, std::move(step));
+        round_.bystanders.push_back(chores_.back().frontier);
+    }
+
     /// A frontier never passes a row that is too young, so these need not start again when their age changes.
     void add_history(const HistoryPolicy& history) {
         if (const auto age = history.superseded) {
-            add("revisions", [this, age] { return compact_revisions(round_, *age); });
+            add_bystander("revisions", [this, age] { return compact_revisions(round_, *age); });
             add("tables", [this, age] { return purge_tables(round_, *age); });
         }
         if (const auto age = history.delete_markers) {
-            add("documents", [this, age] { return forget_markers(round_, Space::document, *age); });
-            add("items", [this, age] { return forget_markers(round_, Space::item, *age); });
+            add_bystander("documents", [this, age] { return forget_markers(round_, Space::document, *age); });
+            add_bystander("items", [this, age] { return forget_markers(round_, Space::item, *age); });
         }
     }
 
@@ -77,9 +86,9 @@ private:
         // Streams come under a policy when one with a longer prefix is removed.
         ByteWriter name;
         name.text(policy.prefix).text(pack(policy));
-        for (const RetentionPolicy& other : round_.settings.policies) {
-            if (other.prefix.starts_with(policy.prefix)) name.text(other.prefix);
-        }
+        const RetentionPolicy* const end = std::to_address(round_.settings.policies.end());
+        for (const RetentionPolicy* other = &policy; other != end && other->prefix.starts_with(policy.prefix); ++other)
+            name.text(other->prefix);
         const auto add_lane = [&](Task task, const Frontier* emptier) {
             Frontier& frontier = frontier_of(fmt::format("policy {} {}", static_cast<int>(task), name.bytes()));
             const std::size_t lane = policies_.add({&policy, task, &frontier, emptier});

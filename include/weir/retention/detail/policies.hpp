@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include <weir/retention/detail/forgetting.hpp>
@@ -59,6 +60,12 @@ private:
                round_.settings.policy_for(run.address.name) == lane.policy;
     }
 
+    [[nodiscard]] std::set<const RetentionPolicy*> policies_in(const RunPage& page) const {
+        std::set<const RetentionPolicy*> present;
+        for (const AgedRun& run : page.rows) present.insert(round_.settings.policy_for(run.address.name));
+        return present;
+    }
+
     /// What the lane would cut in the page. Without any cut, it moves on.
     Cuts cuts_of(PolicyLane& lane, const RunPage& page) {
         const auto wanted = [&](const AgedRun& run) { return has_stream_entries(run) && is_under(lane, run); };
@@ -77,9 +84,15 @@ private:
         examined_ = 0;
         const Cuts first = cuts_of(own, page);
         Cuts others;
+        const std::set<const RetentionPolicy*> present = policies_in(page);
         for (PolicyLane& lane : lanes_) {
-            if (&lane != &own && lane.task != Task::forget && !lane.at_rest && page.serves(*lane.frontier))
+            if (&lane == &own || lane.task == Task::forget || lane.at_rest || !page.serves(*lane.frontier)) continue;
+            if (present.contains(lane.policy)) {
                 others.merge(cuts_of(lane, page));
+            } else {
+                page.pass(*lane.frontier);
+                lane.at_rest = page.is_last;
+            }
         }
         // A stream that an open transaction has locked must hold up only its own policy.
         if (!others.all().empty() && !crowded_) {

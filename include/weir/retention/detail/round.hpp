@@ -27,6 +27,13 @@ struct RunPage {
         return at >= std::tie(from.version, from.run) &&
                (is_last || at <= std::tie(rows.back().version, rows.back().run));
     }
+
+    /// Moves a frontier that it serves to its end.
+    void pass(Frontier& frontier) const {
+        if (frontier.version > until) return;
+        frontier.version = is_last ? until + 1 : rows.back().version;
+        frontier.run = is_last ? 0 : rows.back().run + 1;
+    }
 };
 
 /// Rows of the feed that a chore may act on, and where it goes on once it has.
@@ -105,10 +112,11 @@ struct MaintenanceRound {
     FeedState feed{};
     Timestamp now{};
     std::vector<Claim> claims{};
-    Call call{};                  ///< Renewed for each step.
-    Frontier* current = nullptr;  ///< Of the chore whose turn it is.
-    std::int64_t lag = 0;         ///< What that chore has left to do, if it can tell.
-    int steps = 0;                ///< That it has taken in this turn.
+    Call call{};                          ///< Renewed for each step.
+    std::vector<Frontier*> bystanders{};  ///< They pass any page that another chore finds to hold only streams.
+    Frontier* current = nullptr;          ///< Of the chore whose turn it is.
+    std::int64_t lag = 0;                 ///< What that chore has left to do, if it can tell.
+    int steps = 0;                        ///< That it has taken in this turn.
 
     [[nodiscard]] std::int64_t step_rows() const { return std::clamp<std::int64_t>(rows_left, 1, step_rows_max); }
     [[nodiscard]] Frontier& frontier() const { return *current; }
@@ -128,6 +136,13 @@ struct MaintenanceRound {
         const auto limit = static_cast<std::size_t>(step_rows());
         page.rows = port.perform(ReadAgedRuns{port.ns, from.version, from.run, page.until, limit}, call);
         page.is_last = page.rows.size() < limit;
+        const auto is_of_stream = [](const AgedRun& run) {
+            return !run.has_head || run.address.space == Space::stream;
+        };
+        if (!std::all_of(page.rows.begin(), page.rows.end(), is_of_stream)) return page;
+        for (Frontier* bystander : bystanders) {
+            if (bystander != &from && page.serves(*bystander)) page.pass(*bystander);
+        }
         return page;
     }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -82,11 +83,17 @@ struct RetentionSettings {
     std::int64_t erasures_done = 0;
 
     [[nodiscard]] const RetentionPolicy* policy_for(std::string_view stream) const {
-        // Of the prefixes of one name, the longest sorts last.
-        for (auto policy = policies.rbegin(); policy != policies.rend(); ++policy) {
-            if (stream.starts_with(policy->prefix)) return &*policy;
+        // Of the prefixes of one name, the longest sorts last. Any other before the name shows how short it must be.
+        for (auto end = policies.end();;) {
+            end = std::upper_bound(policies.begin(), end, stream,
+                                   [](std::string_view name, const RetentionPolicy& one) { return name < one.prefix; });
+            if (end == policies.begin()) return nullptr;
+            const RetentionPolicy& before = *--end;
+            if (stream.starts_with(before.prefix)) return &before;
+            const auto differs =
+                std::mismatch(stream.begin(), stream.end(), before.prefix.begin(), before.prefix.end());
+            stream = {stream.begin(), differs.first};
         }
-        return nullptr;
     }
 
     void add(const ListedHead& stored) {
