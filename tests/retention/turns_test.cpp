@@ -113,7 +113,7 @@ TEST_CASE_METHOD(Turns, "the chores of documents and notices share their read of
     shop.update("note", "n", 2, 1);
     // One reads the four pages of streams, and each of the five reads the last. Compaction then waits there.
     CHECK(pages_of_tidy() == 4 + 5);
-    clock.advance(7 * day);
+    clock.advance(8 * day);
     CHECK(tidy().entries_removed == 1);
 }
 
