@@ -17,15 +17,20 @@ struct Crowd {
     std::map<std::string, int, std::less<>> operations;
     std::set<std::thread::id> readers;
     std::function<void()> after_survey;
+    std::atomic<int> under_way = 0;
     ManualEngine engine = open();
     ManualEngine other = database.open(clock);
     std::atomic<int> handled = 0;
+    int feed_readers = 0;
     std::vector<Consumer> members;
     std::vector<std::jthread> threads;
 
     ManualEngine open() {
         AnyBackend::Options options = database.options();
         options.intercept = [this](std::string_view operation, const std::function<void()>& proceed) {
+            const int weight = operation == "await_commit" || operation == "survey_feeds" ? 0 : 1;
+            under_way += weight;
+            const std::shared_ptr<void> done{nullptr, [&](void*) { under_way -= weight; }};
             proceed();
             if (operation == "survey_heads" && after_survey) after_survey();
             const std::lock_guard lock{mutex};
@@ -42,19 +47,23 @@ struct Crowd {
     }
 
     void join(const std::string& ns, const std::string& group, FeedFilter filter = {}) {
+        ++feed_readers;
         ConsumerGroups{other.scope(ns)}.create(group, {.filter = std::move(filter), .partitions = 2});
         members.emplace_back(
             engine.scope(ns), group, [this](const Delivery&) { ++handled; }, ConsumerOptions{.poll_interval = 20ms});
     }
 
+    /// A member takes two steps before it rests. One that reads the feed numbers it in each.
     void start(bool on_one_thread = true) {
+        const int numberings = count("number_feed") + (2 * feed_readers);
         if (on_one_thread) threads.emplace_back([this](const std::stop_token& stop) { run_together(members, stop); });
         for (std::size_t at = 0; !on_one_thread && at < members.size(); ++at)
             threads.emplace_back([this, at](const std::stop_token& stop) { members[at].run(stop); });
+        REQUIRE(eventually([&] { return count("number_feed") >= numberings; }));
         settle();
     }
 
-    /// Returns once two surveys have passed in which no member read or wrote.
+    /// Returns once ten surveys have passed in which no member read or wrote.
     void settle() {
         const auto work = [&] {
             return count("number_feed") + count("commit") + count("list_heads") + count("read_entries");
@@ -62,7 +71,8 @@ struct Crowd {
         REQUIRE(eventually([&] {
             const int before = work();
             const int surveys = count("survey_feeds");
-            return eventually([&] { return count("survey_feeds") >= surveys + 5; }) && work() == before;
+            return eventually([&] { return count("survey_feeds") >= surveys + 10; }) && under_way == 0 &&
+                   work() == before;
         }));
     }
 

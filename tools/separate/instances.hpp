@@ -2,9 +2,14 @@
 
 // What the compiled library holds for one backend. Include it first.
 
-// The library emits each function that the headers would define. They stay inline, so that a program may link the
+// The library emits each function that the headers would define. They stay weak, so that a program may link the
 // libraries of both backends, and units that use the headers alone.
+// Of a constructor or destructor that is only marked as used, clang leaves out the form that programs call.
+#ifdef __clang__
+#define WEIR_INLINE [[gnu::weak]]
+#else
 #define WEIR_INLINE [[gnu::used]] inline
+#endif
 
 #include <weir/changes.hpp>
 #include <weir/codecs.hpp>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -196,12 +197,15 @@ private:
 
 /// A commit's appends by namespace, in the canonical lock order.
 inline std::vector<PlainAppends> sort_plain_appends(const Commit& commit) {
-    std::vector<const Plan*> plans{commit.plans.begin(), commit.plans.end()};
-    std::stable_sort(plans.begin(), plans.end(), [](const Plan* a, const Plan* b) {
-        return std::tie(a->ns, a->plain->stream) < std::tie(b->ns, b->plain->stream);
+    // Their places keep the calls to one stream in order. With clang, libstdc++ 12's stable_sort gives a warning.
+    std::vector<std::size_t> order(commit.plans.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(), [plans = commit.plans](std::size_t a, std::size_t b) {
+        return std::tie(plans[a]->ns, plans[a]->plain->stream, a) < std::tie(plans[b]->ns, plans[b]->plain->stream, b);
     });
     std::vector<PlainAppends> sorted;
-    for (const Plan* plan : plans) {
+    for (const std::size_t place : order) {
+        const Plan* plan = commit.plans[place];
         if (sorted.empty() || sorted.back().ns() != plan->ns) sorted.emplace_back(plan->ns);
         sorted.back().add(*plan->plain);
     }
