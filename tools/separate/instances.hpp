@@ -5,7 +5,8 @@
 // The library emits each function that the headers would define. They stay weak, so that a program may link the
 // libraries of both backends, and units that use the headers alone.
 // Of a constructor or destructor that is only marked as used, clang leaves out the form that programs call.
-#ifdef __clang__
+// clang-tidy would take a weak definition in a header for a mistake.
+#if defined(__clang__) && !defined(__clang_analyzer__)
 #define WEIR_INLINE [[gnu::weak]]
 #else
 #define WEIR_INLINE [[gnu::used]] inline
