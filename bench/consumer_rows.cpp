@@ -89,7 +89,10 @@ void measure_consumers(const Subject& s) {
     fill(scope, readable_entries, 100);
     const BytesScope plain = Engine{db.options()}.scope("plain");
     fill(plain, readable_entries, 1);
-    s.harness.compare({.key = s.key("consumer"), .against = "our page read"}, consume_load(scope), read_load(plain));
+    const auto rates =
+        s.harness.rates({consume_load(scope), read_load(plain), s.is_postgres ? pgq_consume(s.places) : Load{}});
+    s.harness.add({s.key("consumer"), rates[0], rates[1], "our page read", 0.7});
+    if (s.is_postgres) s.harness.add({s.key("consumer.pgq"), rates[0], rates[2], "PgQ"});
     measure_following(s);
 }
 

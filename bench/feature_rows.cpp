@@ -6,11 +6,18 @@
 namespace weir::bench {
 namespace {
 
-Load put_load(const Table& table) {
-    return {.call = [table](std::size_t thread, std::size_t turn) {
-        table.put({{"id", stream_name(stream_of(thread, turn))}, {"turn", turn}, {"body", event(turn)}});
+/// Each put changes its item, and the last is read back.
+Load put_load(const BytesScope& scope, const Table& table) {
+    const auto last = std::make_shared<Json>();
+    const auto call = [table, last](std::size_t thread, std::size_t turn) {
+        *last = {{"id", stream_name(stream_of(thread, turn))}, {"turn", turn}, {"body", event(turn)}};
+        check(table.put(*last).changed, "the put changes its item");
         return std::size_t{1};
-    }};
+    };
+    const auto verify = [table, last](std::size_t) {
+        check(table.get({{"id", last->at("id")}}) == *last, "the last put is stored");
+    };
+    return {.call = call, .finish = [scope] { static_cast<void>(Feed{scope}.now()); }, .verify = verify};
 }
 
 /// One chunk a call, starting again at the end of the window.
@@ -54,13 +61,16 @@ Load apply_load(const BytesScope& source, const Engine& target) {
 }  // namespace
 
 void measure_changes(const Subject& s) {
-    if (!s.wants("poll") && !s.wants("table")) return;
+    if (!s.wants("poll") && !s.wants("table") && !s.wants("captured")) return;
     const Database db{s};
     const BytesScope scope = db.open();
     const Table table = Tables{scope}.create("captured");
     const StreamId stream = table.enable_stream();
-    if (s.wants("table")) {
-        const auto rates = s.harness.rates({put_load(table), put_load(Tables{scope}.create("plain"))});
+    if (s.wants("table") || s.wants("captured")) {
+        const Database other{s};
+        const auto rates = s.harness.rates(
+            {put_load(scope, table), put_load(scope, Tables{scope}.create("plain")), append_load({other.open()}, 1)});
+        s.harness.add({s.key("captured"), rates[0], rates[2], "our plain append", s.is_postgres ? 0.7 : 0});
         s.harness.add({s.key("table.captured"), rates[0], rates[1], "our put without a stream"});
     }
     if (!s.wants("poll")) return;

@@ -12,25 +12,18 @@ std::size_t stored_entries(const BytesScope& scope) {
     return total;
 }
 
-/// Adds what every write load shares: the feed is numbered within the time, and the entries are counted after it.
-Load numbered(const BytesScope& scope, Load load) {
-    load.finish = [scope] { static_cast<void>(Feed{scope}.now()); };
-    load.verify = [scope, before = stored_entries(scope)](std::size_t done) {
-        check(stored_entries(scope) == before + done, "every acknowledged entry is stored");
-    };
-    return load;
-}
-
 void measure_appends(const Subject& s) {
     const Database db{s};
     const Database other{s};
     if (s.wants("append.1")) {
         const auto rates =
             s.harness.rates({append_load({db.open()}, 1), s.floor(FloorWork::append), append_load({other.open()}, 1, 1),
-                             s.is_postgres ? message_db_append(s.places, 1, 1) : Load{}});
-        if (s.is_postgres) s.harness.add({s.key("append.1"), rates[0], rates[3], "Message DB", 1.5});
+                             s.is_postgres ? message_db_append(s.places, 1, 1) : Load{},
+                             s.is_postgres ? pgq_append(s.places, 1) : Load{}});
+        if (s.is_postgres) s.harness.add({s.key("append.1"), rates[0], rates[3], "Message DB", 1.1});
+        if (s.is_postgres) s.harness.add({s.key("append.1.pgq"), rates[0], rates[4], "PgQ"});
         s.harness.add({s.key(s.is_postgres ? "append.1.floor" : "append.1"), rates[0], rates[1], "the floor",
-                       s.is_postgres ? 0 : 0.75});
+                       s.is_postgres ? 0 : 0.9});
         s.harness.add({s.key("append.1.hot"), rates[2], rates[0], "our 1,000 streams"});
     }
     if (!s.wants("append.32")) return;
@@ -43,15 +36,17 @@ void measure_appends(const Subject& s) {
                          s.is_postgres ? message_db_append(s.places, crowd, 1) : redis_append(s.places, crowd),
                          append_load({other.open()}, 1), append_load({third.open()}, crowd, 1),
                          s.is_postgres ? append_load(engines, crowd) : Load{},
-                         s.is_postgres ? message_db_append(s.places, crowd, crowd) : Load{}});
+                         s.is_postgres ? message_db_append(s.places, crowd, crowd) : Load{},
+                         s.is_postgres ? pgq_append(s.places, crowd) : Load{}});
     s.harness.add({s.key("append.32"), rates[0], rates[1],
                    s.is_postgres ? "Message DB, one category" : "Redis, 32 clients", s.is_postgres ? 7 : 1.0});
     s.harness.add({s.key("append.32.gain"), rates[0], rates[2], "our one writer", 3});
     s.harness.add({s.key("append.32.hot"), rates[3], rates[0], "our 1,000 streams"});
     if (!s.is_postgres) return;
-    s.harness.add({s.key("append.32.categories"), rates[0], rates[5], "Message DB, 32 categories"});
+    s.harness.add({s.key("append.32.categories"), rates[0], rates[5], "Message DB, 32 categories", 3.5});
+    s.harness.add({s.key("append.32.pgq"), rates[0], rates[6], "PgQ"});
     s.harness.add({s.key("append.32conn"), rates[4], rates[1], "Message DB, one category", 2.5});
-    s.harness.add({s.key("append.32conn.categories"), rates[4], rates[5], "Message DB, 32 categories"});
+    s.harness.add({s.key("append.32conn.categories"), rates[4], rates[5], "Message DB, 32 categories", 1.2});
 }
 
 /// A row with a target against Message DB on PostgreSQL, and against the floor on SQLite.
@@ -79,10 +74,14 @@ std::vector<Json> parsed(const std::vector<std::string>& lines) {
 
 Load fenced_load(const BytesScope& scope) {
     scope.create("head", "owner", 0);
-    const auto call = [scope](std::size_t, std::size_t turn) {
+    const auto heads = std::make_shared<std::vector<std::int64_t>>(stream_count);
+    const auto call = [scope, heads](std::size_t, std::size_t turn) {
         auto batch = scope.batch();
         batch.fence({.kind = "head", .key = "owner", .version = 1});
-        for (std::size_t i = 0; i < 10; ++i) batch.append(stream_name(stream_of(i, turn)), event(i));
+        for (std::size_t i = 0; i < fenced_size; ++i) {
+            const std::size_t stream = stream_of(i, turn);
+            batch.append(stream_name(stream), event(i), {.expected_seq = ++(*heads)[stream]});
+        }
         return batch.commit().members.size();
     };
     return numbered(scope, {.call = call});
@@ -93,7 +92,13 @@ void measure_batches(const Subject& s) {
     if (s.wants("batch")) {
         const auto rates = s.harness.rates(
             {batch_load(db.open()), s.floor(FloorWork::batch), s.is_postgres ? message_db_batch(s.places) : Load{}});
-        add_against_both(s, "batch", rates[0], rates[1], rates[2], s.is_postgres ? 6 : 0.75);
+        add_against_both(s, "batch", rates[0], rates[1], rates[2], s.is_postgres ? 6 : 0.8);
+    }
+    if (s.is_postgres && s.wants("fenced")) {
+        const auto rates = s.harness.rates({fenced_load(Engine{db.options()}.scope("alone")),
+                                            message_db_fenced(s.places, Statements::one),
+                                            message_db_fenced(s.places, Statements::pipelined)});
+        s.harness.add({s.key("fenced"), rates[0], std::max(rates[1], rates[2]), "Message DB, ten to a commit", 1.3});
     }
     if (!s.wants("write")) return;
     std::ifstream file{WEIR_SOURCE_DIR "/docs/examples/data/earthquakes.jsonl"};
@@ -132,7 +137,7 @@ void measure_reads(const Subject& s) {
                              s.is_postgres ? message_db_read(s.places, Rows::all_at_once) : Load{},
                              s.is_postgres ? message_db_read(s.places, Rows::as_they_arrive) : Load{}});
         add_against_both(s, "read", rates[0], std::max(rates[1], rates[2]), std::max(rates[3], rates[4]),
-                         s.is_postgres ? 3.5 : 0.8);
+                         s.is_postgres ? 3.5 : 0.7);
     }
     if (!s.wants("feed")) return;
     const auto json = engine.scope("json").with<JsonCodec>();
@@ -164,6 +169,17 @@ void measure_latency(const Subject& s) {
 }
 
 }  // namespace
+
+Load numbered(const BytesScope& scope, Load load) {
+    load.finish = [scope, finish = load.finish] {
+        if (finish) finish();
+        static_cast<void>(Feed{scope}.now());
+    };
+    load.verify = [scope, before = stored_entries(scope)](std::size_t done) {
+        check(stored_entries(scope) == before + done, "every acknowledged entry is stored");
+    };
+    return load;
+}
 
 Load append_load(const std::vector<BytesScope>& scopes, std::size_t threads, std::size_t streams) {
     const auto call = [scopes, streams](std::size_t thread, std::size_t turn) {

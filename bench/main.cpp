@@ -78,7 +78,8 @@ int run(const std::vector<std::string>& words) {
     if (words.size() == 4 && words[0] == "ping") return run_pinger({words[1], words[2]}, std::stoul(words[3]));
     const Arguments arguments = parse(words);
     const Places places{environment("WEIR_BENCH_FOLDER"), environment("WEIR_TEST_POSTGRES"),
-                        environment("WEIR_BENCH_MESSAGE_DB"), environment("WEIR_BENCH_REDIS_PORT")};
+                        environment("WEIR_BENCH_MESSAGE_DB"), environment("WEIR_BENCH_PGQ"),
+                        environment("WEIR_BENCH_REDIS_PORT")};
     check(!places.folder.empty() && !places.postgres.empty(), "the benchmark was started by bench/run");
     // glibc raises these as it sees large blocks freed, up to these values. Until then it returns each page of results
     // to the kernel, which halves every side's read rate in the rows that happen to come first.
@@ -86,8 +87,8 @@ int run(const std::vector<std::string>& words) {
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
-    for (const auto measure :
-         {measure_ledger, measure_changes, measure_replication, measure_consumers, measure_soci, measure_scale}) {
+    for (const auto measure : {measure_ledger, measure_async, measure_changes, measure_replication, measure_consumers,
+                               measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_compile_time(harness, places);

@@ -3,8 +3,9 @@ hiredis_dep = dependency('hiredis', required: false, include_type: 'system')
 if hiredis_dep.found()
   executable(
     'weir-bench',
-    files('consumer_rows.cpp', 'feature_rows.cpp', 'ledger_rows.cpp', 'main.cpp', 'peers.cpp', 'scale_rows.cpp',
-          'soci_rows.cpp', 'subject.cpp', '../tests/support/either_backend.cpp'),
+    files('async_rows.cpp', 'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
+          'message_db.cpp', 'pgq.cpp', 'redis.cpp', 'scale_rows.cpp', 'soci_rows.cpp', 'subject.cpp',
+          '../tests/support/either_backend.cpp'),
     include_directories: '../tests',
     cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
     dependencies: [weir_backends_dep, hiredis_dep],

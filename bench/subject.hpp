@@ -66,12 +66,16 @@ inline std::string stream_name(std::size_t stream) { return "order-" + std::to_s
 /// Appends `entries` in batches, spread evenly over `streams`, and numbers them.
 void fill(const BytesScope& scope, std::size_t entries, std::size_t streams);
 
+/// Adds what every write load shares: the feed is numbered within the time, and the entries are counted after it.
+Load numbered(const BytesScope& scope, Load load);
+
 /// Our side of the rows that others are measured against.
 Load append_load(const std::vector<BytesScope>& scopes, std::size_t threads, std::size_t streams = stream_count);
 Load batch_load(const BytesScope& scope);
 Load read_load(const BytesScope& scope);
 
 void measure_ledger(const Subject& subject);
+void measure_async(const Subject& subject);
 void measure_changes(const Subject& subject);
 void measure_replication(const Subject& subject);
 void measure_consumers(const Subject& subject);

@@ -11,6 +11,7 @@ namespace weir::bench {
 inline constexpr std::size_t event_bytes = 1'024;
 inline constexpr std::size_t stream_count = 1'000;
 inline constexpr std::size_t batch_size = 100;
+inline constexpr std::size_t fenced_size = 10;
 inline constexpr std::size_t page_size = 1'000;
 inline constexpr std::size_t crowd = 32;
 inline constexpr std::size_t readable_entries = 20'000;

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import HEADERS, INCLUDE, includes, reach
 
 LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
-          "consumers", "retention", "verify", "json_forms", "dynamodb"]
+          "consumers", "async", "asio", "retention", "verify", "json_forms", "dynamodb"]
 ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
     "backends/sql": ["core", "storage", "backends/sql"],
     "backends/sqlite": ["core", "storage", "backends/sql", "backends/sqlite"],

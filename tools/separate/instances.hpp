@@ -12,6 +12,7 @@
 #define WEIR_INLINE [[gnu::used]] inline
 #endif
 
+#include <weir/async.hpp>
 #include <weir/changes.hpp>
 #include <weir/codecs.hpp>
 #include <weir/consumers.hpp>

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -21,8 +23,15 @@
 namespace weir {
 namespace detail {
 
-enum class ItemAction : std::uint8_t;
+/// The values are part of stored digests.
+enum class ItemAction : std::uint8_t { put = 0, update = 1, remove = 2, check = 3 };
 struct TableDefinition;
+
+/// One write to an item, and how to read its receipt.
+struct ItemWrite {
+    BatchParts parts{};
+    std::function<ItemReceipt(const BatchReceipt&)> receipt_from{};
+};
 
 }  // namespace detail
 
@@ -95,6 +104,8 @@ public:
 
 private:
     friend class Tables;
+    template <class, class>
+    friend class AsyncScope;
     using Action = detail::ItemAction;
 
     Table(detail::AnyPort port, std::shared_ptr<const detail::TableDefinition> table)
@@ -102,8 +113,10 @@ private:
 
     BatchMember member(Action action, const Json& subject, const ItemUpdate& changes, const ItemOptions& options) const;
 
-    ItemReceipt write(std::string_view operation, Action action, const Json& subject, const ItemUpdate& changes,
-                      const ItemOptions& options) const;
+    [[nodiscard]] detail::ItemWrite writing(Action action, const Json& subject, const ItemUpdate& changes,
+                                            const ItemOptions& options) const;
+
+    [[nodiscard]] ItemReceipt commit(detail::ItemWrite write) const;
 
     detail::AnyPort port_;
     std::shared_ptr<const detail::TableDefinition> table_;

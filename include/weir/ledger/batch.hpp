@@ -139,6 +139,9 @@ public:
 
 private:
     friend class Scope<Backend, Codec>;
+    friend const detail::Port<Backend>& port_of(const Batch& batch) { return batch.port_; }
+    friend detail::BatchParts& parts_of(Batch& batch) { return batch.parts_; }
+
     explicit Batch(detail::Port<Backend> port) : port_{std::move(port)} {}
 
     detail::Port<Backend> port_;

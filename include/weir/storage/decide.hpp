@@ -39,6 +39,9 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
     if (commit.clock != nullptr && *commit.clock) workspace.now = call_user("the clock", *commit.clock);
 
     for (std::size_t i = 0; i < commit.plans.size(); ++i) {
+        for (const std::size_t earlier : commit.plans[i]->behind) {
+            if (refusals[earlier]) refusals[i] = earlier_call_failed();
+        }
         if (refusals[i]) continue;
         Draft draft = draft_of(*commit.plans[i]);
         try {

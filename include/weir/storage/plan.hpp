@@ -60,7 +60,17 @@ struct Plan {
     std::size_t bytes = 0;  ///< About what it writes, to bound a group.
     bool solo = false;      ///< Never shares a transaction with another plan.
     PlainAppend* plain = nullptr;
+    /// The places in its commit of earlier plans. If one of them is refused, so is this, with `earlier_call_failed`.
+    std::vector<std::size_t> behind{};
 };
+
+/// Takes no memory after its first call.
+inline Error earlier_call_failed() {
+    static const Error error{Errc::cancelled,
+                             "not written, because an earlier call to the same stream or key failed",
+                             {{"cause", "earlier_call"}}};
+    return error;
+}
 
 /// Reads a client's clock. Empty when the database's clock is in use.
 using ClockReader = std::function<Timestamp()>;
@@ -76,8 +86,9 @@ struct Commit {
     const ClockReader* clock = nullptr;
     Allocate allocate = nullptr;
     std::size_t version_bytes_max = 0;
-    Duration lock_wait{};      ///< A lock that takes longer fails the whole with `busy`.
-    bool allow_plain = false;  ///< Store every plan as its PlainAppend, or give it `needs_plan()`.
+    Duration lock_wait{};  ///< A lock that takes longer fails the whole with `busy`.
+    /// Store every plan as its PlainAppend, or give it `needs_plan()`, and all later ones to its stream too.
+    bool allow_plain = false;
     /// If given, a backend whose writers run side by side puts here the head that made the commit `busy`.
     std::optional<Address>* blocker = nullptr;
 

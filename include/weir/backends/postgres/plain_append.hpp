@@ -89,14 +89,16 @@ public:
     [[nodiscard]] std::string_view ns() const { return ns_; }
     [[nodiscard]] bool has_listeners() const { return has_listeners_; }
 
-    /// Appends come sorted by stream. Those to one stream move its head together, unless one expects a number.
+    /// Appends come sorted by stream. Those to one stream move its head together, up to the first whose `expected_seq`
+    /// does not follow from that of the first.
     void add(PlainAppend& append) {
-        if (streams_.empty() || streams_.back().calls.front()->stream != append.stream) {
-            streams_.emplace_back();
-        } else if (append.expected_seq || streams_.back().calls.front()->expected_seq) {
-            return;
-        }
+        if (streams_.empty() || streams_.back().calls.front()->stream != append.stream) streams_.emplace_back();
         Stream& stream = streams_.back();
+        if (!stream.calls.empty() && append.expected_seq) {
+            const std::optional<std::int64_t> first = stream.calls.front()->expected_seq;
+            stream.closed = stream.closed || *append.expected_seq < 1 || first != *append.expected_seq - stream.count;
+        }
+        if (stream.closed) return;
         stream.calls.push_back(&append);
         stream.count += static_cast<std::int64_t>(append.contents.size());
         entries_ += append.contents.size();
@@ -149,6 +151,7 @@ private:
         std::size_t bytes = 0;
         std::size_t largest = 0;
         std::int64_t new_head = 0;
+        bool closed = false;
     };
 
     static std::optional<std::int64_t> expected_head(const PlainAppend& append) {

@@ -10,11 +10,10 @@
 
 #include <weir/changes/detail/record.hpp>
 #include <weir/changes/detail/update.hpp>
+#include <weir/changes/tables.hpp>
 #include <weir/ledger/detail/document_member.hpp>
 
 namespace weir::detail {
-
-enum class ItemAction : std::uint8_t { put = 0, update = 1, remove = 2, check = 3 };
 
 inline Error no_table(std::string_view name) {
     return Error{Errc::not_found, fmt::format("the table '{}' does not exist", name), {{"table", std::string{name}}}};
@@ -35,7 +34,6 @@ inline const Slot& writable_table(const Draft& draft, const Address& address, co
 /// One action on one item, with the capture of its change.
 class ItemMember final : public Member {
 public:
-    /// The values are part of stored digests.
     using Action = ItemAction;
 
     /// `subject` is the item of a put, and otherwise the key. Throws for bad input.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -22,15 +23,15 @@ WEIR_INLINE const std::string& Table::name() const { return table_->name; }
 WEIR_INLINE const KeySchema& Table::keys() const { return table_->keys; }
 
 WEIR_INLINE ItemReceipt Table::put(const Json& item, const ItemOptions& options) const {
-    return write("put_item", Action::put, item, {}, options);
+    return commit(writing(Action::put, item, {}, options));
 }
 
 WEIR_INLINE ItemReceipt Table::update(const Json& key, const ItemUpdate& changes, const ItemOptions& options) const {
-    return write("update_item", Action::update, key, changes, options);
+    return commit(writing(Action::update, key, changes, options));
 }
 
 WEIR_INLINE ItemReceipt Table::remove(const Json& key, const ItemOptions& options) const {
-    return write("delete_item", Action::remove, key, {}, options);
+    return commit(writing(Action::remove, key, {}, options));
 }
 
 WEIR_INLINE BatchMember Table::putting(const Json& item, const ItemOptions& options) const {
@@ -98,12 +99,22 @@ WEIR_INLINE BatchMember Table::member(Action action, const Json& subject, const 
     throw detail::out_of_memory();
 }
 
-WEIR_INLINE ItemReceipt Table::write(std::string_view operation, Action action, const Json& subject,
-                                     const ItemUpdate& changes, const ItemOptions& options) const try {
+WEIR_INLINE detail::ItemWrite Table::writing(Action action, const Json& subject, const ItemUpdate& changes,
+                                             const ItemOptions& options) const try {
+    constexpr std::array<std::string_view, 3> names{"put_item", "update_item", "delete_item"};
     const auto only = std::make_shared<detail::ItemMember>(table_, action, subject, changes, options, port_.limits());
-    const BatchReceipt stored = detail::commit_atomic(
-        port_, {.name = operation, .members = {only}, .idempotency_key = options.idempotency_key, .is_batch = false});
-    return detail::within_memory([&] { return only->receipt_from(stored); }, Disposition::unknown);
+    return {{.name = names.at(static_cast<std::size_t>(action)),
+             .is_batch = false,
+             .members = {only},
+             .idempotency_key = options.idempotency_key},
+            [only](const BatchReceipt& stored) { return only->receipt_from(stored); }};
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
+}
+
+WEIR_INLINE ItemReceipt Table::commit(detail::ItemWrite write) const try {
+    const BatchReceipt stored = detail::commit_atomic(port_, detail::request_of(std::move(write.parts)));
+    return detail::within_memory([&] { return write.receipt_from(stored); }, Disposition::unknown);
 } catch (const std::bad_alloc&) {
     throw detail::out_of_memory();
 }

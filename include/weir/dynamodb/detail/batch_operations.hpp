@@ -12,6 +12,7 @@
 
 #include <weir/dynamodb/detail/context.hpp>
 #include <weir/dynamodb/detail/expressions.hpp>
+#include <weir/ledger/detail/commit_request.hpp>
 
 // BatchWriteItem and TransactWriteItems. Each is one atomic batch of the ledger.
 

@@ -8,6 +8,7 @@
 #include <weir/json_forms/detail/results.hpp>
 #include <weir/json_forms/json_forms.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
+#include <weir/ledger/detail/commit_request.hpp>
 
 namespace weir {
 

@@ -66,6 +66,7 @@ public:
         return bytes;
     }
 
+    [[nodiscard]] std::size_t entries() const override { return given_.size(); }
     void add_locks(std::vector<Lock>& locks) const override { locks.push_back({address_}); }
 
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {

@@ -140,16 +140,9 @@ BatchReceipt BasicScope<Backend>::append_encoded(std::string_view stream, std::s
                                                  const std::function<Encoded(std::size_t)>& encode,
                                                  const AppendOptions& options) const try {
     port_.require_writable();
-    detail::require_within(count, port_.limits().batch_members, "records in one call");
-    if (options.idempotency_key) detail::validate_name(*options.idempotency_key, "idempotency key");
-    auto member = std::make_shared<detail::AppendMember>(stream, options, port_.limits());
-    member->reserve(count);
-    for (std::size_t i = 0; i < count; ++i)
-        member->add(detail::call_user("the codec", [&] { return encode(i); }), port_.limits());
-    return detail::commit_atomic(port_, {.name = "append",
-                                         .members = {std::move(member)},
-                                         .idempotency_key = options.idempotency_key,
-                                         .is_batch = false});
+    detail::BatchParts parts{.name = "append", .is_batch = false};
+    parts.append_all(stream, count, encode, options, port_.limits());
+    return detail::commit_atomic(port_, detail::request_of(std::move(parts)));
 } catch (const std::bad_alloc&) {
     throw detail::out_of_memory();
 }

@@ -12,8 +12,8 @@
 #include <weir/core/detail/memory.hpp>
 #include <weir/ledger/batch.hpp>
 #include <weir/ledger/detail/append_member.hpp>
+#include <weir/ledger/detail/commit_request.hpp>
 #include <weir/ledger/detail/document_member.hpp>
-#include <weir/ledger/detail/request.hpp>
 
 namespace weir::detail {
 
@@ -23,6 +23,20 @@ WEIR_INLINE void BatchParts::append(std::string_view stream, const std::function
     auto member = std::make_shared<AppendMember>(stream, options, limits);
     member->add(call_user("the codec", encode), limits);
     add(std::move(member), limits);
+} catch (const std::bad_alloc&) {
+    throw out_of_memory();
+}
+
+WEIR_INLINE void BatchParts::append_all(std::string_view stream, std::size_t count,
+                                        const std::function<Encoded(std::size_t)>& encode, const AppendOptions& options,
+                                        const Limits& limits) try {
+    require_within(count, limits.batch_members, "records in one call");
+    if (options.idempotency_key) validate_name(*options.idempotency_key, "idempotency key");
+    auto member = std::make_shared<AppendMember>(stream, options, limits);
+    member->reserve(count);
+    for (std::size_t i = 0; i < count; ++i) member->add(call_user("the codec", [&] { return encode(i); }), limits);
+    members.push_back(std::move(member));
+    idempotency_key = options.idempotency_key;
 } catch (const std::bad_alloc&) {
     throw out_of_memory();
 }
@@ -48,13 +62,6 @@ WEIR_INLINE void BatchParts::add(std::shared_ptr<Member> write, const Limits& li
     members.push_back(std::move(write));
 } catch (const std::bad_alloc&) {
     throw out_of_memory();
-}
-
-inline Request request_of(const BatchParts& parts) {
-    return {.members = parts.members,
-            .guards = {{parts.fences, FenceForm::single}, parts.lease},
-            .observed = {parts.observed},
-            .idempotency_key = parts.idempotency_key};
 }
 
 template <class Backend>

@@ -29,8 +29,10 @@ constexpr bool is_refusal(Errc code) {
     return std::find(refusals.begin(), refusals.end(), code) != refusals.end();
 }
 
-/// What a Batch has been given so far, whatever its codec. Adding throws for bad input.
+/// What a Batch has been given so far, or a single write, whatever its codec. Adding throws for bad input.
 struct BatchParts {
+    std::string_view name = "batch";
+    bool is_batch = true;
     std::vector<std::shared_ptr<Member>> members{};
     std::vector<Fence> fences{};
     std::vector<Fence> observed{};
@@ -40,6 +42,9 @@ struct BatchParts {
 
     void append(std::string_view stream, const std::function<Encoded()>& encode, const AppendOptions& options,
                 const Limits& limits);
+    /// The one member of `append` and `append_many`.
+    void append_all(std::string_view stream, std::size_t count, const std::function<Encoded(std::size_t)>& encode,
+                    const AppendOptions& options, const Limits& limits);
     void write(std::string_view kind, std::string_view key, const Json& doc,
                std::optional<std::int64_t> expected_version, const WriteOptions& options, const Limits& limits);
     void remove(std::string_view kind, std::string_view key, const RemoveOptions& options, const Limits& limits);

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -49,6 +50,24 @@ public:
         while (call.loan == nullptr && me.next != Step::done) take_step(me);
         group_size = me.group_size;
         if (me.error) throw Error{*me.error};
+    }
+
+    /// Whether the backend would be asked to store these as plain appends.
+    [[nodiscard]] bool are_plain(std::span<Plan* const> plans) const {
+        return settings_.traits.plain_appends && !*settings_.commit.clock &&
+               std::all_of(plans.begin(), plans.end(), [](const Plan* plan) { return plan->plain; });
+    }
+
+    /// One attempt at a group that the caller has formed. If they `are_plain`, a refusal means `needs_plan`.
+    Commit::Result commit_together(std::span<Plan* const> plans, const Call& call, Duration lock_wait) {
+        Commit commit = settings_.commit;
+        commit.plans = plans;
+        commit.lock_wait = lock_wait;
+        commit.allow_plain = are_plain(plans);
+        if (!settings_.traits.single_writer) return settings_.perform(commit, call);
+        Commit::Result refusals;
+        take_turn(call, [&] { refusals = settings_.perform(commit, call); });
+        return refusals;
     }
 
     /// Where there is one writer: runs work that takes the write lock, in its turn among the commits.
@@ -214,8 +233,7 @@ private:
             commit.plans = plans;
             commit.blocker = blocker;
             commit.lock_wait = std::min(lock_wait, call.remaining() * 3 / 4);
-            commit.allow_plain = try_plain && settings_.traits.plain_appends && !*commit.clock &&
-                                 std::all_of(plans.begin(), plans.end(), [](const Plan* plan) { return plan->plain; });
+            commit.allow_plain = try_plain && are_plain(plans);
             Commit::Result refusals = settings_.perform(commit, call);
             std::vector<Waiter*> left_over;
             for (std::size_t i = 0; i < group.size(); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -41,6 +42,7 @@ public:
     virtual void prepare(const Preparation& /*preparation*/) {}
 
     [[nodiscard]] virtual std::size_t bytes() const = 0;
+    [[nodiscard]] virtual std::size_t entries() const { return 1; }
     virtual void add_locks(std::vector<Lock>& locks) const = 0;
     virtual void add_later_locks(const Draft& /*draft*/, std::vector<Lock>& /*locks*/) const {}
 
@@ -58,6 +60,9 @@ public:
 
     /// Set for a member that is refused whatever the database holds. It fails an atomic batch before any hook runs.
     std::optional<Error> refusal{};
+
+    /// Set while an asynchronous writer has it: a copy of its batch must not prepare it again meanwhile.
+    std::atomic<bool> queued = false;
 };
 
 inline const KindHooks* hooks_of(const EngineOptions& options, std::string_view kind) {
