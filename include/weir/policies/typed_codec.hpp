@@ -4,7 +4,9 @@
 #include <boost/hana/adapt_struct.hpp>
 #include <boost/hana/define_struct.hpp>
 
+#include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include <weir/core/detail/checks.hpp>
@@ -12,7 +14,9 @@
 #include <weir/core/limits.hpp>
 #include <weir/policies/codec.hpp>
 #include <weir/policies/detail/decoding.hpp>
+#include <weir/policies/detail/sax_reader.hpp>
 #include <weir/policies/detail/typed_mapping.hpp>
+#include <weir/policies/detail/typed_text.hpp>
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {
@@ -51,10 +55,14 @@ public:
         return std::visit([&](const auto& event) { return encode_event(event, limits); }, record);
     }
 
-    static Record decode(const Encoded& stored) {
+    static Record decode(const Encoded& stored) { return decode_with<detail::typed::SaxReader>(stored); }
+
+protected:
+    template <class Reader>
+    static Record decode_with(const Encoded& stored) {
         detail::require_encoding(stored, detail::json_encoding);
         Record record;
-        if ((decode_as<Events>(stored, record) || ...)) return record;
+        if ((decode_as<Reader, Events>(stored, record) || ...)) return record;
         throw Error{Errc::codec_mismatch,
                     fmt::format("its kind '{}' is none of this codec's events", stored.kind),
                     {{"kind", stored.kind}}};
@@ -62,19 +70,21 @@ public:
 
 private:
     template <class Event>
-    static Encoded encode_event([[maybe_unused]] const Event& event, const Limits& limits) {
-        Json object;
+    static Encoded encode_event([[maybe_unused]] const Event& event, [[maybe_unused]] const Limits& limits) {
+        Encoded encoded{.encoding = std::string{detail::json_encoding}, .kind = std::string{event_type_name<Event>}};
         // An unfit type has had its sentence, and gets no further errors.
-        if constexpr (are_mapped) object = detail::typed::write(event, {});
-        Encoded encoded = JsonCodec::encode(object, limits);
-        encoded.kind = event_type_name<Event>;
+        if constexpr (are_mapped) {
+            auto text = detail::typed::TextWriter::text_of(event, limits);
+            encoded.bytes = text ? std::move(*text) : JsonCodec::encode(detail::typed::write(event, {}), limits).bytes;
+        }
         return encoded;
     }
 
-    template <class Event>
+    template <class Reader, class Event>
     static bool decode_as(const Encoded& stored, [[maybe_unused]] Record& record) {
         if (stored.kind != event_type_name<Event>) return false;
         if constexpr (are_mapped) {
+            if (detail::typed::fill<Reader>(stored.bytes, record.template emplace<Event>())) return true;
             Json object = JsonCodec::decode(stored);
             record.template emplace<Event>(detail::typed::read<Event>(object, {}));
         }
