@@ -73,6 +73,7 @@ summary(
     'SQLite': weir_sqlite_dep.found(),
     'PostgreSQL': weir_postgres_dep.found(),
     'zstd': zstd_dep.found(),
+    'simdjson': weir_simdjson_dep.found(),
     'compiled libraries': get_option('separate'),
     'tests': build_tests,
     'install weirctl': install_weirctl,

@@ -9,6 +9,7 @@ minimum_versions = {
   'libzstd': '1.4',
   'nlohmann_json': '3.11',
   'range-v3': '0.11',
+  'simdjson': '3.0.1',
   'soci': '4.0',
   'sqlite3': '3.35',
 }
@@ -78,8 +79,25 @@ if backends.keys().length() == 0
   ))
 endif
 
+# A dependency of its own, so that only a program that asks for it links simdjson.
+simdjson_dep = dependency('simdjson', version: at_least['simdjson'], method: 'pkg-config',
+                          required: get_option('simdjson'), include_type: 'system')
+weir_simdjson_dep = dependency('', required: false)
+if simdjson_dep.found()
+  weir_simdjson_dep = declare_dependency(dependencies: [weir_core_dep, simdjson_dep])
+endif
+meson.override_dependency('weir-simdjson', weir_simdjson_dep)
+
 if not meson.is_subproject()
   install_subdir('weir', install_dir: get_option('includedir'))
+  if simdjson_dep.found()
+    import('pkgconfig').generate(
+      name: 'weir-simdjson',
+      description: 'Ordered, durable streams in a database: codecs that parse with simdjson',
+      requires: 'simdjson >= ' + minimum_versions['simdjson'],
+      install_dir: get_option('datadir') / 'pkgconfig',
+    )
+  endif
   foreach name, needs : backends
     packages = ['fmt', 'nlohmann_json', needs['client']]
     packages += (xxhash_dep.found() ? ['libxxhash'] : []) + (zstd_dep.found() ? ['libzstd'] : [])

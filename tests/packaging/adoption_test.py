@@ -23,6 +23,21 @@ SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
 subproject('weir', default_options: ['separate=true'])
 executable('sqlite', 'main.cpp', dependencies: dependency('weir-sqlite-separate'))
 """
+SIMDJSON_FILES = {
+    "main.cpp": """#include <weir/simdjson.hpp>
+int main() { return weir::SimdJsonCodec::decode({"[7]", "json"}).at(0) == 7 ? 0 : 1; }
+""",
+    "meson.build": """project('app', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=plain'])
+subproject('weir')
+executable('sqlite', 'main.cpp', dependencies: [dependency('weir-sqlite'), dependency('weir-simdjson')])
+""",
+    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
+project(app CXX)
+find_package(weir REQUIRED COMPONENTS sqlite simdjson)
+add_executable(sqlite main.cpp)
+target_link_libraries(sqlite PRIVATE weir::sqlite weir::simdjson)
+""",
+}
 CACHE = """#!/bin/sh
 for word; do [ "$last" = -o ] && output=$word; last=$word; done
 case $last in */separate/sqlite.cpp) exec cp {compiled} "$output" ;; esac
@@ -72,6 +87,7 @@ class Adoption(ScratchTest):
         """`inputs` is the commands that built the program, and the headers that they read."""
         self.assertRegex(inputs, TRACES[backend])
         self.assertEqual(re.findall(TRACES[OTHER[backend]], inputs), [])
+        self.assertEqual(re.findall(r"simdjson", inputs), [])
         self.assertEqual(re.findall(r"(?<!\S)-W(?!l,|invalid-pch)\S+", inputs), [])
         self.assertEqual(run(program, self.new_database(backend)), '1 {"total":42}\n')
 
@@ -201,6 +217,31 @@ class Adoption(ScratchTest):
         run("cmake", "-G", "Ninja", "-S", self.consumer, "-B", self.scratch / "cmake", f"-DCMAKE_PREFIX_PATH={prefix}",
             "-DBACKEND=sqlite", "-DSUFFIX=_separate")
         check_ninja(self.scratch / "cmake")
+
+    def test_simdjson_from_meson_pkg_config_and_cmake(self):
+        for name, text in SIMDJSON_FILES.items():
+            (self.consumer / name).write_text(text)
+
+        def check_ninja(build):
+            run("ninja", "-C", build, "sqlite")
+            run(build / "sqlite")
+
+        (self.consumer / "subprojects").mkdir()
+        (self.consumer / "subprojects/weir").symlink_to(self.source)
+        run("meson", "setup", self.scratch / "subproject", self.consumer)
+        check_ninja(self.scratch / "subproject")
+
+        prefix = self.install()
+        folders = f"{prefix}/share/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}"
+        self.compile_by_hand("sqlite", run("pkg-config", "--cflags", "--libs", "weir-sqlite", "weir-simdjson",
+                                           env=os.environ | {"PKG_CONFIG_PATH": folders}))
+        run(self.scratch / "sqlite")
+
+        cmake = ["cmake", "-G", "Ninja", "-S", self.consumer, f"-DCMAKE_PREFIX_PATH={prefix}"]
+        run(*cmake, "-B", self.scratch / "cmake")
+        check_ninja(self.scratch / "cmake")
+        with self.assertRaisesRegex(AssertionError, r"weir::simdjson\s+lacks\s+simdjson"):
+            run(*cmake, "-B", self.scratch / "without", "-DCMAKE_DISABLE_FIND_PACKAGE_simdjson=ON")
 
     def test_an_option_installs_weirctl(self):
         def programs():

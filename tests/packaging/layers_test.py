@@ -44,6 +44,10 @@ class Layers(unittest.TestCase):
             self.assertFalse([f"{header} reaches {other}" for header in outsiders for other in reach(header)
                               if isinstance(other, str) and re.search(pattern, other)])
 
+    def test_only_its_own_entry_header_reaches_simdjson(self):
+        self.assertEqual([header.name for header in INCLUDE.glob("weir/*.hpp") if "simdjson.h" in reach(header)],
+                         ["simdjson.hpp"])
+
     def test_only_backends_hold_sql(self):
         self.assertFalse([header for header in HEADERS if not layer(header).startswith("backends")
                           and re.search(SQL, re.sub(r"//.*", "", header.read_text()))])

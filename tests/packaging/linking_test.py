@@ -36,7 +36,7 @@ int main(int, char** argv) try {
 
 
 def libraries():
-    found = run("pkg-config", "--libs", "fmt", "sqlite3", "libpq", "libxxhash", "libzstd")
+    found = run("pkg-config", "--libs", "fmt", "sqlite3", "libpq", "libxxhash", "libzstd", "simdjson")
     return shlex.split(os.environ.get("LDFLAGS", "") + " " + found)
 
 
