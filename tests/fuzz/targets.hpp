@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <weir/codecs.hpp>
 #include <weir/dynamodb.hpp>
@@ -17,6 +18,10 @@
 #include <weir/secret_gate.hpp>
 #include <weir/sqlite.hpp>
 #include <weir/verify.hpp>
+
+#ifdef WEIR_FUZZ_SIMDJSON
+#include <weir/simdjson.hpp>
+#endif
 
 namespace weir::fuzz {
 
@@ -196,11 +201,44 @@ inline bool request(std::string_view input) {
 }
 
 /// What reads a stored record: the CBOR codec, the check of JSON text and the secret gate.
+struct Event {
+    static constexpr std::string_view type_name = "event";
+    using Texts = std::map<std::string, std::string>;
+    BOOST_HANA_DEFINE_STRUCT(Event, (std::vector<Json>, a), (std::optional<Texts>, b), (std::optional<double>, c));
+};
+
+/// What `Codec` stores of the record that `decode` gives, or why either refuses.
+template <class Codec, class Decode>
+std::string stored_again(const Decode& decode) {
+    try {
+        return Codec::encode(decode(), {}).bytes;
+    } catch (const Error& error) {
+        return error.what();
+    }
+}
+
+inline void check_codecs_agree(const Encoded& stored) {
+    using Typed = TypedCodec<Event>;
+    const std::string event = stored_again<JsonCodec>([&] {
+        Json tree = JsonCodec::decode(stored);
+        return detail::typed::write(detail::typed::read<Event>(tree, {}), {});
+    });
+    law(stored_again<Typed>([&] { return Typed::decode(stored); }) == event, "TypedCodec agrees with the tree");
+#ifdef WEIR_FUZZ_SIMDJSON
+    law(stored_again<Typed>([&] { return SimdTypedCodec<Event>::decode(stored); }) == event,
+        "SimdTypedCodec agrees with the tree");
+    law(stored_again<JsonCodec>([&] { return SimdJsonCodec::decode(stored); }) ==
+            stored_again<JsonCodec>([&] { return JsonCodec::decode(stored); }),
+        "SimdJsonCodec agrees with JsonCodec");
+#endif
+}
+
 inline bool record(std::string_view input) {
     const std::string bytes{input};
     for (const char* encoding : {"json", "cbor", "bytes"}) {
         accepts([&] { secret_gate({.encoding = encoding, .content = bytes}); });
     }
+    check_codecs_agree({bytes, "json", "event"});
     const bool is_json = accepts([&] { JsonTextCodec::encode(bytes, {}); });
     if (is_json) law(accepts([&] { JsonCodec::decode({bytes, "json"}); }), "JSON that is stored can be read");
     return accepts([&] { CborCodec::decode({bytes, "cbor"}); }) || is_json;
