@@ -8,9 +8,8 @@
 #include "policies/agreement.hpp"
 #include "support/catch.hpp"
 
-namespace weir::test::simd {
+namespace weir::test::agreement::simd {
 
-using namespace agreement;
 using mapping::SimdReader;
 
 static_assert(RecordCodec<SimdJsonCodec> && RecordCodec<SimdTypedCodec<Event>>);
@@ -85,4 +84,4 @@ TEST_CASE("a destructor may decode while its thread ends") {
     CHECK(result == "xxx");
 }
 
-}  // namespace weir::test::simd
+}  // namespace weir::test::agreement::simd
