@@ -1,5 +1,8 @@
 #include <fstream>
 
+#include <weir/codecs.hpp>
+#include <weir/simdjson.hpp>
+
 #include "subject.hpp"
 
 namespace weir::bench {
@@ -123,6 +126,44 @@ Load feed_load(const BytesScope& scope) {
     return {.call = call};
 }
 
+struct Order {
+    static constexpr std::string_view type_name = "order";
+    BOOST_HANA_DEFINE_STRUCT(Order, (std::int64_t, order), (bool, paid), (double, total), (std::string, field0),
+                             (std::string, field1), (std::string, field2), (std::string, field3), (std::string, field4),
+                             (std::string, field5), (std::string, field6), (std::string, field7), (std::string, field8),
+                             (std::string, field9), (std::string, field10), (std::string, field11),
+                             (std::string, field12), (std::string, field13), (std::string, field14),
+                             (std::string, field15), (std::string, note));
+};
+
+/// Reads the same pages as `read_load`, through a codec.
+template <class Codec>
+Load decoding_load(const BytesScope& scope) {
+    const auto last = Codec::decode({events().back(), "json", std::string{Order::type_name}});
+    return {
+        .call = [typed = scope.with<Codec>(), bytes = Codec::encode(last, {}).bytes](std::size_t, std::size_t turn) {
+            const auto page = typed.read(stream_name(0), {.after = static_cast<std::int64_t>(page_start(turn))});
+            check(page.entries.size() == page_size && Codec::encode(page.entries.back().record, {}).bytes == bytes,
+                  "the decoded page is whole");
+            return page.entries.size();
+        }};
+}
+
+void measure_decoding(const Subject& s) {
+    if (!s.wants("read.typed") && !s.wants("read.json")) return;
+    const Database db{s};
+    const BytesScope scope = db.open();
+    for (std::size_t done = 0; done < readable_entries; done += batch_size)
+        scope.with<JsonTextCodec>().append_many(stream_name(0), events(), {.kind = std::string{Order::type_name}});
+    const auto rates = s.harness.rates({read_load(scope), decoding_load<SimdTypedCodec<Order>>(scope),
+                                        decoding_load<TypedCodec<Order>>(scope), decoding_load<SimdJsonCodec>(scope),
+                                        decoding_load<JsonCodec>(scope)});
+    s.harness.add({s.key("read.typed"), rates[1], rates[0], "our page read", 0.45});
+    s.harness.add({s.key("read.typed.default"), rates[2], rates[0], "our page read"});
+    s.harness.add({s.key("read.json.simd"), rates[3], rates[0], "our page read"});
+    s.harness.add({s.key("read.json"), rates[4], rates[0], "our page read"});
+}
+
 void measure_reads(const Subject& s) {
     if (!s.wants("read") && !s.wants("feed")) return;
     const Database db{s};
@@ -140,12 +181,7 @@ void measure_reads(const Subject& s) {
                          s.is_postgres ? 3.5 : 0.7);
     }
     if (!s.wants("feed")) return;
-    const auto json = engine.scope("json").with<JsonCodec>();
-    json.append_many("s", parsed(std::vector<std::string>(page_size, event(0))));
-    const Load decoded{.call = [json](std::size_t, std::size_t) { return json.read("s").entries.size(); }};
-    const auto rates = s.harness.rates({read_load(scope), feed_load(scope), decoded});
-    s.harness.add({s.key("feed"), rates[1], rates[0], "our page read"});
-    s.harness.add({s.key("read.json"), rates[2], rates[0], "our page read"});
+    s.harness.compare({.key = s.key("feed"), .against = "our page read"}, feed_load(scope), read_load(scope));
 }
 
 void measure_latency(const Subject& s) {
@@ -206,6 +242,7 @@ void measure_ledger(const Subject& subject) {
     measure_appends(subject);
     measure_batches(subject);
     measure_reads(subject);
+    measure_decoding(subject);
     measure_latency(subject);
 }
 

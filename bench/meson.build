@@ -1,6 +1,6 @@
 hiredis_dep = dependency('hiredis', required: false, include_type: 'system')
 
-if hiredis_dep.found()
+if hiredis_dep.found() and weir_simdjson_dep.found()
   executable(
     'weir-bench',
     files('async_rows.cpp', 'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
@@ -8,7 +8,7 @@ if hiredis_dep.found()
           '../tests/support/either_backend.cpp'),
     include_directories: '../tests',
     cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
-    dependencies: [weir_backends_dep, hiredis_dep],
+    dependencies: [weir_backends_dep, weir_simdjson_dep, hiredis_dep],
     override_options: optimized_options + unity_options,
     build_by_default: false,
   )

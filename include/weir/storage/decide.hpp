@@ -21,6 +21,7 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
     for (const Plan* plan : commit.plans) {
         workspace.want(plan->ns, {quota_address(), LockMode::if_present});
         for (const Lock& lock : plan->locks) workspace.want(plan->ns, lock);
+        if (plan->likely_lock && commit.plans.size() == 1) workspace.want(plan->ns, *plan->likely_lock);
     }
     take(workspace);
 

@@ -62,6 +62,9 @@ struct Plan {
     PlainAppend* plain = nullptr;
     /// The places in its commit of earlier plans. If one of them is refused, so is this, with `earlier_call_failed`.
     std::vector<std::size_t> behind{};
+    /// A guess at its one later lock, which saves a round trip. Beside other plans it could break the lock order, so
+    /// it is taken only for a plan that commits alone.
+    std::optional<Lock> likely_lock{};
 };
 
 /// Takes no memory after its first call.
@@ -91,6 +94,9 @@ struct Commit {
     bool allow_plain = false;
     /// If given, a backend whose writers run side by side puts here the head that made the commit `busy`.
     std::optional<Address>* blocker = nullptr;
+    /// If given, a backend with one writer may ask it, before it commits, for plans that have come meanwhile. It takes
+    /// the count of those decided so far, and gives the next or none. The result then covers these too.
+    std::function<std::span<Plan* const>(std::size_t decided)> latecomers{};
 
     /// The result for a plain append that the backend left alone: commit it again without `allow_plain`.
     static Error needs_plan() { return Error{Errc::conflict, "the append needs its full plan"}; }

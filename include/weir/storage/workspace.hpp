@@ -89,7 +89,8 @@ struct Workspace {
             held = {.ns = ns, .address = &at->first.second, .mode = lock.mode, .load_last = lock.load_last};
         } else if (lock.mode != held.mode || (lock.load_last && !held.load_last)) {
             const LockMode mode = lock.mode == held.mode ? held.mode : LockMode::exclusive;
-            held.taken = held.taken && mode == held.mode && !lock.load_last;
+            const bool suffices = mode == held.mode || (held.mode == LockMode::if_present && held.slot.exists);
+            held.taken = held.taken && suffices && !lock.load_last;
             held.mode = mode;
             held.load_last = held.load_last || lock.load_last;
         }

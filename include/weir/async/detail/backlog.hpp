@@ -116,9 +116,9 @@ public:
 
     /// Starts the flight of the next calls that may go together. A fresh call that must wait for a delayed one joins
     /// it.
-    void take(Track& track, std::size_t calls_max, std::size_t weight_max, WriteGroup& group) {
+    void take(Track& track, std::size_t calls_max, std::size_t bytes_max, WriteGroup& group) {
         group.reserve(std::min(calls_max, track.waiting.size()));
-        std::size_t weight = 0;
+        std::size_t bytes = 0;
         for (auto next = track.waiting.begin(); next != track.waiting.end() && group.size() < calls_max;) {
             const std::shared_ptr<QueuedWrite>& write = *next++;
             bool follows_group = false;
@@ -130,8 +130,8 @@ public:
                 if (&track == &fresh) move(*write, delayed.waiting, delayed.waiting.end());
                 continue;
             }
-            if (!group.empty() && (weight + write->weight > weight_max || (follows_group && !write->planned))) return;
-            weight += write->weight;
+            if (!group.empty() && (bytes + write->bytes > bytes_max || (follows_group && !write->planned))) return;
+            bytes += write->bytes;
             group.push_back(write);
             move(*write, track.flying, track.flying.end());
         }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
+#include <tuple>
+
 #include <weir/backends/postgres/binary.hpp>
 #include <weir/backends/sql/rows.hpp>
 
@@ -25,6 +29,22 @@ struct ContentColumns {
     Blobs vectors;
     Blobs payloads;
 };
+
+/// For each lock, the place from 1 of the last in its row of locks that differ only in their names.
+inline Integers ends_of_like_locks(std::span<HeldLock* const> locks) {
+    const auto sort_of = [](const HeldLock* lock) {
+        return std::tie(lock->ns, lock->address->space, lock->address->kind, lock->mode, lock->load_last);
+    };
+    Integers ends;
+    for (std::size_t at = 0, end = 0; at < locks.size(); ++at) {
+        end = std::max(end, at + 1);
+        while (locks[at]->mode != LockMode::if_present && end < locks.size() &&
+               sort_of(locks[end]) == sort_of(locks[at]))
+            ++end;
+        ends.add(static_cast<std::int64_t>(end));
+    }
+    return ends;
+}
 
 /// The heads that a transaction changed, one array for each column, and the rows that only held an absence.
 struct HeadColumns {

@@ -46,9 +46,9 @@ public:
 
     void lock(Workspace& workspace) {
         static constexpr sql::Statement after_locks{
-            "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint, "
+            "SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint, "
             "(nullif(current_setting('weir.open', true), '')::jsonb -> ('@' || $1) ->> 2)::bigint, "
-            "max(format), max(oldest_reader), max(oldest_writer) FROM @meta"};
+            "format, oldest_reader, oldest_writer FROM @meta"};
         // `lock_timeout` starts anew at each lock. A wait that outlasted the call would cost the application its
         // session.
         static constexpr sql::Statement bound_statement{
@@ -63,7 +63,9 @@ public:
             queue_locks(workspace, std::span{wanted}.subspan(at, together));
         if (lent()) queue(unbind_statement, {});
         if (lent()) ask_how_commit_waits();
+        bool has_meta = false;
         queue(after_locks, {wanted.front()->ns}, [&](const Row& row) {
+            has_meta = true;
             sql::require_writable_meta(row, 2);
             workspace.now = from_micros(row.integer(0));
             workspace.lent_bytes = static_cast<std::size_t>(row.integer(1));
@@ -76,6 +78,7 @@ public:
             if (server_gave_up && call().over()) throw call().gave_up(Errc::busy, "a lock");
             throw;
         }
+        if (!has_meta) throw sql::Emptied{};
     }
 
     void write(Workspace& workspace) {
@@ -158,7 +161,14 @@ public:
             "LATERAL (SELECT @{entry e}, CASE WHEN $4 = 1 THEN vectors ELSE '' END AS vectors FROM @entries e "
             "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e OFFSET 0";
         static constexpr sql::Statement counted{.text = text, .byte_limited = true, .many_rows = true};
-        static constexpr sql::Statement whole{.text = text, .many_rows = true};
+        // Defaults travel as NULL, which is cheaper.
+        static constexpr sql::Statement whole{
+            .text =
+                "SELECT r.n - 1, e.* FROM unnest($1, $2, $3) WITH ORDINALITY r(head, first_seq, last_seq, n), "
+                "LATERAL (SELECT seq, id, created_at, nullif(version, 0), nullif(state, 0::smallint), kind, encoding, "
+                "nullif(attributes, ''), payload, CASE WHEN $4 = 1 THEN vectors END FROM @entries "
+                "WHERE head = r.head AND seq BETWEEN r.first_seq AND r.last_seq ORDER BY seq) e",
+            .many_rows = true};
         static constexpr sql::Statement sifted{
             .text =
                 "SELECT r.n - 1 AS n, e.*, length(e.attributes) + length(e.payload) + length(e.vectors) AS size "
@@ -270,7 +280,7 @@ private:
 
     void queue_locks(Workspace& workspace, std::span<HeldLock* const> wanted) {
         static constexpr sql::Statement take{
-            "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8)"};
+            "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8, $9)"};
         Texts namespaces, kinds, names;
         Integers spaces, modes, loads;
         for (const HeldLock* held : wanted) {
@@ -281,11 +291,12 @@ private:
             modes.add(static_cast<std::int64_t>(held->mode));
             loads.add(std::int64_t{held->load_last ? 1 : 0});
         }
+        Integers ends = ends_of_like_locks(wanted);
         // Should this process stall or vanish with the locks held, the server frees them soon after the deadline.
         const std::int64_t idle_ms = lent() ? 0 : milliseconds_of(call().remaining() + std::chrono::seconds{1});
         queue(take,
               {namespaces.param(), spaces.param(), kinds.param(), names.param(), modes.param(), loads.param(),
-               lock_wait_ms(), idle_ms},
+               lock_wait_ms(), idle_ms, ends.param()},
               [&workspace, wanted](const Row& row) {
                   HeldLock& held = *wanted[static_cast<std::size_t>(row.integer(0))];
                   const bool holds_absence = !held.slot.exists && held.slot.head.id != 0;

@@ -25,7 +25,7 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
         "WHERE ns = $1 AND space = @#stream AND kind = '' AND name = w.name FOR UPDATE) held), true)";
     // A stream that was absent may have been created since.
     const std::string_view expected_new =
-        is_group ? " AND $6[array_position($3, h.name)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
+        is_group ? " AND $6[width_bucket(h.name, $3)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
     return fmt::format(
         "INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state) "
         "SELECT $1, @#stream, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
@@ -38,7 +38,7 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
         "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now",
         streams, sql::current_format.version, has_expected ? expected_head : "", has_expected ? expected_new : "",
-        is_group ? "array_position($3, name)::bigint" : "1");
+        is_group ? "width_bucket(name, $3)::bigint" : "1");
 }
 
 /// Stores one entry, whose columns are $8 to $13.
@@ -91,7 +91,7 @@ public:
 
     /// Appends come sorted by stream. Those to one stream move its head together, up to the first whose `expected_seq`
     /// does not follow from that of the first.
-    void add(PlainAppend& append) {
+    void add(PlainAppend& append, std::size_t place) {
         if (streams_.empty() || streams_.back().calls.front()->stream != append.stream) streams_.emplace_back();
         Stream& stream = streams_.back();
         if (!stream.calls.empty() && append.expected_seq) {
@@ -100,6 +100,8 @@ public:
         }
         if (stream.closed) return;
         stream.calls.push_back(&append);
+        runs_.push_back({place, static_cast<std::int64_t>(streams_.size()), stream.count + 1,
+                         stream.count + static_cast<std::int64_t>(append.contents.size())});
         stream.count += static_cast<std::int64_t>(append.contents.size());
         entries_ += append.contents.size();
         has_expected_ = has_expected_ || append.expected_seq.has_value();
@@ -154,13 +156,21 @@ private:
         bool closed = false;
     };
 
+    /// One call's entries, by their numbers above the stream's old head.
+    struct Run {
+        std::size_t place = 0;  ///< In the commit, which is also its order in the feed.
+        std::int64_t stream = 0;
+        std::int64_t first = 0;
+        std::int64_t last = 0;
+    };
+
     static std::optional<std::int64_t> expected_head(const PlainAppend& append) {
         if (!append.expected_seq) return std::nullopt;
         return std::max<std::int64_t>(*append.expected_seq, 0) - 1;
     }
 
     template <class Queue>
-    void send_group(const std::string& lock_timeout, Queue&& queue) const {
+    void send_group(const std::string& lock_timeout, Queue&& queue) {
         std::size_t bytes = 0;
         for (const Stream& stream : streams_) bytes += stream.bytes;
         ContentColumns c{entries_, bytes};
@@ -174,15 +184,18 @@ private:
             largest.add(static_cast<std::int64_t>(stream.largest));
             std::int64_t number = 0;
             for (const PlainAppend* call : stream.calls) {
-                call_places.add(names.size());
-                first_numbers.add(number + 1);
                 for (std::size_t i = 0; i < call->contents.size(); ++i) {
                     c.add(call->ids[i], call->contents[i]);
                     entry_places.add(names.size());
                     entry_numbers.add(++number);
                 }
-                last_numbers.add(number);
             }
+        }
+        std::sort(runs_.begin(), runs_.end(), [](const Run& a, const Run& b) { return a.place < b.place; });
+        for (const Run& run : runs_) {
+            call_places.add(run.stream);
+            first_numbers.add(run.first);
+            last_numbers.add(run.last);
         }
         queue({ns_, lock_timeout, names.param(), counts.param(), sizes.param(), heads.param(), largest.param(),
                c.ids.param(), c.kinds.param(), c.encodings.param(), c.attributes.param(), c.vectors.param(),
@@ -192,6 +205,7 @@ private:
 
     std::string_view ns_;
     std::vector<Stream> streams_;
+    std::vector<Run> runs_;
     std::size_t entries_ = 0;
     bool has_expected_ = false;
     bool has_listeners_ = false;
@@ -210,7 +224,7 @@ inline std::vector<PlainAppends> sort_plain_appends(const Commit& commit) {
     for (const std::size_t place : order) {
         const Plan* plan = commit.plans[place];
         if (sorted.empty() || sorted.back().ns() != plan->ns) sorted.emplace_back(plan->ns);
-        sorted.back().add(*plan->plain);
+        sorted.back().add(*plan->plain, place);
     }
     return sorted;
 }

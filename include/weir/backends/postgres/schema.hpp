@@ -6,8 +6,10 @@
 #include <vector>
 
 #include <weir/backends/postgres/functions.hpp>
+#include <weir/backends/postgres/lock_function.hpp>
 #include <weir/backends/postgres/number_function.hpp>
 #include <weir/backends/postgres/sequences.hpp>
+#include <weir/backends/postgres/write_function.hpp>
 #include <weir/backends/sql/format.hpp>
 
 namespace weir::detail::postgres {
@@ -100,7 +102,7 @@ inline sql::Migration format_2(std::string_view schema) {
                 "DROP FUNCTION IF EXISTS @listened, @fitting, @lock_heads, @write, @number",
                 at_home(listened_function, schema),
                 engine_function(fitting_function, schema),
-                engine_function(lock_function, schema),
+                engine_function(lock_function(), schema),
                 engine_function(write_function, schema),
                 engine_function(number_function, schema),
                 std::string{grant_functions},

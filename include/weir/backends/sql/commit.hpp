@@ -3,6 +3,8 @@
 #include <soci/error.h>
 
 #include <algorithm>
+#include <list>
+#include <span>
 #include <vector>
 
 #include <weir/backends/sql/rows.hpp>
@@ -36,16 +38,11 @@ void apply_removals(C& connection, const Workspace& workspace) {
     connection.run_all(steps);
 }
 
+/// Inside a transaction: decides the plans, adds their refusals and writes the rest. False if all were refused.
 template <Connection C>
-Commit::Result execute(C& connection, const Commit& commit) {
-    if constexpr (requires { connection.append_plain(commit); }) {
-        if (commit.allow_plain) return connection.append_plain(commit);
-    }
-    if (commit.allow_plain) return {commit.plans.size(), Commit::needs_plan()};
-    Commit::Result refusals;
-    Workspace workspace;
+bool stage_plans(C& connection, const Commit& commit, Workspace& workspace, Commit::Result& refusals) {
     workspace.lock_singly = commit.blocker != nullptr;
-    const auto take_locks = [&](Workspace& wanted) {
+    const Commit::Result decided = decide_plans(commit, workspace, [&](Workspace& wanted) {
         try {
             connection.lock(wanted);
         } catch (const Error& error) {
@@ -53,16 +50,33 @@ Commit::Result execute(C& connection, const Commit& commit) {
             if (error.code() == Errc::busy && wanted.lock_singly && !left.empty()) *commit.blocker = *left[0]->address;
             throw;
         }
-    };
+    });
+    refusals.insert(refusals.end(), decided.begin(), decided.end());
+    // A plan that was accepted commits even if it wrote nothing. What it found, such as a first receipt, may not be
+    // durable yet; and in a lent transaction, what it checked must stay locked.
+    if (std::all_of(decided.begin(), decided.end(), [](const auto& refusal) { return refusal.has_value(); }))
+        return false;
+    connection.write(workspace);
+    apply_removals(connection, workspace);
+    return true;
+}
+
+template <Connection C>
+Commit::Result execute(C& connection, const Commit& commit) {
+    if constexpr (requires { connection.append_plain(commit); }) {
+        if (commit.allow_plain) return connection.append_plain(commit);
+    }
+    if (commit.allow_plain) return {commit.plans.size(), Commit::needs_plan()};
+    Commit::Result refusals;
+    // Statements that are queued point into their workspace until the commit.
+    std::list<Workspace> workspaces;
     in_transaction(connection, commit.lock_wait, [&] {
-        refusals = decide_plans(commit, workspace, take_locks);
-        // A plan that was accepted commits even if it wrote nothing. What it found, such as a first receipt, may not be
-        // durable yet; and in a lent transaction, what it checked must stay locked.
-        if (std::all_of(refusals.begin(), refusals.end(), [](const auto& refusal) { return refusal.has_value(); }))
-            return false;
-        connection.write(workspace);
-        apply_removals(connection, workspace);
-        return true;
+        bool accepted = false;
+        for (Commit part = commit; !part.plans.empty();) {
+            accepted = stage_plans(connection, part, workspaces.emplace_back(), refusals) || accepted;
+            part.plans = commit.latecomers ? commit.latecomers(refusals.size()) : std::span<Plan* const>{};
+        }
+        return accepted;
     });
     return refusals;
 }

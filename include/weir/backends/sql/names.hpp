@@ -30,6 +30,7 @@ inline std::string column_list(std::string_view wanted) {
 inline int constant_named(std::string_view name) {
     if (name == "shared") return static_cast<int>(LockMode::shared);
     if (name == "if_present") return static_cast<int>(LockMode::if_present);
+    if (name == "exclusive") return static_cast<int>(LockMode::exclusive);
     if (name == "erased") return static_cast<int>(EntryState::erased);
     for (const auto& [space, known] : space_names) {
         if (known == name) return static_cast<int>(space);

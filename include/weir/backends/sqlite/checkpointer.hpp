@@ -33,8 +33,8 @@ public:
     }
 
 private:
-    static constexpr std::int64_t step_bytes = std::int64_t{1'000} * 4'096;
-    static constexpr std::int64_t urgent_bytes = 4 * step_bytes;
+    static constexpr std::int64_t step_bytes = std::int64_t{4'000} * 4'096;
+    static constexpr std::int64_t urgent_bytes = 2 * step_bytes;
     static constexpr Duration short_wait = std::chrono::milliseconds{5};
     static constexpr Duration long_wait = std::chrono::milliseconds{100};
     static constexpr int nowhere = -2;  // SQLite reports -1 for a checkpoint that did not run

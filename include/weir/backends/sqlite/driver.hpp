@@ -112,6 +112,8 @@ private:
             connection.run_once("PRAGMA fullfsync = ON");
             connection.run_once("PRAGMA journal_size_limit = 67108864");
             connection.run_once("PRAGMA foreign_keys = ON");
+            // The pages of a full group must fit, or they go to the log more than once.
+            connection.run_once("PRAGMA cache_size = -16000");
         }
         sql::open_format(connection, steps, {options_.create, options_.read_only}, call);
     }

@@ -141,7 +141,7 @@ private:
     public:
         Running(Executor& owner, sqlite3_stmt* statement, bool interruptible)
             : owner_{owner}, statement_{statement}, rowid_{sqlite3_last_insert_rowid(owner.db_)} {
-            // Held once here, the handle's recursive mutex costs next to nothing in each call that follows.
+            // Held once here, a lent handle's recursive mutex costs next to nothing in each call that follows.
             sqlite3_mutex_enter(sqlite3_db_mutex(owner_.db_));
             owner_.interruptible_ = interruptible;
             if (owner_.pass_) sqlite3_set_last_insert_rowid(owner_.db_, *owner_.pass_);

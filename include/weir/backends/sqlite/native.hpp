@@ -104,7 +104,8 @@ inline Error translate(int code) {
     }
 }
 
-/// A session on the database `name`. SOCI cannot open one without creating it, or by URI, so it is given the handle.
+/// A session on the database `name`, for one thread at a time. SOCI cannot open one without creating it, or by URI, so
+/// it is given the handle.
 inline std::unique_ptr<soci::session> open_session(const std::string& name, int flags) {
     std::unique_ptr<soci::session> session;
     try {
@@ -114,7 +115,7 @@ inline std::unique_ptr<soci::session> open_session(const std::string& name, int 
     }
     sqlite3_close(native_handle(*session));
     const int code = sqlite3_open_v2(name.c_str(), reinterpret_cast<sqlite3**>(&handle_slot(*session)),
-                                     flags | SQLITE_OPEN_PRIVATECACHE, nullptr);
+                                     flags | SQLITE_OPEN_PRIVATECACHE | SQLITE_OPEN_NOMUTEX, nullptr);
     if (code != SQLITE_OK) throw translate(code);
     return session;
 }

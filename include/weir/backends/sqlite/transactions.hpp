@@ -6,9 +6,11 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <weir/backends/sqlite/checkpointer.hpp>
 #include <weir/backends/sqlite/executor.hpp>
+#include <weir/backends/sqlite/gathered_log.hpp>
 #include <weir/core/durability.hpp>
 
 namespace weir::detail::sqlite {
@@ -33,7 +35,10 @@ class Transactions : public Executor {
 public:
     using Executor::Executor;
 
-    void care_for_log(LogCare care) { log_care_ = std::move(care); }
+    void care_for_log(LogCare care) {
+        log_care_ = std::move(care);
+        if (GatheredLog::suits(native())) log_room_.resize(GatheredLog::bytes_max);
+    }
 
     void begin(Duration lock_wait) {
         static constexpr sql::Statement begin_own{"BEGIN IMMEDIATE"};
@@ -53,6 +58,7 @@ public:
         require_transaction();
         if (lent()) require_file(Disposition::not_committed);
         try {
+            const GatheredLog gathered{native(), log_room_};
             run_to_end(lent() ? release : commit_own);
         } catch (const Error& error) {
             throw lent() ? Error{error} : commit_failure(error, failure_code());
@@ -189,6 +195,7 @@ private:
     }
 
     std::optional<LogCare> log_care_;
+    std::vector<char> log_room_;
     bool open_ = false;
     int changes_at_begin_ = 0;
 };

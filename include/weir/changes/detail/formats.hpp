@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +23,13 @@ inline StreamIdentity identity_of(const StreamId& id) { return {id.account, id.t
 
 inline constexpr auto view_form = stored::up_to(StreamView::new_and_old_images);
 
+/// The state of a table's head, as a write last saw it. It only says which shard to lock early: each write is routed by
+/// what its own transaction reads.
+struct RouteHint {
+    std::mutex mutex{};
+    std::string state{};
+};
+
 /// What a table's handle keeps: all that cannot change while the table lives.
 struct TableDefinition {
     std::string name{};
@@ -28,6 +37,7 @@ struct TableDefinition {
     KeySchema keys{};
     std::size_t item_bytes_max = 0;
     Timestamp created_at{};
+    std::shared_ptr<RouteHint> hint = std::make_shared<RouteHint>();
 };
 
 /// A revision of a table's head. It is JSON, because the feed shows it.

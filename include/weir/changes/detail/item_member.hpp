@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,6 +63,8 @@ public:
         hash_ = partition_hash(address_.name);
         fingerprint_ = item_fingerprint(address_.name);
         guards = Guards::of(options);
+        const std::lock_guard lock{table_->hint->mutex};
+        if (action != Action::check) likely_shard_ = shard_by(table_->hint->state);
     }
 
     void describe(ByteWriter& out) const override {
@@ -95,9 +98,19 @@ public:
         locks.push_back({address_, action_ == Action::check ? LockMode::shared : LockMode::exclusive, true});
     }
 
+    /// A wrong shard is a closed one, which no writer needs, and it may have been removed.
+    [[nodiscard]] std::optional<Lock> likely_lock() const override {
+        if (!likely_shard_) return std::nullopt;
+        return Lock{*likely_shard_, LockMode::if_present};
+    }
+
     void add_later_locks(const Draft& draft, std::vector<Lock>& locks) const override {
         if (action_ == Action::check) return;
-        if (const auto shard = shard_in(draft)) locks.push_back({*shard});
+        const std::optional<Address> shard = shard_in(draft);
+        if (shard) locks.push_back({*shard});
+        if (shard == likely_shard_) return;
+        const std::lock_guard lock{table_->hint->mutex};
+        table_->hint->state = draft.at(table_address_).head.state;
     }
 
     /// Whether the condition is true of the item as the transaction sees it.
@@ -155,7 +168,11 @@ private:
     }
 
     [[nodiscard]] std::optional<Address> shard_in(const Draft& draft) const {
-        const auto id = TableState::route(draft.at(table_address_).head.state, table_->id, hash_);
+        return shard_by(draft.at(table_address_).head.state);
+    }
+
+    [[nodiscard]] std::optional<Address> shard_by(std::string_view table_state) const {
+        const auto id = TableState::route(table_state, table_->id, hash_);
         if (!id) return std::nullopt;
         return shard_address(*id);
     }
@@ -182,6 +199,7 @@ private:
     std::string text_;  // the item of a put, or the actions of an update
     Address table_address_;
     Address address_;
+    std::optional<Address> likely_shard_;
     std::uint32_t hash_ = 0;
     std::string fingerprint_;
     std::vector<Uuid> ids_;  // for a new item, and for the record

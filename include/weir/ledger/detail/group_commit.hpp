@@ -105,9 +105,15 @@ private:
         std::mutex mutex;
         std::condition_variable moved;
         std::vector<Waiter*> queue;
-        std::vector<Waiter*> group;       // in flight
-        std::vector<Waiter*> next_group;  // empty, with room
-        bool has_leader = false;
+        std::size_t in_flight = 0;
+    };
+
+    /// The calls of one transaction.
+    struct Group {
+        std::vector<Waiter*> members{};
+        std::vector<Plan*> plans{};
+        std::size_t bytes = 0;
+        Lane* open_to = nullptr;  ///< Where there is one writer: calls may join from there until it commits.
     };
 
     /// Where writers run side by side, calls from this size on have a lane of their own, so no small one waits for
@@ -140,16 +146,14 @@ private:
                                          }};
         std::unique_lock lock{lane.mutex};
         // Nothing may fail for lack of memory once the queue points here, so it has room for all who may come back.
-        const std::size_t room = std::bit_ceil(lane.queue.size() + lane.group.size() + 1);
-        lane.queue.reserve(room);
-        lane.next_group.reserve(room);
+        lane.queue.reserve(std::bit_ceil(lane.queue.size() + lane.in_flight + 1));
         lane.queue.push_back(&me);
         while (me.in_flight || me.next == Step::queue) {
             if (me.in_flight) {
                 lane.moved.wait(lock);
             } else if (me.call->over()) {
                 std::erase(lane.queue, &me);
-                if (!lane.has_leader) lane.moved.notify_all();
+                if (lane.in_flight == 0) lane.moved.notify_all();
                 const bool is_lock = settings_.traits.single_writer;
                 me.error = me.call->gave_up(Errc::busy, is_lock ? "the database's write lock" : "its turn to commit");
                 me.next = Step::done;
@@ -163,29 +167,41 @@ private:
 
     /// Whoever is awake leads, unless a call that could not join the last group is waiting for its turn.
     [[nodiscard]] static bool may_lead(const Lane& lane, const Waiter& me) {
-        return !lane.has_leader && (lane.queue.front() == &me || !lane.queue.front()->passed_over);
+        return lane.in_flight == 0 && (lane.queue.front() == &me || !lane.queue.front()->passed_over);
     }
 
     void lead(Lane& lane, Waiter& me, std::unique_lock<std::mutex>& lock) {
-        take_group(lane, me);
-        const std::vector<Waiter*>& group = lane.group;
-        lane.has_leader = true;
+        Group group{.open_to = settings_.traits.single_writer && !me.plan->solo ? &lane : nullptr};
+        try {
+            // More than a few latecomers are rare, and can wait for the next group.
+            constexpr std::size_t latecomers_max = 64;
+            group.members.reserve(lane.queue.size() + latecomers_max);
+            group.plans.reserve(group.members.capacity());
+        } catch (const std::bad_alloc&) {
+            std::erase(lane.queue, &me);
+            lane.moved.notify_all();
+            throw;
+        }
+        board(lane, group, me);
+        admit(lane, group, {});
         lock.unlock();
-        Call call{.deadline = me.call->deadline, .stop = group.size() == 1 ? me.call->stop : std::stop_token{}};
-        for (const Waiter* member : group) call.deadline = std::min(call.deadline, member->call->deadline);
+        const bool alone = group.members.size() == 1;
+        Call call{.deadline = me.call->deadline, .stop = alone ? me.call->stop : std::stop_token{}};
+        for (const Waiter* member : group.members) call.deadline = std::min(call.deadline, member->call->deadline);
+        // One call's stop must not end the work of others.
+        if (call.stop.stop_possible()) group.open_to = nullptr;
         if (me.work == nullptr) {
             attempt(group, call, settings_.commit.lock_wait, true);
         } else {
             run_work(me);
         }
         lock.lock();
-        lane.has_leader = false;
+        lane.in_flight = 0;
         for (Waiter* other : lane.queue) other->passed_over = other->passed_over || me.work != nullptr;
-        for (Waiter* member : group) {
+        for (Waiter* member : group.members) {
             member->in_flight = member->passed_over = false;
             if (member->next == Step::queue) lane.queue.push_back(member);
         }
-        lane.group.clear();
         // One wake-up for all, and outside the lock, on which each would only go back to sleep.
         lock.unlock();
         lane.moved.notify_all();
@@ -201,54 +217,71 @@ private:
         me.next = Step::done;
     }
 
-    /// A group's work ends at its earliest deadline, so only calls with about the leader's deadline join it.
-    void take_group(Lane& lane, Waiter& leader) const {
+    static void board(Lane& lane, Group& group, Waiter& waiter) {
+        group.members.push_back(&waiter);
+        group.plans.push_back(waiter.plan);
+        group.bytes += waiter.plan->bytes;
+        waiter.in_flight = true;
+        ++lane.in_flight;
+    }
+
+    /// A group's work ends at its earliest deadline, so only calls with about the leader's deadline join it. Once that
+    /// end is set, none joins whose own comes sooner.
+    void admit(Lane& lane, Group& group, SteadyClock::time_point ends_at) const {
+        const Waiter& leader = *group.members.front();
         const Duration slack = leader.call->remaining() / 4;
-        std::vector<Waiter*>& group = lane.group;
-        if (group.capacity() < lane.next_group.capacity()) group.swap(lane.next_group);
-        group.push_back(&leader);
-        std::size_t bytes = leader.plan->bytes;
-        leader.in_flight = true;
+        const std::size_t calls_max = leader.plan->solo ? 1 : std::min(settings_.calls_max, group.members.capacity());
         for (Waiter* other : lane.queue) {
-            if (leader.plan->solo || group.size() >= settings_.calls_max) break;
-            if (other == &leader || other->plan->solo || bytes + other->plan->bytes > settings_.bytes_max) continue;
-            if (std::chrono::abs(other->call->deadline - leader.call->deadline) > slack || other->call->over())
+            if (group.members.size() >= calls_max) break;
+            const Call& call = *other->call;
+            if (other->in_flight || other->plan->solo || group.bytes + other->plan->bytes > settings_.bytes_max)
                 continue;
-            bytes += other->plan->bytes;
-            other->in_flight = true;
-            group.push_back(other);
+            if (std::chrono::abs(call.deadline - leader.call->deadline) > slack || call.deadline < ends_at ||
+                call.over())
+                continue;
+            board(lane, group, *other);
         }
         std::erase_if(lane.queue, [](const Waiter* waiter) { return waiter->in_flight; });
         for (Waiter* left : lane.queue) left->passed_over = true;
     }
 
+    std::span<Plan* const> latecomers(Group& group, const Call& call, std::size_t decided) const {
+        const std::lock_guard lock{group.open_to->mutex};
+        if (!group.open_to->queue.empty()) admit(*group.open_to, group, call.deadline);
+        return std::span{group.plans}.subspan(decided);
+    }
+
     /// One transaction for the group, which tells each member its next step.
-    void attempt(const std::vector<Waiter*>& group, const Call& call, Duration lock_wait, bool try_plain,
+    void attempt(Group& group, const Call& call, Duration lock_wait, bool try_plain,
                  std::optional<Address>* blocker = nullptr) noexcept {
         try {
-            std::vector<Plan*> plans;
-            plans.reserve(group.size());
-            for (const Waiter* member : group) plans.push_back(member->plan);
             Commit commit = settings_.commit;
-            commit.plans = plans;
+            commit.plans = group.plans;
+            if (group.open_to != nullptr)
+                commit.latecomers = [&](std::size_t decided) { return latecomers(group, call, decided); };
             commit.blocker = blocker;
             commit.lock_wait = std::min(lock_wait, call.remaining() * 3 / 4);
-            commit.allow_plain = try_plain && are_plain(plans);
+            commit.allow_plain = try_plain && are_plain(group.plans);
             Commit::Result refusals = settings_.perform(commit, call);
-            std::vector<Waiter*> left_over;
-            for (std::size_t i = 0; i < group.size(); ++i) {
-                if (commit.allow_plain && refusals[i]) left_over.push_back(group[i]);
-                group[i]->error = std::move(refusals[i]);
-                group[i]->group_size = group.size();
-                group[i]->next = Step::done;
+            Group left_over;
+            for (std::size_t i = 0; i < refusals.size(); ++i) {
+                Waiter& member = *group.members[i];
+                if (commit.allow_plain && refusals[i]) {
+                    left_over.members.push_back(&member);
+                    left_over.plans.push_back(member.plan);
+                }
+                member.error = std::move(refusals[i]);
+                member.group_size = refusals.size();
+                member.next = Step::done;
             }
-            if (!left_over.empty()) attempt(left_over, call, lock_wait, false);
+            if (!left_over.members.empty()) attempt(left_over, call, lock_wait, false);
         } catch (const Error& error) {
-            fail(group, error);
+            fail(group.members, error);
         } catch (const std::bad_alloc&) {
-            fail(group, out_of_memory(Disposition::unknown));
+            fail(group.members, out_of_memory(Disposition::unknown));
         } catch (...) {
-            fail(group, Error{Errc::storage, "the backend failed without saying how", {}, Disposition::unknown});
+            fail(group.members,
+                 Error{Errc::storage, "the backend failed without saying how", {}, Disposition::unknown});
         }
     }
 
@@ -282,7 +315,8 @@ private:
         // Naming it costs a statement for each lock, so a large call does that only once it is known to be blocked.
         const bool may_name = me.call->loan == nullptr && !settings_.traits.single_writer;
         const bool names = may_name && (!try_plain || (!me.plan->solo && me.plan->locks.size() <= few_locks));
-        attempt({&me}, *me.call, lock_wait, try_plain && !names, names ? &blocker : nullptr);
+        Group alone{{&me}, {me.plan}};
+        attempt(alone, *me.call, lock_wait, try_plain && !names, names ? &blocker : nullptr);
         if (me.next != Step::done) me.next = Step::wait_alone;
         if (blocker) held_heads_.note(me.plan->ns, *blocker);
         return blocker;

@@ -44,6 +44,7 @@ public:
     [[nodiscard]] virtual std::size_t bytes() const = 0;
     [[nodiscard]] virtual std::size_t entries() const { return 1; }
     virtual void add_locks(std::vector<Lock>& locks) const = 0;
+    [[nodiscard]] virtual std::optional<Lock> likely_lock() const { return std::nullopt; }
     virtual void add_later_locks(const Draft& /*draft*/, std::vector<Lock>& /*locks*/) const {}
 
     /// Makes its own check, stages its write and adds its receipts: one, in a batch. It may run more than once.

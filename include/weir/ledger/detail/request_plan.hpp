@@ -60,6 +60,7 @@ private:
             request_.members[i]->guards.add_locks(plan_.locks);
             if (!refusals_[i]) request_.members[i]->add_locks(plan_.locks);
         }
+        if (request_.members.size() == 1) plan_.likely_lock = request_.members[0]->likely_lock();
         if (keeper_) plan_.locks.push_back({keeper_->address});
     }
 
