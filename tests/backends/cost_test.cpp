@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <future>
 
+#include <weir/changes.hpp>
 #include <weir/postgres.hpp>
 #include <weir/sqlite.hpp>
 
@@ -188,6 +189,14 @@ TEST_CASE("round trips do not grow with the size of a call", "[postgres][direct]
         CHECK(round_trips([&] { batch_of(1'000); }) == 2);
         CHECK(round_trips([&] { CHECK(shop.read("s").entries.size() == 1'000); }) == 1);
         CHECK(round_trips([&] { CHECK(shop.read("s", {.after = 1'002}).entries.empty()); }) == 1);
+        const Table table = Tables{shop}.create("items", {.stream = StreamOptions{.shards = 1}});
+        const auto put = [&](int value) { return round_trips([&] { table.put({{"id", "a"}, {"n", value}}); }); };
+        CHECK(std::vector{put(1), put(2)} == std::vector{3, 2});
+        const StreamId stream = *table.describe().latest_stream;
+        const std::string child = table.roll_over(ChangeStreams{shop}.describe(stream).shards.at(0).id);
+        CHECK(std::vector{put(3), put(4)} == std::vector{3, 2});
+        const ChangeStreams streams{shop};
+        CHECK(streams.read(streams.iterator(stream, child, ShardStart::trim_horizon())).records.size() == 2);
         const FeedCursor end = Feed{shop}.now();
         CHECK(round_trips([&] { CHECK(Feed{shop}.read(end).caught_up); }) == 1);
     }

@@ -1,7 +1,7 @@
 suites += {
   'backends': files(
     'backlog_test.cpp', 'commit_path_test.cpp', 'cost_test.cpp', 'emptied_test.cpp', 'lent_sessions_test.cpp',
-    'opening_test.cpp', 'own_rules_test.cpp', 'queue_marks_test.cpp',
+    'opening_test.cpp', 'own_rules_test.cpp', 'queue_marks_test.cpp', 'sets_test.cpp',
   ),
 }
 

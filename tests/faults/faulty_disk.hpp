@@ -31,9 +31,10 @@ public:
     enum class Event : std::uint8_t { reading, writing, write_lock_released };
     using Watcher = std::function<void(Event, std::string_view path)>;
 
-    FaultyDisk() : real_{sqlite3_vfs_find(nullptr)}, vfs_{*real_} {
+    /// Under the real one's name, it is written to as the real one is.
+    explicit FaultyDisk(const char* name = "unix") : real_{sqlite3_vfs_find(nullptr)}, vfs_{*real_} {
         current = this;
-        vfs_.zName = "faulty";
+        vfs_.zName = name;
         vfs_.szOsFile = static_cast<int>(sizeof(File)) + real_->szOsFile;
         vfs_.xOpen = &open;
         vfs_.xDelete = [](sqlite3_vfs*, const char* path, int sync_folder) {

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include <weir/async.hpp>
 #include <weir/changes.hpp>
 #include <weir/consumers.hpp>
 #include <weir/replication.hpp>

@@ -4,9 +4,13 @@
 
 #include <array>
 #include <chrono>
+#include <future>
+#include <set>
+#include <vector>
 
 #include "faults/model_calls.hpp"
 #include "faults/model_dice.hpp"
+#include "support/commit_gate.hpp"
 
 namespace weir::test::model {
 
@@ -25,6 +29,7 @@ public:
     void step() {
         Side& side = sides_[dice_.one_in(4) ? 1 : 0];
         const std::int64_t choice = dice_.below(100);
+        if (choice < 3) return submit_burst(side);
         if (choice < 74) return operate(*side.scope, side.state);
         if (choice < 75) return consume(side);
         if (choice < 78) return remove_data(side);
@@ -233,6 +238,48 @@ private:
         const auto outcomes = batch_of(*side.scope, request).commit_each();
         for (std::size_t i = 0; i < request.writes.size(); ++i) {
             agree(side.state.commit({{request.writes[i]}}, clock_.now()), [&] { return told(outcomes.at(i).value()); });
+        }
+    }
+
+    /// Requests through an asynchronous writer, all queued before the first commits. A failure cancels each later one
+    /// that writes any of its streams or documents.
+    void submit_burst(Side& side) {
+        CommitGate gate;
+        const EngineOptions options{.receipt_lifetime = receipt_lifetime};
+        const AnyBackend::Options route = gate.around(db_.options());
+        const TestScope scope =
+            manual_clock_ ? ManualEngine{route, options, clock_}.scope(side.ns) : Engine{route, options}.scope(side.ns);
+        const AsyncWriter writer{scope};
+        std::vector<std::pair<std::string, std::future<BatchReceipt>>> calls;
+        std::set<std::pair<bool, std::string>> broken;
+        const auto target = [](const Write& write) { return std::pair{write.type == Write::Type::append, write.name}; };
+        const bool only_appends = dice_.one_in(3);
+        for (auto left = 3 + dice_.below(12); left > 0; --left) {
+            Request request =
+                only_appends ? Request{{{.name = dice_.name(), .values = {dice_.value()}}}} : dice_.request(side.state);
+            // A key keeps the group off the shorter path, which may put a stream that expects numbers later in the
+            // feed.
+            if (!only_appends && left == 1)
+                request = {{dice_.write(side.state, false)}, {}, fmt::format("b{}", dice_.value())};
+            if (request.key && request.writes.size() == 1 && request.writes[0].values.size() > 1) continue;
+            for (Write& write : request.writes) write.values.resize(1);
+            if (Namespace{side.state}.commit(request, clock_.now()) == "invalid_argument") continue;
+            const bool is_behind = std::any_of(request.writes.begin(), request.writes.end(),
+                                               [&](const Write& write) { return broken.contains(target(write)); });
+            const std::string expected = is_behind ? "cancelled" : side.state.commit(request, clock_.now());
+            for (const Write& write : request.writes) {
+                if (!expected.starts_with(' ')) broken.insert(target(write));
+            }
+            const auto submit = [&] { return writer.commit(batch_of(scope, request)); };
+            calls.emplace_back(expected, calls.empty() ? gate.hold(submit) : submit());
+        }
+        gate.open();
+        for (auto& call : calls) {
+            agree(call.first, [&] {
+                std::string outcome;
+                for (const MemberReceipt& receipt : call.second.get().members) outcome += told(receipt);
+                return outcome;
+            });
         }
     }
 

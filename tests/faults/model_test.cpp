@@ -26,7 +26,7 @@ TEST_CASE("random operations agree with the model, errors included") {
     fmt::print("{} random steps agreed with the model\n", runs * steps);
     for (const char* refusal :
          {"seq_conflict", "fence_conflict", "version_conflict", "key_conflict", "lease_held", "stream_write_not_found",
-          "idempotency_conflict", "lease_lost", "not_found", "trimmed", "condition_failed"}) {
+          "idempotency_conflict", "lease_lost", "not_found", "trimmed", "condition_failed", "cancelled"}) {
         CAPTURE(refusal);
         CHECK(outcomes[refusal] > 0);
     }

@@ -33,8 +33,8 @@ TEST_CASE("no writer can start while weir copies the log into the database", "[s
     std::optional<TestScope> scope = db.open().scope();
     const std::string record(mebibyte / 2, 'x');
     if (path == Path::vacuum) {
-        db.execute("CREATE TABLE ballast AS SELECT randomblob(6000000) AS b");
-        db.execute("CREATE TABLE kept AS SELECT randomblob(6000000) AS b");
+        db.execute("CREATE TABLE ballast AS SELECT randomblob(18000000) AS b");
+        db.execute("CREATE TABLE kept AS SELECT randomblob(18000000) AS b");
         db.execute("DROP TABLE ballast");
     }
     int pages = 0;
@@ -43,10 +43,10 @@ TEST_CASE("no writer can start while weir copies the log into the database", "[s
         if (event != Event::writing || !file.ends_with(".db") || pages++ % 50 != 0) return;
         writers_admitted += succeeds(*session_on(db.options().location), "BEGIN IMMEDIATE; ROLLBACK") ? 1 : 0;
     });
-    for (int i = 0; path == Path::append && i < 10; ++i) scope->append("s", record);
+    for (int i = 0; path == Path::append && i < 40; ++i) scope->append("s", record);
     if (path == Path::loan) {
         scope->transact(
-            [](soci::session& session, const auto&) { session << "CREATE TABLE t AS SELECT randomblob(6000000)"; });
+            [](soci::session& session, const auto&) { session << "CREATE TABLE t AS SELECT randomblob(18000000)"; });
     }
     if (path == Path::vacuum) port_of(*scope).perform(detail::ReclaimSpace{.pages = 10'000});
     if (path == Path::closing) scope.reset();
@@ -82,10 +82,10 @@ TEST_CASE("a commit is acknowledged though the checkpoint after it fails", "[sql
         if (event == Event::writing && file.ends_with(".db")) disk.fail_after(0, false);
     });
     const std::string record(mebibyte / 2, 'x');
-    for (std::int64_t seq = 1; seq <= 10; ++seq) CHECK(scope.append("s", record).seq == seq);
+    for (std::int64_t seq = 1; seq <= 40; ++seq) CHECK(scope.append("s", record).seq == seq);
     disk.watch({});
     CHECK(disk.repair());
-    CHECK(scope.stat("s", {.recount = true}).count == 10);
+    CHECK(scope.stat("s", {.recount = true}).count == 40);
 }
 
 TEST_CASE("the log stays short while readers here and in another process never pause", "[sqlite]") {
@@ -127,18 +127,55 @@ TEST_CASE("a long reader is waited for once, and the log shrinks when it has gon
     reader->begin();
     REQUIRE(succeeds(*reader, "SELECT count(*) FROM weir_meta"));
     const std::string record(mebibyte / 2, 'x');
-    while (log_size(db) < 24 * mebibyte) scope.append("s", record);
+    while (log_size(db) < 50 * mebibyte) scope.append("s", record);
 
-    // Waiting would mean trying again and again; one try for each 4 MB is left.
+    // Waiting would mean trying again and again; one try for each 16 MB is left.
     const int tries_before = disk.checkpoints();
     const std::uintmax_t size_before = log_size(db);
     while (log_size(db) < 68 * mebibyte) scope.append("s", record);
     CHECK(static_cast<std::uintmax_t>(disk.checkpoints() - tries_before) <=
-          (log_size(db) - size_before) / 4'000'000 + 1);
+          (log_size(db) - size_before) / 16'000'000 + 1);
 
     reader->rollback();
-    for (int i = 0; i < 10; ++i) scope.append("s", record);
+    for (int i = 0; i < 40; ++i) scope.append("s", record);
     CHECK(log_size(db) <= 64 * mebibyte);
+}
+
+TEST_CASE("a commit reaches the log in a few large writes, unless the VFS is not SQLite's own", "[sqlite]") {
+    const bool own = GENERATE(true, false);
+    const Durability durability = GENERATE(Durability::full, Durability::relaxed);
+    FaultyDisk disk{own ? "unix" : "another"};
+    const Database db;
+    const auto scope =
+        SqliteEngine{{.path = db.options().location, .durability = durability}}.scope().with<BytesCodec>();
+    const auto reader = db.open().scope().with<BytesCodec>();
+    int writes = 0;
+    disk.watch(
+        [&](Event event, std::string_view file) { writes += event == Event::writing && file.ends_with("-wal"); });
+    const std::string record(mebibyte, 'x');
+    scope.append("s", record);
+    disk.watch({});
+    CHECK((own ? writes <= 10 : writes > 500));
+    CHECK(reader.read("s").entries.at(0).record == record);
+}
+
+TEST_CASE("a transaction that outgrows the cache is whole after a power cut", "[sqlite]") {
+    FaultyDisk disk;
+    const Database db;
+    const Database restarted;
+    // Pages that went to the log early and changed again make the commit rewrite its checksums.
+    db.open().scope().transact([&](soci::session& session, const TestScope& scope) {
+        session << "PRAGMA cache_size = 10";
+        for (int i = 0; i < 50; ++i) scope.append(std::to_string(i % 5), std::string(5'000, 'x'));
+        disk.watch([&](Event event, std::string_view) {
+            if (event != Event::write_lock_released) return;
+            disk.copy_survivors(db.options().location, restarted.options().location, FaultyDisk::Unsynced::lost);
+            disk.fail_after(0, true);
+        });
+    });
+    disk.watch({});
+    disk.repair();
+    CHECK(restarted.open().scope().stat("4", {.recount = true}).count == 10);
 }
 
 TEST_CASE("a replay is synced, though its first attempt was not", "[sqlite]") {

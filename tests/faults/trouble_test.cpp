@@ -36,7 +36,9 @@ std::vector<std::optional<Error>> append_in_group(const Database& db, const std:
     const TestScope scope = Engine{route}.scope(ns);
     std::vector<std::optional<Error>> errors(callers);
     std::vector<std::jthread> threads;
-    threads.emplace_back([&] { scope.append("first", 0); });
+    // Nobody joins a leader that can be stopped.
+    const std::stop_source stop;
+    threads.emplace_back([&] { scope.with_stop(stop.get_token()).append("first", 0); });
     leading.wait();
     for (std::size_t i = 0; i < errors.size(); ++i) {
         threads.emplace_back([&, i] {

@@ -125,9 +125,27 @@ inline std::vector<WriteCase> site_writes() {
     };
 }
 
+inline std::vector<WriteCase> asynchronous_writes() {
+    using Writer = AsyncWriter<AnyBackend>;
+    return {
+        {"submit an append", [](const Stage& on) { return [on] { Writer{on.scope}.append("s", 1).get(); }; }},
+        {"submit a batch",
+         [](const Stage& on) {
+             return
+                 [on] { Writer{on.scope}.commit(on.scope.batch().append("a", 1).append("b", 1).append("c", 1)).get(); };
+         }},
+        {"submit a put",
+         [](const Stage& on) {
+             return [on, table = Tables{on.scope}.create("orders", {.stream = StreamOptions{.shards = 1}})] {
+                 Writer{on.scope}.put(table, {{"id", "a"}}).get();
+             };
+         }},
+    };
+}
+
 inline std::vector<WriteCase> every_write() {
     std::vector<WriteCase> all;
-    for (const auto& some : {stream_writes(), document_writes(), table_writes(), site_writes()})
+    for (const auto& some : {stream_writes(), document_writes(), table_writes(), site_writes(), asynchronous_writes()})
         all.insert(all.end(), some.begin(), some.end());
     return all;
 }

@@ -19,10 +19,13 @@ class Grouping {
 public:
     explicit Grouping(EngineOptions options = {}) : engine_{open(std::move(options))} {}
 
-    /// Runs `work` while a leader is held.
+    /// Runs `work` while a leader is held. Nobody joins a leader that can be stopped.
     void behind_a_leader(const std::function<void()>& work) {
         holding_ = true;
-        auto leader = start([&] { engine_.scope("leader").append("s", 1); });
+        const std::stop_source stop;
+        const TestScope scope =
+            engine_.scope("leader").with_stop(takes_latecomers ? std::stop_token{} : stop.get_token());
+        auto leader = start([&] { scope.append("s", 1); });
         await([&] { return held_.load(); });
         work();
         held_ = false;
@@ -58,6 +61,8 @@ public:
 
     [[nodiscard]] TestScope scope() const { return engine_.scope("shop"); }
     [[nodiscard]] const Database& database() const { return database_; }
+
+    bool takes_latecomers = false;
 
 private:
     Engine open(EngineOptions options) {
@@ -227,6 +232,16 @@ TEST_CASE("a call whose lock is held elsewhere leaves its group, which commits w
                                             [&] { shop.append("z", 1); }, release_after_the_others});
     CHECK(outcomes == Names(4, "ok"));
     CHECK(shop.stat("held").head_seq == 2);
+}
+
+TEST_CASE("calls that come before the commit join it, unless they have less time than it", "[sqlite]") {
+    Grouping group;
+    group.takes_latecomers = true;
+    const TestScope shop = group.expect(4, {"ok", "seq_conflict", "ok", "ok"}, [](const TestScope& scope) {
+        return Calls{[=] { scope.append("s", 1); }, [=] { scope.append("s", 0, {.expected_seq = 1}); },
+                     [=] { scope.with_timeout(25s).append("hurried", 1); }, [=] { scope.append("s", 2); }};
+    });
+    CHECK(whole_feed(shop) == "1:s#1! 2:s#2! 3:hurried#1!");
 }
 
 }  // namespace weir::test::contract::groups

@@ -1,5 +1,6 @@
 // Each use once, so that a function that the compiled library lacks fails the link.
 
+#include <weir/async.hpp>
 #include <weir/codecs.hpp>
 #include <weir/consumers.hpp>
 #include <weir/dynamodb.hpp>
@@ -26,6 +27,10 @@ TEMPLATE_TEST_CASE("the ledger and the feed work from the compiled library", "",
     CHECK(follow(db.shop, "s", {.limit = 2}).entries.size() == 2);
     CHECK(follow(Feed{db.shop}, {}).changes.size() == 4);
     CHECK(JsonForms{db.shop}.stat({{"stream", "s"}}).at("head_seq") == 3);
+    const AsyncWriter writer{db.shop};
+    CHECK(writer.append("s", 4).get().seq == 4);
+    writer.flush();
+    writer.resume();
     CHECK(find_secret("AKIA" + std::string(16, 'A')).has_value());
 }
 
