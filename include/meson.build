@@ -72,6 +72,15 @@ foreach name, needs : {
   set_variable('weir_@0@_dep'.format(name), backend_dep)
 endforeach
 
+# Goes beside a backend's dependency. Boost 1.74 does not see by itself that clang has coroutines.
+weir_asio_dep = dependency('', required: false)
+asio_will_do = cpp.compiles('#include <boost/version.hpp>\nstatic_assert(BOOST_VERSION >= 107400, "");',
+                            dependencies: boost_dep, name: 'boost >=1.74')
+if get_option('asio').require(asio_will_do, error_message: '<weir/asio.hpp> needs Boost 1.74').allowed()
+  weir_asio_dep = declare_dependency(compile_args: ['-DBOOST_ASIO_HAS_CO_AWAIT=1', '-DBOOST_ASIO_HAS_STD_COROUTINE=1'])
+endif
+meson.override_dependency('weir-asio', weir_asio_dep)
+
 if backends.keys().length() == 0
   error('weir needs a backend: SQLite @0@ with libsoci_sqlite3, or libpq @1@ with libsoci_postgresql'.format(
     at_least['sqlite3'], at_least['libpq'],
