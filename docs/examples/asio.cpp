@@ -1,100 +1,94 @@
-// An Asio program that appends and consumes. weir's calls block, so they run on a pool and report back to the loop.
+// An Asio program that appends, follows and consumes with coroutines.
 // To show that the loop is never held up, the database is locked at first, and only the loop can unlock it.
 
 #include <soci/soci.h>
 
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <chrono>
 #include <exception>
-#include <future>
 #include <iostream>
-#include <utility>
+#include <stop_token>
+#include <utility>  // before Asio, for Boost 1.74
 #include <vector>
 
-#include <weir/consumers.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include <weir/asio.hpp>
 #include <weir/sqlite.hpp>
 
 namespace asio = boost::asio;
+using Sensors = weir::AsioHandle<weir::Sqlite>;
 
-// [offload]
-/// Runs `work` on the pool, and then `done(result)` on the loop. What `work` throws leaves `loop.run()`.
-template <class Work, class Done>
-void offload(asio::thread_pool& pool, asio::io_context& loop, Work work, Done done) {
-    asio::post(pool, [&loop, busy = asio::make_work_guard(loop), work, done] {
-        std::packaged_task<decltype(work())()> task{work};
-        task();
-        asio::post(loop, [result = task.get_future().share(), done] { done(result.get()); });
-    });
+constexpr int readings = 20;
+
+// [write]
+asio::awaitable<void> measure(Sensors sensors) {
+    for (int reading = 1; reading <= readings; ++reading) {
+        const weir::AppendOptions options{.expected_seq = reading};
+        co_await sensors.async_append("sensor", reading, options, asio::use_awaitable);  // throws weir::Error
+    }
 }
-// [/offload]
+// [/write]
 
-class Service {
-public:
-    static constexpr int readings = 20;
-
-    Service(asio::io_context& loop, const weir::Scope<weir::Sqlite>& scope)
-        : loop_{loop}, scope_{scope}, member_{scope, "display", [this](const weir::Delivery& entry) { show(entry); }} {}
-
-    [[nodiscard]] const std::vector<int>& shown() const { return shown_; }
-
-    void append(int reading) {
-        const auto write = [this, reading] { return scope_.append("sensor", reading); };
-        offload(pool_, loop_, write, [this, reading](const weir::Receipt&) {
-            timer_.cancel();  // there is news, so the next step need not wait
-            if (reading < readings) append(reading + 1);
-        });
+asio::awaitable<void> watch(Sensors sensors) {
+    // [follow]
+    weir::ReadOptions from{.after = 0};
+    const weir::WaitOptions for_ever;
+    while (from.after < readings) {
+        const auto page = co_await sensors.async_follow("sensor", from, for_ever, asio::use_awaitable);
+        from.after = page.entries.back().seq;
     }
+    // [/follow]
+    // [call]
+    const auto count = [](const weir::Scope<weir::Sqlite>& scope) { return scope.stat("sensor").count; };
+    const auto stored = co_await sensors.async_call(count, asio::use_awaitable);
+    // [/call]
+    std::cout << stored << " readings\n";
+}
 
-    // [consume]
-    void consume() {
-        const auto step = [this] { return member_.step(); };
-        offload(pool_, loop_, step, [this](const weir::StepResult& done) {
-            if (shown_.size() == readings) return;
-            timer_.expires_after(done.next_step_in);
-            timer_.async_wait([this](const boost::system::error_code&) { consume(); });
-        });
+// [consume]
+asio::awaitable<void> display(Sensors sensors, std::vector<int>& shown) {
+    std::stop_source enough;
+    const auto show = [&](const weir::Delivery& entry) -> asio::awaitable<void> {
+        co_await sensors.async_append("screen", entry.record(), asio::use_awaitable);
+        shown.push_back(entry.record().get<int>());  // on the loop, so it needs no lock
+        if (shown.size() == readings) enough.request_stop();
+    };
+    try {
+        co_await sensors.with_stop(enough.get_token()).async_consume("display", show, asio::use_awaitable);
+    } catch (const weir::Error& error) {
+        if (error.code() != weir::Errc::cancelled) throw;
     }
-    // [/consume]
+}
+// [/consume]
 
-private:
-    /// On the pool. It returns once the loop has the entry, so that the checkpoint never runs ahead of the loop.
-    void show(const weir::Delivery& entry) {
-        std::packaged_task<void()> task{[this, reading = entry.record().get<int>()] { shown_.push_back(reading); }};
-        std::future<void> taken = task.get_future();
-        asio::post(loop_, [moved = std::move(task)]() mutable { moved(); });
-        taken.get();
-    }
-
-    asio::io_context& loop_;
-    weir::Scope<weir::Sqlite> scope_;
-    weir::Consumer member_;
-    asio::steady_timer timer_{loop_};
-    std::vector<int> shown_;
-    asio::thread_pool pool_{2};  // last, so that its threads end first
-};
+void rethrow(const std::exception_ptr& error) {
+    if (error) std::rethrow_exception(error);
+}
 
 int main() {
     const weir::StreamEngine<weir::Sqlite> engine{{.path = "sensors.db"}};
-    weir::ConsumerGroups{engine.scope()}.create("display", {.partitions = 1});
+    weir::ConsumerGroups{engine.scope()}.create("display", {.filter = {.prefix = "sensor"}});
     soci::session locker{*soci::factory_sqlite3(), "db=sensors.db timeout=30"};
     locker << "begin immediate";
+    std::vector<int> shown;
 
+    // [open]
     asio::io_context loop;
-    Service service{loop, engine.scope()};
-    asio::post(loop, [&] { service.append(1); });
-    asio::post(loop, [&] { service.consume(); });
-    asio::steady_timer unlock{loop, std::chrono::milliseconds{50}};
-    unlock.async_wait([&](const boost::system::error_code&) { locker << "rollback"; });
+    const weir::AsioScope sensors{loop.get_executor(), engine.scope()};
+    // [/open]
+    sensors.async_append("log", "started",
+                         [](const std::exception_ptr& error, const weir::Receipt&) { rethrow(error); });
+    asio::co_spawn(loop, measure(sensors), rethrow);
+    asio::co_spawn(loop, watch(sensors), rethrow);
+    asio::co_spawn(loop, display(sensors, shown), rethrow);
+    asio::post(loop, [&] { locker << "rollback"; });
     loop.run();
 
     int expected = 0;
-    for (const int reading : service.shown()) {
+    for (const int reading : shown) {
         if (reading != ++expected) return 1;
     }
-    std::cout << expected << " readings, in order\n";
-    return expected == Service::readings ? 0 : 1;
+    return expected == readings ? 0 : 1;
 }

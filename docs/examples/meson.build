@@ -18,7 +18,7 @@ test('demo', in_empty_folder, args: [demo, meson.project_source_root() / 'docs/e
 
 example_sources = []
 foreach source : run_command(list_sources, meson.current_source_dir(), check: true).stdout().split()
-  example_sources += source == 'demo.cpp' ? [] : [source]
+  example_sources += source == 'demo.cpp' or (source == 'asio.cpp' and not weir_asio_dep.found()) ? [] : [source]
 endforeach
 
 merge_examples = get_option('unity_programs')
@@ -27,13 +27,14 @@ if merge_examples
     'examples',
     custom_target(input: example_sources, output: 'examples.cpp',
                   command: [python, files('../../tools/merge-examples'), '@OUTPUT@', '@INPUT@']),
-    dependencies: weir_backends_dep,
+    dependencies: [weir_backends_dep, weir_asio_dep],
   )
 endif
 
 foreach source : example_sources
   name = source.split('.')[0]
-  example = executable(name, source, dependencies: weir_backends_dep, build_by_default: not merge_examples)
+  example = executable(name, source, dependencies: [weir_backends_dep, weir_asio_dep],
+                       build_by_default: not merge_examples)
   runner = name.endswith('_postgres') ? with_postgres : in_empty_folder
   test(name, runner, args: merge_examples ? [all_examples, name] : [example], kwargs: example_test)
 endforeach
