@@ -20,6 +20,8 @@
 namespace asio = boost::asio;
 using Sensors = weir::AsioHandle<weir::Sqlite>;
 
+namespace {
+
 constexpr int readings = 20;
 
 // [write]
@@ -66,6 +68,8 @@ asio::awaitable<void> display(Sensors sensors, std::vector<int>& shown) {
 void rethrow(const std::exception_ptr& error) {
     if (error) std::rethrow_exception(error);
 }
+
+}  // namespace
 
 int main() {
     const weir::StreamEngine<weir::Sqlite> engine{{.path = "sensors.db"}};
