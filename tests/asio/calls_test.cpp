@@ -186,6 +186,21 @@ TEST_CASE("a write that finds the queue full completes with busy, and can hold i
     CHECK(at.heard == Heard{{"first", "ok"}, {"refused", "busy"}, {"held", "cancelled"}, {"resumed", "ok"}});
 }
 
+TEST_CASE("a write that starts before the handler of a refused one has run fails too") {
+    Loop at{{.writer = {.queue_bytes_max = 1}}};
+    auto lock = at.lock();
+    at.shop->async_append("s", 1, at.note("first"));
+    at.shop->async_append("t", 2, at.note("refused"));
+    lock.reset();
+    // A flush ends once both handlers are posted, and this one completes off the loop.
+    at.shop->async_flush(asio::use_future).get();
+    at.shop->async_append("t", 3, at.note("blind"));
+    at.run();
+    at.shop->async_append("t", 2, at.note("again"));
+    at.run();
+    CHECK(at.heard == Heard{{"first", "ok"}, {"refused", "busy"}, {"blind", "cancelled"}, {"again", "ok"}});
+}
+
 TEST_CASE("waiting follows starve no read, and one too many is refused") {
     Loop at{{.read_threads_max = 1, .waits_max = 2}};
     at.shop->async_follow("s", at.note("first"));

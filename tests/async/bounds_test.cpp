@@ -153,4 +153,45 @@ TEST_CASE("a stream that someone holds delays only the calls that need it, or st
     CHECK(stored(db.shop, "held") + " " + stored(db.shop, "s") == "123 1234");
 }
 
+TEST_CASE("a fence that someone holds is found once, however many calls need it", "[postgres]") {
+    Gated db;
+    db.shop.create("note", "fence", 1);
+    Lent holder{db.database, db.shop};
+    holder.scope.update("note", "fence", 2, 1);
+    db.occupy();
+    std::vector<std::future<Receipt>> fenced(256);
+    for (std::size_t i = 0; i < fenced.size(); ++i)
+        fenced[i] = db.writer.append(std::to_string(i), 1, {.fence = Fence{"note", "fence", 2}});
+    auto free = db.writer.append("free", 1);
+    db.gate.open();
+    CHECK(fate(free) == "ok");
+    CHECK(db.gate.commits() < 32);
+    holder.commit();
+    for (auto& call : fenced) CHECK(fate(call) == "ok");
+}
+
+TEST_CASE("a group shares a bounded number of fences") {
+    Gated db;
+    db.occupy();
+    for (int i = 0; i < 600; ++i)
+        static_cast<void>(db.writer.append("s", i, {.fence = Fence{"note", std::to_string(i), absent}}));
+    db.gate.open();
+    db.writer.flush();
+    CHECK(db.shop.stat("s").count == 600);
+    CHECK(db.gate.commits() == 1 + 3);
+}
+
+TEST_CASE("a call that is stopped while its group waits for its turn wrote nothing", "[sqlite]") {
+    Gated db;
+    std::stop_source stop;
+    std::future<Receipt> stopped;
+    db.scope.transact([&](soci::session&, const auto& inside) {
+        stopped = db.writer.with_stop(stop.get_token()).append("s", 1);
+        await([&] { return port_of(inside).is_awaited(); });
+        stop.request_stop();
+        CHECK(fate(stopped) == "cancelled");
+    });
+    CHECK(db.writer.append("s", 2).get().seq == 1);
+}
+
 }  // namespace weir::test::asynchronous::bounds

@@ -89,6 +89,46 @@ TEST_CASE("the callbacks of one stream run in its order, also after a failure") 
     CHECK(completed == from_to(1, 6));
 }
 
+TEST_CASE("a call fails if it comes before the news of a failure on its stream, and not after") {
+    Gated db;
+    std::promise<void> may_go_on;
+    std::future<Receipt> again;
+    db.occupy();
+    db.writer.append("slow", 1, {}, [held = may_go_on.get_future().share()](const auto&) { held.wait(); });
+    db.writer.append("s", 2, {.expected_seq = 9}, [&](const auto&) { again = db.writer.append("s", 2); });
+    db.gate.advance();
+    db.gate.open();
+    // The second of these is in a later group than the failure, whichever the first joins.
+    for (std::int64_t count = 1; count <= 2; ++count) {
+        static_cast<void>(db.writer.append("t", 1));
+        await([&] { return db.shop.stat("t").count == count; });
+    }
+    auto blind = db.writer.append("s", 3);
+    may_go_on.set_value();
+    CHECK(fates(blind, again) == "cancelled ok");
+    CHECK(stored(db.shop, "s") == "2");
+}
+
+TEST_CASE("a call that was given up in its commit is not overtaken by a later one", "[postgres]") {
+    Gated db;
+    std::promise<void> may_commit;
+    db.gate.fault = [held = may_commit.get_future().share()](int commit, const auto& proceed) {
+        if (commit == 1) throw Error{Errc::busy, "injected"};
+        if (commit == 2) held.wait();
+        proceed();
+    };
+    std::stop_source stop;
+    auto delayed = db.writer.with_stop(stop.get_token()).append("s", 1);
+    await([&] { return db.gate.commits() == 2; });
+    stop.request_stop();
+    CHECK(fate(delayed) == "cancelled?");
+    auto later = db.writer.append("s", 2);
+    CHECK(fate(db.writer.append("t", 1)) == "ok");
+    may_commit.set_value();
+    CHECK(fate(later) == "ok");
+    CHECK(stored(db.shop, "s") == "12");
+}
+
 TEST_CASE("hold_after_failure also fails the calls that come later, until resume") {
     Gated db{{.hold_after_failure = true}};
     for (const char* stream : {"s", "t"})

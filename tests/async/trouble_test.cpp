@@ -38,6 +38,19 @@ TEST_CASE("a group that lost its connection before the commit is tried once more
     CHECK(db.gate.commits() == 3);
 }
 
+TEST_CASE("a group that is too large for the server is halved") {
+    Gated db;
+    db.gate.fault = [&](int commit, const auto& proceed) {
+        if (commit == 2 || commit == 3) throw Error{Errc::unavailable, "injected", {{"cause", "too_large"}}};
+        proceed();
+    };
+    db.occupy();
+    std::vector<std::future<Receipt>> calls(8);
+    for (auto& call : calls) call = db.writer.append("s", 1);
+    db.gate.open();
+    for (auto& call : calls) CHECK(fate(call) == "ok");
+}
+
 TEST_CASE("a call that breaks its transaction fails alone, with those behind it") {
     Gated db;
     db.database.execute(dbms() == Dbms::sqlite

@@ -290,10 +290,7 @@ private:
             const auto reply = std::make_shared<detail::AsioReply<Value, Handler>>(std::move(handler), self.core_->loop,
                                                                                    detail::SideEffects::possible);
             reply->stop_with_handle(port.stop);
-            const auto done = [reply](Outcome<Value> outcome) {
-                reply->record([&] { return std::move(outcome).value(); });
-                reply->send();
-            };
+            const detail::ReplyToWrite<Value, Handler> done{reply};
             try {
                 port.require_writable();
                 return submit(self.writer_->template with<Codec>().with_timeout(port.timeout).with_stop(reply->stop()),

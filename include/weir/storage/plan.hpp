@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -65,6 +66,13 @@ struct Plan {
     /// A guess at its one later lock, which saves a round trip. Beside other plans it could break the lock order, so
     /// it is taken only for a plan that commits alone.
     std::optional<Lock> likely_lock{};
+
+    /// Whether `test` holds for the address of a lock that it is known to take.
+    template <class Test>
+    [[nodiscard]] bool any_lock(Test test) const {
+        return test(quota_address()) || (likely_lock && test(likely_lock->address)) ||
+               std::any_of(locks.begin(), locks.end(), [&](const Lock& lock) { return test(lock.address); });
+    }
 };
 
 /// Takes no memory after its first call.
@@ -73,6 +81,14 @@ inline Error earlier_call_failed() {
                              "not written, because an earlier call to the same stream or key failed",
                              {{"cause", "earlier_call"}}};
     return error;
+}
+
+/// The `cause` in the details of a transaction that failed for its size: smaller ones may succeed.
+inline constexpr std::string_view cause_too_large = "too_large";
+
+inline bool has_cause(const Error& error, std::string_view cause) {
+    const auto found = error.details().find("cause");
+    return found != error.details().end() && found->second == cause;
 }
 
 /// Reads a client's clock. Empty when the database's clock is in use.

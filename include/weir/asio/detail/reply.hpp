@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <type_traits>
@@ -9,6 +10,7 @@
 #include <variant>
 
 #include <weir/asio/detail/boost.hpp>
+#include <weir/async/detail/submission.hpp>
 
 namespace weir::detail {
 
@@ -70,6 +72,9 @@ public:
 
     void fail(std::exception_ptr error) noexcept { pending_->error = std::move(error); }
 
+    /// Keeps something alive until just before the handler runs.
+    void keep(std::shared_ptr<void> kept) noexcept { pending_->kept = std::move(kept); }
+
     /// Posts the handler. Call it once, from any thread.
     void send() noexcept {
         // A handle in the value has this call's token, and must not be stopped through it later.
@@ -90,6 +95,7 @@ private:
               handler{std::move(given)} {}
 
         void operator()() {
+            kept.reset();
 #if BOOST_VERSION >= 107700
             boost::asio::get_associated_cancellation_slot(handler).clear();
 #endif
@@ -107,12 +113,26 @@ private:
         Handler handler;
         std::exception_ptr error{};
         Held value = Held();
+        std::shared_ptr<void> kept{};
     };
 
     std::optional<Pending> pending_;
     std::stop_source stop_;
     std::optional<std::stop_callback<StopRelay>> on_handle_stop_;
     std::optional<std::stop_callback<StopRelay>> on_owner_stop_;
+};
+
+/// The callback of a write, which passes its outcome to the loop.
+template <class Value, class Handler>
+struct ReplyToWrite {
+    std::shared_ptr<AsioReply<Value, Handler>> reply;
+
+    void tell_later(const Unheard& unheard) const { reply->keep(unheard); }
+
+    void operator()(Outcome<Value> outcome) const {
+        reply->record([&] { return std::move(outcome).value(); });
+        reply->send();
+    }
 };
 
 }  // namespace weir::detail

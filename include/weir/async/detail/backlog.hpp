@@ -1,85 +1,29 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <iterator>
-#include <list>
-#include <map>
 #include <memory>
 #include <optional>
-#include <stop_token>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <weir/async/detail/submission.hpp>
-#include <weir/ledger/detail/request_plan.hpp>
+#include <weir/async/detail/queued_write.hpp>
 
 namespace weir::detail {
 
-struct QueuedWrite;
-using QueuedWrites = std::list<std::shared_ptr<QueuedWrite>>;
-using WriteGroup = std::vector<std::shared_ptr<QueuedWrite>>;
-
-/// The unfinished calls to one stream, document or item, in order.
-struct WriteLine {
-    std::list<QueuedWrite*> calls{};
-    bool held = false;
-};
-using WriteLines = std::map<Address, WriteLine>;
-
-/// One submitted call. The thread that commits it owns its first part; the rest is under the queue's mutex.
-struct QueuedWrite {
-    struct Place {
-        WriteLines::iterator line;
-        std::list<QueuedWrite*>::iterator at;
-    };
-
-    QueuedWrite() = default;
-    QueuedWrite(const QueuedWrite&) = delete;
-    QueuedWrite& operator=(const QueuedWrite&) = delete;
-    ~QueuedWrite() { release_members(); }
-
-    /// Lets copies of its batch be committed again.
-    void release_members() noexcept {
-        for (std::size_t i = 0; i < claimed; ++i) request.members[i]->queued = false;
-        claimed = 0;
-    }
-
-    Request request{};
-    std::size_t claimed = 0;  ///< So many of its members are marked as queued.
-    std::optional<ReceiptKeeper> keeper{};
-    std::optional<RequestPlan> planned{};  ///< None yet if its hooks need what the calls before it will write.
-    std::size_t place_in_group = 0;
-
-    Call call{};
-    SteadyClock::time_point submitted_at{};
-    std::unique_ptr<Completion> done{};
-    std::optional<std::stop_callback<std::function<void()>>> on_stop{};
-    std::size_t bytes = 0;
-    std::size_t weight = 0;  ///< About the memory that it takes.
-    std::uint64_t ticket = 0;
-    std::vector<Place> places{};
-    QueuedWrites* list = nullptr;  ///< Null once it is finished.
-    QueuedWrites::iterator at{};
-    bool doomed = false;  ///< A call before it failed while this one was being committed.
-    std::optional<SteadyClock::time_point> abandon_at{};
-    bool abandoned = false;  ///< It was finished while a thread was still committing it.
-    std::optional<Error> error{};
-    std::size_t group_size = 1;
-};
-
 /// A writer's calls, from their submission until they are handed over for completion. It keeps each line in order, and
-/// fails what stands behind a failure. It does no I/O, takes no lock, and needs memory only in `add` and `take`.
+/// fails what stands behind a failure. It does no I/O, takes no lock, and needs memory only in `add`, `take` and
+/// `note_blocker`.
 class Backlog {
 public:
     /// The calls of one committing thread.
     struct Track {
         QueuedWrites waiting{};
         QueuedWrites flying{};
+        bool committing = false;  ///< The backend has those in flight.
     };
 
     explicit Backlog(bool holds_after_failure) : holds_after_failure_{holds_after_failure} {}
@@ -106,35 +50,60 @@ public:
         write->list = &fresh.waiting;
         write->at = one.begin();
         fresh.waiting.splice(fresh.waiting.end(), one);
-        const auto is_held = [](const QueuedWrite::Place& place) { return place.line->second.held; };
         if (write->error) {
             fail(*write, *write->error);
-        } else if (std::any_of(write->places.begin(), write->places.end(), is_held)) {
-            fail(*write, held_);
+        } else if (any_line(*write, &WriteLine::held)) {
+            fail(*write, held_, false);
+        } else if (any_line(*write, &WriteLine::unheard)) {
+            // If these refusals held their lines too, a steady producer could keep a failure alive for ever.
+            fail(*write, behind_, false);
         }
     }
 
-    /// Starts the flight of the next calls that may go together. A fresh call that must wait for a delayed one joins
-    /// it.
+    /// Starts the flight of the next calls that may go together. A fresh call that must wait, for a delayed one or for
+    /// a head that is held, is delayed. There one call at a time tries such a head.
     void take(Track& track, std::size_t calls_max, std::size_t bytes_max, WriteGroup& group) {
+        if (delayed.waiting.empty() && delayed.flying.empty()) blockers_.clear();
         group.reserve(std::min(calls_max, track.waiting.size()));
-        std::size_t bytes = 0;
+        GroupLoad load;
         for (auto next = track.waiting.begin(); next != track.waiting.end() && group.size() < calls_max;) {
             const std::shared_ptr<QueuedWrite>& write = *next++;
             bool follows_group = false;
-            bool follows_other = false;
+            bool follows_other = any_line(*write, &WriteLine::abandoned);
             for_each_before(*write, [&](const QueuedWrite& before) {
                 (before.list == &track.flying ? follows_group : follows_other) = true;
             });
-            if (follows_other) {
+            const bool is_blocked = !blockers_.empty() && write->needs_any(blockers_);
+            if (follows_other || (is_blocked && (&track == &fresh || !group.empty()))) {
                 if (&track == &fresh) move(*write, delayed.waiting, delayed.waiting.end());
                 continue;
             }
-            if (!group.empty() && (bytes + write->bytes > bytes_max || (follows_group && !write->planned))) return;
-            bytes += write->bytes;
+            if (!load.take(*write, bytes_max) || (follows_group && !write->planned)) return;
             group.push_back(write);
             move(*write, track.flying, track.flying.end());
+            if (is_blocked) return;
         }
+    }
+
+    /// Another transaction holds this head. The delayed calls that need it go last.
+    void note_blocker(const Address& address) {
+        constexpr std::size_t blockers_max = 4'096;
+        if (blockers_.size() == blockers_max) blockers_.clear();
+        blockers_.insert(address);
+        const std::set<Address> one{address};
+        auto next = delayed.waiting.begin();
+        for (std::size_t left = delayed.waiting.size(); left > 0; --left) {
+            QueuedWrite& write = **next++;
+            if (write.needs_any(one)) move(write, delayed.waiting, delayed.waiting.end());
+        }
+    }
+
+    /// The plan has had all its locks.
+    void forget_blockers(const Plan& plan) noexcept {
+        static_cast<void>(plan.any_lock([&](const Address& address) {
+            blockers_.erase(address);
+            return blockers_.empty();
+        }));
     }
 
     /// Calls `visit` for the call just before this one in each of its lines.
@@ -151,16 +120,24 @@ public:
     }
 
     /// Also fails all that wait behind it. A call in flight carries the failure on when it lands without success.
-    void fail(QueuedWrite& write, const Error& error) noexcept {
+    void fail(QueuedWrite& write, const Error& error, bool until_heard = true) noexcept {
         write.error = Error{error};
         retire(write);
         for (auto failed = write.at; failed != finished.end(); ++failed) {
+            (*failed)->unheard = until_heard;
             for (const auto& [line, at] : (*failed)->places) {
                 line->second.held = line->second.held || holds_after_failure_;
+                line->second.unheard += until_heard ? 1 : 0;
+                line->second.abandoned += (*failed)->abandoned ? 1 : 0;
                 if (std::next(at) != line->second.calls.end()) doom(**std::next(at));
             }
             leave_lines(**failed);
         }
+    }
+
+    /// The caller of a failed call is about to be told.
+    void hear(QueuedWrite& write) noexcept {
+        if (std::exchange(write.unheard, false)) release(write, &WriteLine::unheard);
     }
 
     /// Ends the flight of a group. Its unfinished calls go first in the track again, or last among the delayed.
@@ -168,7 +145,9 @@ public:
         QueuedWrites& list = delay ? delayed.waiting : track.waiting;
         const auto before = delay ? list.end() : list.begin();
         while (!track.flying.empty()) move(*track.flying.front(), list, before);
+        track.committing = false;
         for (const auto& write : group) {
+            if (write->abandoned) release(*write, &WriteLine::abandoned);
             if (write->list != nullptr && write->doomed) fail(*write, behind_);
         }
     }
@@ -176,11 +155,24 @@ public:
     void resume(std::optional<std::string_view> name) {
         for (auto line = lines_.begin(); line != lines_.end();) {
             if (!name || line->first.name == *name) line->second.held = false;
-            line = line->second.held || !line->second.calls.empty() ? std::next(line) : lines_.erase(line);
+            line = line->second.is_idle() ? lines_.erase(line) : std::next(line);
         }
     }
 
 private:
+    template <class Count>
+    static bool any_line(const QueuedWrite& write, Count WriteLine::* count) {
+        return std::any_of(write.places.begin(), write.places.end(),
+                           [&](const QueuedWrite::Place& place) { return place.line->second.*count != Count{}; });
+    }
+
+    void release(const QueuedWrite& write, std::size_t WriteLine::* count) noexcept {
+        for (const QueuedWrite::Place& place : write.places) {
+            --(place.line->second.*count);
+            if (place.line->second.is_idle()) lines_.erase(place.line);
+        }
+    }
+
     static void move(QueuedWrite& write, QueuedWrites& to, QueuedWrites::iterator before) noexcept {
         to.splice(before, *write.list, write.at);
         write.list = &to;
@@ -202,13 +194,13 @@ private:
     void leave_lines(QueuedWrite& write) noexcept {
         for (const auto& [line, at] : write.places) {
             line->second.calls.erase(at);
-            if (line->second.calls.empty() && !line->second.held) lines_.erase(line);
+            if (line->second.is_idle()) lines_.erase(line);
         }
-        write.places.clear();
     }
 
     bool holds_after_failure_;
     WriteLines lines_;
+    std::set<Address> blockers_;
     Error behind_ = earlier_call_failed();
     Error held_{Errc::cancelled,
                 "not written, because an earlier call to the same stream or key failed: call resume to go on",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -43,15 +44,16 @@ private:
         const SteadyClock::time_point now = SteadyClock::now();
         desk_.next_look = SteadyClock::time_point::max();
         for (Backlog::Track* track : {&desk_.backlog.fresh, &desk_.backlog.delayed}) {
-            end_overdue(track->flying, now, true);
-            end_overdue(track->waiting, now, false);
+            end_overdue(*track, track->flying, now);
+            end_overdue(*track, track->waiting, now);
         }
         // Each look visits every call, and deadlines lie microseconds apart.
         desk_.next_look = std::max(desk_.next_look, now + std::chrono::milliseconds{1});
         desk_.pass_on();
     }
 
-    void end_overdue(QueuedWrites& list, SteadyClock::time_point now, bool in_flight) {
+    void end_overdue(const Backlog::Track& track, QueuedWrites& list, SteadyClock::time_point now) {
+        const bool in_flight = &list == &track.flying;
         // A failure removes later calls too, so the walk goes on from the last one that stays.
         auto kept = list.end();
         for (auto at = list.begin(); at != list.end(); at = kept == list.end() ? list.begin() : std::next(kept)) {
@@ -59,7 +61,8 @@ private:
             const bool stopped = write.call.stop.stop_requested();
             const bool over = stopped || now >= write.call.deadline;
             if (over && !write.abandon_at) write.abandon_at = now + grace;
-            if (over && !in_flight) {
+            if (over && !(in_flight && track.committing)) {
+                write.abandoned = in_flight;
                 fail_waiting(write, kept, list);
             } else if (over && now >= write.abandon_at) {
                 write.abandoned = true;
@@ -84,7 +87,7 @@ private:
         for (const auto& write : writes) desk_.weight -= write->weight;
         lock.unlock();
         desk_.for_callers.notify_all();
-        for (const auto& write : writes) deliver(*write);
+        for (const auto& write : writes) deliver(write);
         lock.lock();
         desk_.incomplete -= writes.size();
         for (auto& [ticket, left] : desk_.barriers) {
@@ -97,7 +100,21 @@ private:
         lock.lock();
     }
 
-    void deliver(QueuedWrite& write) const noexcept {
+    /// Ends the hold of a failed call on its lines when the result is dropped: at once, if memory is short.
+    [[nodiscard]] Unheard unheard(const std::shared_ptr<QueuedWrite>& write) const noexcept {
+        if (!write->error) return nullptr;
+        try {
+            return {write.get(), [desk = desk_.shared_from_this(), write](void* /*same*/) {
+                        const std::lock_guard lock{desk->mutex};
+                        desk->backlog.hear(*write);
+                    }};
+        } catch (const std::bad_alloc&) {
+            return nullptr;
+        }
+    }
+
+    void deliver(const std::shared_ptr<QueuedWrite>& finished) const noexcept {
+        QueuedWrite& write = *finished;
         const EngineOptions& options = desk_.port.options();
         write.on_stop.reset();
         Outcome<BatchReceipt> outcome =
@@ -107,7 +124,7 @@ private:
         if (!write.abandoned) write.release_members();
         try {
             const std::unique_ptr<Completion> done = std::move(write.done);
-            call_user("a callback", [&] { done->complete(std::move(outcome)); });
+            call_user("a callback", [&] { done->complete(std::move(outcome), unheard(finished)); });
         } catch (const Error& error) {
             tell(options.on_effect_error, error);
         } catch (...) {

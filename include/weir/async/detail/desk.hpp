@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <stop_token>
 #include <utility>
@@ -16,7 +17,7 @@
 namespace weir::detail {
 
 /// What the threads of one writer share with those that submit to it.
-struct WriterDesk {
+struct WriterDesk : std::enable_shared_from_this<WriterDesk> {
     /// A `flush` that waits for so many more calls, of those up to its ticket.
     struct Barrier {
         std::uint64_t ticket = 0;

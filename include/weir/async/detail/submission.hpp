@@ -19,6 +19,9 @@
 
 namespace weir::detail {
 
+/// While it lives, new calls to what a failed call wrote fail too: their caller cannot know of the gap yet.
+using Unheard = std::shared_ptr<void>;
+
 /// Tells the caller what became of one call.
 class Completion {
 public:
@@ -27,7 +30,7 @@ public:
     Completion& operator=(const Completion&) = delete;
     virtual ~Completion() = default;
 
-    virtual void complete(Outcome<BatchReceipt> outcome) = 0;
+    virtual void complete(Outcome<BatchReceipt> outcome, Unheard unheard) = 0;
 };
 
 /// Hands `done` what `convert` makes of the receipt.
@@ -38,7 +41,11 @@ public:
 
     Converting(Convert convert, Done done) : convert_{std::move(convert)}, done_{std::move(done)} {}
 
-    void complete(Outcome<BatchReceipt> outcome) override { done_(converted(std::move(outcome))); }
+    void complete(Outcome<BatchReceipt> outcome, Unheard unheard) override {
+        if constexpr (requires { done_.tell_later(unheard); }) done_.tell_later(unheard);
+        unheard.reset();
+        done_(converted(std::move(outcome)));
+    }
 
 private:
     Outcome<Value> converted(Outcome<BatchReceipt> outcome) {

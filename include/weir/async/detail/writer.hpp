@@ -53,9 +53,9 @@ public:
             await_room(lock, *write, when_full == WhenFull::wait);
         } catch (const Error& error) {
             if (when_full != WhenFull::fail) throw;
-            if (!lock.owns_lock()) lock.lock();
-            write->error = error;
-            write->weight = 0;
+            if (lock.owns_lock()) lock.unlock();
+            write->turn_away(error);
+            lock.lock();
         }
         if (desk_->closed) throw Error{Errc::cancelled, "the writer was destroyed"};
         desk_->backlog.add(write, std::move(targets));

@@ -20,7 +20,8 @@ inline constexpr std::string_view take_turn = R"(CASE
     ELSE pg_advisory_xact_lock(hashtextextended(line || wanted, of_space)) IS NOT NULL END)";
 
 /// Locks the heads `alike`. Where all exist and none has a queue, that is one statement. Otherwise the first takes each
-/// in its turn, and the second reads them from a newer snapshot.
+/// in its turn, and the second reads them from a newer snapshot. If a head is deleted while the one statement waits,
+/// it is taken after those behind it: the server then finds any deadlock, and the call runs again.
 inline constexpr std::string_view lock_set = R"(
             taken := 0;
             IF line IS NULL AND mode = @#exclusive AND loads[i] = 0 THEN

@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include <weir/core/detail/deadline.hpp>
+#include <weir/storage/plan.hpp>
 
 namespace weir::detail::postgres {
 
@@ -48,7 +49,10 @@ inline Error translate(std::string_view state) {
     if (state == "25P04") return error(Errc::timeout, "the server ended a transaction that passed transaction_timeout");
     if (state == "42501") return error(Errc::permission_denied, "the role lacks a right that weir needs");
     if (state == "53100") return error(Errc::storage_full, "the server's disk is full");
-    if (state == "53200") return error(Errc::unavailable, "the server ran out of memory, or of room for locks");
+    if (state == "53200") {
+        return error(Errc::unavailable, "the server ran out of memory, or of room for locks")
+            .with("cause", std::string{cause_too_large});
+    }
     if (state == "XX001" || state == "XX002") return error(Errc::corrupt, "the server found damaged data");
     if (state == "26000" || state == "42P05") {
         return error(Errc::storage,

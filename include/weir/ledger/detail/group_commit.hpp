@@ -58,15 +58,29 @@ public:
                std::all_of(plans.begin(), plans.end(), [](const Plan* plan) { return plan->plain; });
     }
 
-    /// One attempt at a group that the caller has formed. If they `are_plain`, a refusal means `needs_plan`.
-    Commit::Result commit_together(std::span<Plan* const> plans, const Call& call, Duration lock_wait) {
+    /// How `commit_together` goes about it.
+    struct Together {
+        Duration lock_wait{};
+        bool is_waiting = false;                    ///< It has found a lock taken before.
+        std::optional<Address>* blocker = nullptr;  ///< As in a Commit.
+        std::function<bool()> begins{};             ///< Asked once it has its turn. If false, nothing is done.
+    };
+
+    /// One attempt at a group that the caller has formed. If they `are_plain` and no blocker is asked for, a refusal
+    /// means `needs_plan`.
+    Commit::Result commit_together(std::span<Plan* const> plans, const Call& call, const Together& how) {
         Commit commit = settings_.commit;
         commit.plans = plans;
-        commit.lock_wait = lock_wait;
-        commit.allow_plain = are_plain(plans);
-        if (!settings_.traits.single_writer) return settings_.perform(commit, call);
+        commit.lock_wait = how.lock_wait;
+        commit.blocker = how.blocker;
+        commit.allow_plain = how.blocker == nullptr && are_plain(plans);
         Commit::Result refusals;
-        take_turn(call, [&] { refusals = settings_.perform(commit, call); });
+        const auto work = [&] {
+            if (how.begins()) refusals = settings_.perform(commit, call);
+        };
+        std::optional<Turnstile::Place> place;
+        if (how.is_waiting && !place.emplace(waiting_room_, call)) throw call.gave_up(Errc::busy, "a lock");
+        settings_.traits.single_writer ? take_turn(call, work) : work();
         return refusals;
     }
 

@@ -37,7 +37,8 @@ public:
         });
         any_ = !held_.empty();
         for (const std::shared_ptr<Held>& held : held_) {
-            if (held->ns == plan.ns && needs(plan, held->address)) return held;
+            const auto is_held = [&](const Address& address) { return address == held->address; };
+            if (held->ns == plan.ns && plan.any_lock(is_held)) return held;
         }
         return nullptr;
     }
@@ -59,11 +60,6 @@ public:
     }
 
 private:
-    static bool needs(const Plan& plan, const Address& address) {
-        const auto is_it = [&](const Lock& lock) { return lock.address == address; };
-        return address.space == Space::quota || std::any_of(plan.locks.begin(), plan.locks.end(), is_it);
-    }
-
     std::atomic<bool> any_ = false;
     std::mutex mutex_;
     std::vector<std::shared_ptr<Held>> held_;
