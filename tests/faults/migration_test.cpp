@@ -109,7 +109,7 @@ TEST_CASE("a migration that is interrupted at any step leaves a whole format, an
     std::optional<FaultyDisk> disk;
     if (dbms() == Dbms::sqlite) disk.emplace();
     std::set<std::int64_t> formats;
-    for (int step = 0;; step += soaking() ? 1 : 3) {
+    for (int step = 0;; step += soaking() || disk ? 1 : 3) {
         CAPTURE(step);
         const Database db;
         db.open().scope().append("s", 1);

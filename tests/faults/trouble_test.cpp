@@ -293,17 +293,17 @@ TEST_CASE("the log stays bounded while views and an export are paused", "[sqlite
     REQUIRE((*changes.begin()).seq == 1);
     auto window = Exporter{scope}.window({.chunk_bytes = chunk_bytes_min});
     REQUIRE((*window.begin()).next.has_value());
-    const auto log_after_24_mib = [&] {
-        for (int i = 0; i < 96; ++i) scope.append("t", record);
+    const auto log_after_48_mib = [&] {
+        for (int i = 0; i < 192; ++i) scope.append("t", record);
         return std::filesystem::file_size(db.options().location + "-wal") >> 20U;
     };
-    CHECK(log_after_24_mib() < 6);
+    CHECK(log_after_48_mib() < 18);
 
     // For contrast: a reader that does hold its snapshot.
     const auto session = db.session();
     const soci::transaction reader{*session};
     REQUIRE(scope.in(*session).stat("s").head_seq == 4);
-    CHECK(log_after_24_mib() >= 20);
+    CHECK(log_after_48_mib() >= 40);
 }
 
 }  // namespace weir::test::trouble

@@ -98,7 +98,7 @@ TEST_CASE_METHOD(Leases, "an open transaction's acquisition keeps nobody from an
     const soci::transaction two{*second};
     CHECK_NOTHROW(shop.in(*first).acquire("c", "worker", 1min));
     CHECK_NOTHROW(shop.in(*second).acquire("d", "worker", 1min));
-    CHECK_NOTHROW(shop.acquire("e", "worker", 1min));
+    CHECK(shop.acquire("e", "worker", 1min).token == 1);
 }
 
 }  // namespace weir::test::retention::leases

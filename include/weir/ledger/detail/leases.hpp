@@ -92,9 +92,8 @@ Lease acquire_lease(const Port<Backend>& port, std::string_view name, std::strin
         lease = {address.name, std::string{holder}, last_token + 1, draft.now() + term};
         store_lease(draft, address, lease);
         // Once it exists, lent transactions share it.
-        if (retired.mode == LockMode::exclusive && !draft.at(retired.address).exists) {
-            store_lease(draft, retired.address, {.token = lease.token});
-        }
+        if (retired.mode == LockMode::exclusive && !draft.at(retired.address).exists)
+            store_lease(draft, retired.address, {});
     };
     port.commit(plan, call);
     return lease;
