@@ -19,9 +19,10 @@ endif
 
 # Every backend that was found, each announced by a macro.
 weir_backends_dep = declare_dependency(
-  dependencies: [weir_sqlite_dep, weir_postgres_dep],
+  dependencies: [weir_sqlite_dep, weir_postgres_dep, weir_mongodb_dep],
   compile_args: (weir_sqlite_dep.found() ? ['-DWEIR_WITH_SQLITE=1'] : [])
-    + (weir_postgres_dep.found() ? ['-DWEIR_WITH_POSTGRES=1'] : []),
+    + (weir_postgres_dep.found() ? ['-DWEIR_WITH_POSTGRES=1'] : [])
+    + (weir_mongodb_dep.found() ? ['-DWEIR_WITH_MONGODB=1'] : []),
 )
 
 # Values for `override_options`.
@@ -29,7 +30,7 @@ unity_options = get_option('unity_programs') ? ['unity=on', 'unity_size=1000'] :
 optimized_options = ['optimization=2', 'debug=false']
 
 tests_option = get_option('tests').require(
-  weir_sqlite_dep.found() and weir_postgres_dep.found(), error_message: 'the tests need both backends',
+  backends.keys().length() == 3, error_message: 'the tests need all three backends',
 )
 build_tests = false
 install_weirctl = get_option('weirctl')
@@ -55,6 +56,9 @@ endif
 if build_tests
   weir_separate_dep = [weir_backends_dep, weir_sqlite_separate_dep, weir_postgres_separate_dep]
   with_postgres = find_program('tools/with-postgres')
+  with_mongodb = find_program('tools/with-mongodb')
+  # Debian has no MongoDB server, so these run only when the suite is named.
+  add_test_setup('usual', exclude_suites: ['mongodb'], is_default: true)
 endif
 if build_tests or install_weirctl
   subdir('tools/weirctl')
@@ -72,6 +76,7 @@ summary(
   {
     'SQLite': weir_sqlite_dep.found(),
     'PostgreSQL': weir_postgres_dep.found(),
+    'MongoDB': weir_mongodb_dep.found(),
     'zstd': zstd_dep.found(),
     'simdjson': weir_simdjson_dep.found(),
     'compiled libraries': get_option('separate'),

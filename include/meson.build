@@ -4,6 +4,7 @@
 minimum_versions = {
   'boost': '1.66',
   'fmt': '9',
+  'libmongoc-1.0': '1.23',
   'libpq': '14',
   'libxxhash': '0.8',
   'libzstd': '1.4',
@@ -43,30 +44,36 @@ xxhash_dep = dependency('libxxhash', version: at_least['libxxhash'], method: 'pk
                         include_type: 'system')
 zstd_dep = dependency('libzstd', version: at_least['libzstd'], method: 'pkg-config', required: get_option('zstd'),
                       include_type: 'system')
-if not header_will_do['soci']
+has_soci = header_will_do['soci']
+if not has_soci and (get_option('sqlite').enabled() or get_option('postgres').enabled())
   error('weir needs the headers of SOCI @0@ or later'.format(minimum_versions['soci']))
 endif
-soci_dep = cpp.find_library('soci_core', has_headers: ['soci/soci.h'])
 
 feature_args = zstd_dep.found() ? ['-DWEIR_WITH_ZSTD=1'] : []
 
 weir_core_dep = declare_dependency(
   include_directories: '.',
   compile_args: feature_args,
-  dependencies: [fmt_dep, json_dep, boost_dep, ranges_dep, xxhash_dep, zstd_dep, soci_dep, dependency('threads')],
+  dependencies: [fmt_dep, json_dep, boost_dep, ranges_dep, xxhash_dep, zstd_dep, dependency('threads')],
 )
 
 backends = {}
 foreach name, needs : {
-  'sqlite': {'client': 'sqlite3', 'soci': 'soci_sqlite3'},
-  'postgres': {'client': 'libpq', 'soci': 'soci_postgresql'},
+  'sqlite': {'client': 'sqlite3', 'libraries': ['soci_sqlite3', 'soci_core']},
+  'postgres': {'client': 'libpq', 'libraries': ['soci_postgresql', 'soci_core']},
+  'mongodb': {'client': 'libmongoc-1.0', 'libraries': []},
 }
   client_dep = dependency(needs['client'], version: at_least[needs['client']], method: 'pkg-config',
                           required: get_option(name), include_type: 'system')
-  soci_backend_dep = cpp.find_library(needs['soci'], required: get_option(name))
+  parts = []
+  is_whole = client_dep.found()
+  foreach library : needs['libraries']
+    parts += cpp.find_library(library, required: get_option(name))
+    is_whole = is_whole and has_soci and parts[-1].found()
+  endforeach
   backend_dep = dependency('', required: false)
-  if client_dep.found() and soci_backend_dep.found()
-    backend_dep = declare_dependency(dependencies: [soci_backend_dep, weir_core_dep, client_dep])
+  if is_whole
+    backend_dep = declare_dependency(dependencies: [parts, weir_core_dep, client_dep])
     backends += {name: needs}
   endif
   meson.override_dependency('weir-' + name, backend_dep)
@@ -83,8 +90,9 @@ endif
 meson.override_dependency('weir-asio', weir_asio_dep)
 
 if backends.keys().length() == 0
-  error('weir needs a backend: SQLite @0@ with libsoci_sqlite3, or libpq @1@ with libsoci_postgresql'.format(
-    at_least['sqlite3'], at_least['libpq'],
+  error(('weir needs a backend: SQLite @0@ with libsoci_sqlite3, or libpq @1@ with libsoci_postgresql, each with the '
+         + 'headers of SOCI @2@ or later; or libmongoc @3@').format(
+    at_least['sqlite3'], at_least['libpq'], minimum_versions['soci'], at_least['libmongoc-1.0'],
   ))
 endif
 
@@ -114,11 +122,15 @@ if not meson.is_subproject()
     foreach package : packages
       requires += '@0@ >= @1@'.format(package, minimum_versions[package])
     endforeach
+    links = []
+    foreach library : needs['libraries']
+      links += '-l' + library
+    endforeach
     import('pkgconfig').generate(
       name: 'weir-' + name,
       description: 'Ordered, durable streams in a database: the @0@ backend'.format(name),
       requires: requires,
-      libraries: ['-l' + needs['soci'], '-lsoci_core', '-pthread'],
+      libraries: links + ['-pthread'],
       extra_cflags: feature_args + ['-pthread'],
       install_dir: get_option('datadir') / 'pkgconfig',
     )

@@ -11,13 +11,18 @@ suite_targets = {}
 foreach area : [
   'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'erasure',
   'secrets', 'json_forms', 'dynamodb', 'faults', 'verify', 'weirctl', 'compile_fail', 'packaging', 'released',
-  'separate', 'storage', 'async', 'asio',
+  'separate', 'storage', 'async', 'asio', 'mongodb',
 ]
   subdir(area)
 endforeach
 
-# Each backend with a fixture, and the program that gives a test its server.
-test_backends = {'sqlite': find_program('env'), 'postgres': with_postgres}
+# Each backend with a fixture: the program that gives a test its server, and the tags of the cases that are not for it.
+# A case is tagged with its one backend, with [sql] or with [servers], or is for all.
+test_backends = {
+  'sqlite': [find_program('env'), '~[postgres]~[servers]'],
+  'postgres': [with_postgres, '~[sqlite]'],
+  'mongodb': [with_mongodb, '~[sqlite]~[postgres]~[sql]'],
+}
 
 foreach suite_name, suite_sources : suites
   # The suite with backends of its own needs the internals. The others build quicker without them.
@@ -29,14 +34,12 @@ foreach suite_name, suite_sources : suites
   if suite_name in ['core', 'policies']
     test(suite_name, suite, kwargs: common)
   else
-    foreach backend, runner : test_backends
-      # A case that is tagged for another backend is not for this one.
-      others = ''
-      foreach other : test_backends.keys()
-        others += other == backend ? '' : '~[@0@]'.format(other)
-      endforeach
-      test(suite_name + '-' + backend, runner, args: [suite, others], env: {'WEIR_TEST_BACKEND': backend},
-           kwargs: common)
+    foreach backend, how : test_backends
+      is_apart = backend == 'mongodb'
+      if suite_name == 'mongodb' ? is_apart : not (is_apart and suite_name == 'asio_slots')
+        test(suite_name + '-' + backend, how[0], args: [suite, how[1]], env: {'WEIR_TEST_BACKEND': backend},
+             kwargs: common + (is_apart ? {'suite': 'mongodb'} : {}))
+      endif
     endforeach
   endif
 endforeach

@@ -1,8 +1,7 @@
 #pragma once
 
 /// \file
-/// The engine, its scopes, the feed and `follow`, without a backend. `<weir/sqlite.hpp>` and `<weir/postgres.hpp>`
-/// include it.
+/// The engine, its scopes, the feed and `follow`, without a backend. Each backend's header includes it.
 
 #include <weir/backends/sql/soci_types.hpp>
 #include <weir/feed/change.hpp>

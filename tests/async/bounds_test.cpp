@@ -133,7 +133,7 @@ TEST_CASE("a call that waits for a lock until its deadline wrote nothing") {
     CHECK(stored(db.shop, "s") == "13");
 }
 
-TEST_CASE("a stream that someone holds delays only the calls that need it, or stand behind those", "[postgres]") {
+TEST_CASE("a stream that someone holds delays only the calls that need it, or stand behind those", "[servers]") {
     Gated db;
     Lent holder{db.database, db.shop};
     holder.scope.append("held", 1);
@@ -153,7 +153,7 @@ TEST_CASE("a stream that someone holds delays only the calls that need it, or st
     CHECK(stored(db.shop, "held") + " " + stored(db.shop, "s") == "123 1234");
 }
 
-TEST_CASE("a fence that someone holds is found once, however many calls need it", "[postgres]") {
+TEST_CASE("a fence that someone holds is found once, however many calls need it", "[servers]") {
     Gated db;
     db.shop.create("note", "fence", 1);
     Lent holder{db.database, db.shop};

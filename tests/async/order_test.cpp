@@ -109,7 +109,7 @@ TEST_CASE("a call fails if it comes before the news of a failure on its stream, 
     CHECK(stored(db.shop, "s") == "2");
 }
 
-TEST_CASE("a call that was given up in its commit is not overtaken by a later one", "[postgres]") {
+TEST_CASE("a call that was given up in its commit is not overtaken by a later one", "[servers]") {
     Gated db;
     std::promise<void> may_commit;
     db.gate.fault = [held = may_commit.get_future().share()](int commit, const auto& proceed) {

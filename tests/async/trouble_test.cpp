@@ -53,10 +53,7 @@ TEST_CASE("a group that is too large for the server is halved") {
 
 TEST_CASE("a call that breaks its transaction fails alone, with those behind it") {
     Gated db;
-    db.database.execute(dbms() == Dbms::sqlite
-                            ? "CREATE TRIGGER poison BEFORE INSERT ON @entries WHEN new.kind = 'poison' "
-                              "BEGIN SELECT RAISE(FAIL, 'no'); END"
-                            : "ALTER TABLE @entries ADD CHECK (kind <> 'poison')");
+    db.database.reject_poison();
     db.occupy();
     std::vector<std::future<Receipt>> calls;
     for (int i = 0; i < 64; ++i)

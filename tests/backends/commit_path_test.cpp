@@ -41,7 +41,7 @@ TEST_CASE("plain appends, full plans and lent transactions share one dense strea
     CHECK(db.integer("SELECT count(*) FROM @heads") == 2);
 }
 
-TEST_CASE("the plain append agrees with the allocator on every head and expected number") {
+TEST_CASE("the plain append agrees with the allocator on every head and expected number", "[sql]") {
     const Database db;
     const auto shop = db.open().scope();
     db.drop_guards();
@@ -109,7 +109,7 @@ TEST_CASE("a transaction of the engine's commits the user's statements with ours
     db.execute("CREATE TABLE @orders (id integer)");
     const auto order = [&](bool fail) {
         shop.transact([&](soci::session& session, const auto& lent) {
-            session << db.sql("INSERT INTO @orders VALUES (1)");
+            db.insert(session, "orders", "id", shop.stat("s").head_seq);
             lent.append("s", 1);
             if (fail) throw Error{Errc::conflict, "no"};
         });

@@ -28,7 +28,7 @@ void empty(const Database& db, const Names& tables) {
     for (const std::string& table : tables) db.execute("DELETE FROM @" + table);
 }
 
-TEST_CASE("meta keeps its one row") {
+TEST_CASE("meta keeps its one row", "[sql]") {
     const Database db;
     static_cast<void>(db.open());
     CHECK_THROWS_WITH(db.execute("DELETE FROM @meta"), Catch::Matchers::ContainsSubstring("only weir writes"));
@@ -37,7 +37,7 @@ TEST_CASE("meta keeps its one row") {
     CHECK(db.integer("SELECT count(*) FROM @meta") == 1);
 }
 
-TEST_CASE("a database whose tables were all emptied is a new one, also to an engine that stayed open") {
+TEST_CASE("a database whose tables were all emptied is a new one, also to an engine that stayed open", "[sql]") {
     const std::string first = GENERATE("open", "append", "batch", "lent", "feed");
     CAPTURE(first);
     const Database db;
@@ -59,7 +59,7 @@ TEST_CASE("a database whose tables were all emptied is a new one, also to an eng
     CHECK(ERROR_OF(Feed{reopened}.read(old)).code() == Errc::history_changed);
 }
 
-TEST_CASE("a half-emptied database says which table is empty, and takes no write") {
+TEST_CASE("a half-emptied database says which table is empty, and takes no write", "[sql]") {
     const std::string table = GENERATE("meta", "heads", "entries", "feed");
     CAPTURE(table);
     const Database db;
@@ -83,14 +83,14 @@ TEST_CASE("commits that wait for their versions keep a database from counting as
     CHECK(REFUSAL_OF(db.open()) == "corrupt empty_table=meta");
 }
 
-TEST_CASE("tables that lack meta or their indexes are not taken for a new database") {
+TEST_CASE("tables that lack meta or their indexes are not taken for a new database", "[sql]") {
     const Database db;
     fill(db.open().scope());
     db.execute(GENERATE("DROP TABLE @meta", "DROP INDEX @heads_address"));
     CHECK(ERROR_OF(db.open()).code() == Errc::corrupt);
 }
 
-TEST_CASE("the empty tables of a later format are refused untouched") {
+TEST_CASE("the empty tables of a later format are refused untouched", "[sql]") {
     const Database db;
     static_cast<void>(db.open());
     db.drop_guards();
@@ -112,7 +112,7 @@ TEST_CASE("an open engine does not create its tables again while they are being 
     CHECK(ERROR_OF(running.append("s", 1)).code() == Errc::not_found);
 }
 
-TEST_CASE("the schema's script is part of the transaction that it is run in") {
+TEST_CASE("the schema's script is part of the transaction that it is run in", "[sql]") {
     const Database db;
     const auto session = db.session();
     const auto run = [&](const std::string& text) {

@@ -90,7 +90,7 @@ TEST_CASE("our own files use WAL and incremental vacuum, and the application's t
               "SELECT count(*) FROM sqlite_master WHERE name NOT LIKE 'weir_%' AND name NOT LIKE 'sqlite_%'") == 1);
 }
 
-TEST_CASE("a newer format is opened only as far as it admits this release") {
+TEST_CASE("a newer format is opened only as far as it admits this release", "[sql]") {
     const Database db;
     db.open().scope().append("s", 1);
     const auto open_for_reading = [&] {

@@ -18,8 +18,7 @@ std::map<std::string, int> shares(const ConsumerGroup& group) {
 
 /// Notes each entry in the table `@effects`, inside the checkpoint's transaction.
 void note(const Database& database, const Delivery& entry, soci::session& sql) {
-    const long long seq = entry.seq;
-    sql << database.sql("insert into @effects values (:seq)"), soci::use(seq);
+    database.insert(sql, "effects", "seq", entry.seq);
 }
 
 TEST_CASE("the partition of a name never changes") {

@@ -12,6 +12,7 @@
 #include <weir/consumers.hpp>
 
 #include "support/either_backend.hpp"
+#include "support/mongo_session.hpp"
 
 namespace {
 
@@ -21,6 +22,7 @@ using weir::test::EitherBackend;
 
 EitherBackend::Options database_at(const std::string& location, const std::string& schema) {
     if (schema.empty()) return weir::SqliteOptions{.path = location, .open_timeout = 60s};
+    if (location.starts_with("mongodb")) return weir::MongoOptions{.uri = location, .collection = schema};
     const char* pooled = std::getenv("WEIR_TEST_POOLED");
     return weir::PostgresOptions{.uri = location,
                                  .schema = schema,
@@ -30,6 +32,19 @@ EitherBackend::Options database_at(const std::string& location, const std::strin
 
 using TestScope = weir::Scope<EitherBackend>;
 
+void fold_on_mongodb(soci::session& session, const std::string& collection, const std::string& stream,
+                     long long value) {
+    using weir::detail::mongodb::Array;
+    using weir::detail::mongodb::Document;
+    const auto of = [](const char* operation, const Array& operands) { return Document{{operation, operands}}; };
+    const Document digest = of("$add", {of("$multiply", {of("$ifNull", {"$digest", 0}), 31}), value});
+    const Document row{{"entries", of("$add", {of("$ifNull", {"$entries", 0}), 1})},
+                       {"digest", of("$mod", {digest, 1'000'003})}};
+    const Document upsert{
+        {"q", Document{{"_id", stream}, {"stream", stream}}}, {"u", Array{Document{{"$set", row}}}}, {"upsert", true}};
+    weir::test::run_in(weir::test::mongo_session(session), {{"update", collection}, {"updates", Array{upsert}}});
+}
+
 /// Folds each stream into a row. The digest changes if an entry is missed, repeated or out of order.
 void project(const TestScope& scope, const std::string& table) {
     const std::string upsert =
@@ -38,7 +53,11 @@ void project(const TestScope& scope, const std::string& table) {
         "update set entries = t.entries + 1, digest = (t.digest * 31 + excluded.digest) % 1000003";
     const auto fold = [&](const weir::Delivery& entry, soci::session& sql) {
         const auto value = entry.record().get<long long>();
-        sql << upsert, soci::use(entry.stream), soci::use(value);
+        if (sql.get_backend_name() == "mongodb") {
+            fold_on_mongodb(sql, table, entry.stream, value);
+        } else {
+            sql << upsert, soci::use(entry.stream), soci::use(value);
+        }
         std::this_thread::sleep_for(1ms);  // so that signals often find a transaction open
     };
     weir::Consumer{scope,
@@ -80,7 +99,8 @@ int main(int count, char** words) try {
     const std::string schema = words[3];
     const weir::StreamEngine<EitherBackend> engine{database_at(words[2], schema)};
     if (role == "append") engine.scope().append("s", 1);
-    if (role == "project") project(engine.scope(), schema.empty() ? "weir_totals" : schema + ".totals");
+    const char* joint = std::string_view{words[2]}.starts_with("mongodb") ? "_" : ".";
+    if (role == "project") project(engine.scope(), schema.empty() ? "weir_totals" : schema + joint + "totals");
     if (role == "poison") die_of_poison(engine.scope());
     if (role == "refuse") refuse_poison(engine.scope());
     return 0;

@@ -2,6 +2,7 @@
 
 #include "helpers.hpp"
 #include "support/eventually.hpp"
+#include "support/mongo_session.hpp"
 
 namespace weir::test::consuming::transactions {
 
@@ -38,6 +39,10 @@ TEST_CASE_METHOD(World, "a handler's statement that outlasts the lease is ended,
     append("s", 1);
     const auto never_ends = [&](const Delivery&, soci::session& sql, const TestScope& inside) {
         inside.append("effect", 1);
+        if (dbms() == Dbms::mongodb) {
+            const detail::mongodb::Document slow{{"$where", "sleep(20000) || true"}};
+            run_in(mongo_session(sql), {{"find", database.options().schema}, {"filter", slow}, {"limit", 1}});
+        }
         long long count = 0;
         sql << "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000000000) "
                "SELECT count(*) FROM n",

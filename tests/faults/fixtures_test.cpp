@@ -99,7 +99,7 @@ void check_data(const TestScope& shop) {
     CHECK(damage_in(shop) == "");
 }
 
-TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and consumers go on") {
+TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and consumers go on", "[sql]") {
     const Database db;
     restore(db);
     const TestScope shop = db.open(ManualClock{}).scope("shop");
@@ -129,7 +129,7 @@ TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and c
     CHECK(damage_in(shop) == "");
 }
 
-TEST_CASE("an erasure takes the receipts of format 1, to which no entry leads") {
+TEST_CASE("an erasure takes the receipts of format 1, to which no entry leads", "[sql]") {
     const Database db;
     restore(db);
     const Retention retention{db.open(ManualClock{}).scope("shop")};
@@ -138,7 +138,7 @@ TEST_CASE("an erasure takes the receipts of format 1, to which no entry leads") 
     CHECK(db.integer("SELECT count(*) FROM @heads WHERE name = 'pay-1'") == 0);
 }
 
-TEST_CASE("a read-only engine reads format 1 as it is") {
+TEST_CASE("a read-only engine reads format 1 as it is", "[sql]") {
     const Database db;
     restore(db);
     const auto first_of = [](const auto& engine) { return Feed{engine.scope("shop")}.read().changes.at(0).stream; };
@@ -178,7 +178,7 @@ TEST_CASE("an upgrade keeps the right to call weir's functions", "[postgres]") {
                                  schema)) == 6);
 }
 
-TEST_CASE("format 1 with a second row in meta keeps the site that it went by") {
+TEST_CASE("format 1 with a second row in meta keeps the site that it went by", "[sql]") {
     const Database db;
     restore(db);
     db.execute("INSERT INTO @meta VALUES (1, 1, 1, '00000000-0000-4000-8000-000000000000')");
@@ -188,7 +188,7 @@ TEST_CASE("format 1 with a second row in meta keeps the site that it went by") {
     CHECK(db.integer("SELECT sum(format) FROM @meta") == 2);
 }
 
-TEST_CASE("the tables of format 1 without their rows open as a new database") {
+TEST_CASE("the tables of format 1 without their rows open as a new database", "[sql]") {
     const Database db;
     restore(db);
     for (const char* table : {"entries", "heads", "feed"}) {

@@ -231,7 +231,7 @@ TEST_CASE("wherever memory runs out in a large call, the error says so, and trul
 }
 
 /// libpq and SQLite take their memory from malloc, so this limits the address space, in a process of its own.
-TEST_CASE("a database's library that runs out of memory gives the same error") {
+TEST_CASE("a database's library that runs out of memory gives the same error", "[sql]") {
     const Database db;
     const pid_t child = fork();
     if (child == 0) {

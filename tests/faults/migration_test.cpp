@@ -33,7 +33,7 @@ public:
 
     /// The list starts with the present format, which is stored already and so needs no statements here.
     void open(std::vector<Migration> further, detail::sql::OpenMode mode = {}) const {
-        further.insert(further.begin(), Migration{detail::sql::current_format});
+        further.insert(further.begin(), Migration{detail::current_format});
         open_(further, mode);
     }
 
@@ -50,7 +50,7 @@ private:
     std::function<void(const std::vector<Migration>&, detail::sql::OpenMode)> open_;
 };
 
-TEST_CASE("an older program runs on after an additive migration, and can open the database anew") {
+TEST_CASE("an older program runs on after an additive migration, and can open the database anew", "[sql]") {
     const Database db;
     const TestScope running = db.open().scope();
     const auto work = [](const TestScope& scope, std::int64_t round) {
@@ -67,7 +67,7 @@ TEST_CASE("an older program runs on after an additive migration, and can open th
     work(db.open().scope(), 3);
 }
 
-TEST_CASE("a migration that excludes older writers leaves them reading, and refuses them untouched") {
+TEST_CASE("a migration that excludes older writers leaves them reading, and refuses them untouched", "[sql]") {
     const Database db;
     const LaterRelease older{db.options()};
     const TestScope running = db.open().scope();
@@ -80,14 +80,14 @@ TEST_CASE("a migration that excludes older writers leaves them reading, and refu
     CHECK(db.integer("SELECT format FROM @meta") == 4);
 }
 
-TEST_CASE("a reader never migrates") {
+TEST_CASE("a reader never migrates", "[sql]") {
     const Database db;
     const LaterRelease later{db.options()};
     CHECK(failure_of([&] { later.open({additive}, {.read_only = true}); }).value().code() == Errc::unsupported_format);
     CHECK(db.integer("SELECT format FROM @meta") == 2);
 }
 
-TEST_CASE("programs that migrate at once apply each step once") {
+TEST_CASE("programs that migrate at once apply each step once", "[sql]") {
     const Database db;
     std::array<std::optional<Error>, 4> errors;
     std::latch opened{4};
@@ -105,7 +105,8 @@ TEST_CASE("programs that migrate at once apply each step once") {
     CHECK(db.integer("SELECT sum(n) FROM @later") == 5);
 }
 
-TEST_CASE("a migration that is interrupted at any step leaves a whole format, and the next start finishes it") {
+TEST_CASE("a migration that is interrupted at any step leaves a whole format, and the next start finishes it",
+          "[sql]") {
     std::optional<FaultyDisk> disk;
     if (dbms() == Dbms::sqlite) disk.emplace();
     std::set<std::int64_t> formats;

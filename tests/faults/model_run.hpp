@@ -292,7 +292,7 @@ private:
         inside.in_transaction = true;
         ++inside.commits;
         for (auto count = 1 + dice_.below(5); count > 0; --count) {
-            if (!dice_.one_in(4)) {
+            if (!dice_.one_in(4) || !has_savepoints()) {
                 operate(lent, inside);
                 continue;
             }

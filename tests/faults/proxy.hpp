@@ -25,7 +25,7 @@
 
 namespace weir::test {
 
-/// A loopback proxy in front of the test's PostgreSQL, which breaks the network at a chosen message of the client's.
+/// A loopback proxy in front of the test's server, which breaks the network at a chosen message of the client's.
 class Proxy {
 public:
     /// How much of the chosen message reaches the server. Nothing reaches the client any more.
@@ -39,21 +39,16 @@ public:
         std::string_view answer{};       ///< An SQLSTATE that the client is told instead, as by a pooler.
     };
 
-    explicit Proxy(const std::string& server_uri) : listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)} {
-        const std::unique_ptr<PGconn, decltype(&PQfinish)> probe{PQconnectdb(server_uri.c_str()), &PQfinish};
-        sockaddr_in local{};
-        local.sin_family = AF_INET;
-        local.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    explicit Proxy(const std::string& server_uri)
+        : is_mongodb_{server_uri.starts_with("mongodb")}, listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)} {
+        sockaddr_in local = loopback(0);
         socklen_t size = sizeof local;
         auto* address = reinterpret_cast<sockaddr*>(&local);
-        if (getpeername(PQsocket(probe.get()), reinterpret_cast<sockaddr*>(&server_), &server_size_) != 0 ||
-            bind(listener_, address, size) != 0 || listen(listener_, 64) != 0 ||
-            getsockname(listener_, address, &size) != 0) {
-            throw std::runtime_error{"the proxy cannot listen, or cannot reach the server"};
-        }
-        const std::string password = PQpass(probe.get());
-        uri_ = fmt::format("postgresql://{}{}@127.0.0.1:{}/{}?sslmode=disable&gssencmode=disable", PQuser(probe.get()),
-                           password.empty() ? "" : ":" + password, ntohs(local.sin_port), PQdb(probe.get()));
+        if (bind(listener_, address, size) != 0 || listen(listener_, 64) != 0 ||
+            getsockname(listener_, address, &size) != 0)
+            throw std::runtime_error{"the proxy cannot listen"};
+        is_mongodb_ ? aim_at_mongodb(server_uri, ntohs(local.sin_port))
+                    : aim_at_postgres(server_uri, ntohs(local.sin_port));
         thread_ = std::jthread{[this](const std::stop_token& stop) {
             while (!stop.stop_requested()) turn();
         }};
@@ -70,6 +65,12 @@ public:
     void arm(const Fault& fault) {
         const std::lock_guard lock{mutex_};
         fault_ = fault;
+    }
+
+    /// On MongoDB: the names of the commands since this was last asked.
+    std::string commands() {
+        const std::lock_guard lock{mutex_};
+        return std::exchange(commands_, {});
     }
 
     /// Waits until the fault has struck, or was repaired without striking.
@@ -105,6 +106,33 @@ private:
         }
     };
 
+    static sockaddr_in loopback(int port) {
+        sockaddr_in address{};
+        address.sin_family = AF_INET;
+        address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        address.sin_port = htons(static_cast<std::uint16_t>(port));
+        return address;
+    }
+
+    void aim_at_postgres(const std::string& server_uri, int port) {
+        const std::unique_ptr<PGconn, decltype(&PQfinish)> probe{PQconnectdb(server_uri.c_str()), &PQfinish};
+        if (getpeername(PQsocket(probe.get()), reinterpret_cast<sockaddr*>(&server_), &server_size_) != 0)
+            throw std::runtime_error{"the proxy cannot reach the server"};
+        const std::string password = PQpass(probe.get());
+        uri_ = fmt::format("postgresql://{}{}@127.0.0.1:{}/{}?sslmode=disable&gssencmode=disable", PQuser(probe.get()),
+                           password.empty() ? "" : ":" + password, port, PQdb(probe.get()));
+    }
+
+    /// The client must not find the server's own address.
+    void aim_at_mongodb(const std::string& server_uri, int port) {
+        const std::string start = "mongodb://127.0.0.1:";
+        if (!server_uri.starts_with(start)) throw std::runtime_error{"the proxy needs a MongoDB server on loopback"};
+        const sockaddr_in server = loopback(std::stoi(server_uri.substr(start.size())));
+        std::memcpy(&server_, &server, server_size_ = sizeof server);
+        uri_ = fmt::format("{}{}{}&directConnection=true", start, port,
+                           server_uri.substr(server_uri.find('/', start.size())));
+    }
+
     static void send_all(int socket, std::string_view bytes) {
         while (!bytes.empty() && socket >= 0) {
             const ssize_t sent = send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -137,12 +165,24 @@ private:
     }
 
     /// The size of the whole message that `bytes` start with, or 0.
-    static std::size_t message_size(std::string_view bytes, bool typed) {
-        const std::size_t at = typed ? 1 : 0;
+    [[nodiscard]] std::size_t message_size(std::string_view bytes, bool typed) const {
+        const std::size_t at = typed && !is_mongodb_ ? 1 : 0;
         if (bytes.size() < at + 4) return 0;
         std::uint32_t length = 0;
         std::memcpy(&length, bytes.data() + at, 4);
-        return at + ntohl(length) <= bytes.size() ? at + ntohl(length) : 0;
+        const std::size_t size = at + (is_mongodb_ ? le32toh(length) : ntohl(length));
+        return size <= bytes.size() ? size : 0;
+    }
+
+    /// PostgreSQL's letter for a message. On MongoDB a command counts as a sync, unless it only greets or takes leave.
+    char type_of(Link& link, std::string_view message) {
+        const bool started = std::exchange(link.started, true);
+        if (!is_mongodb_) return started ? message[0] : '\0';
+        constexpr std::size_t name_at = 26;
+        const std::string_view name = message.substr(name_at, message.find('\0', name_at) - name_at);
+        if (!started || name == "isMaster" || name == "hello" || name == "ping" || name == "endSessions") return 'X';
+        commands_ += (commands_.empty() ? "" : " ") + std::string{name};
+        return 'S';
     }
 
     static std::string fatal_error(std::string_view state) {
@@ -154,7 +194,7 @@ private:
         const std::string_view bytes = link.from_client;
         std::size_t passed = 0;
         while (const std::size_t size = message_size(bytes.substr(passed), link.started)) {
-            const char type = std::exchange(link.started, true) ? bytes[passed] : '\0';
+            const char type = type_of(link, bytes.substr(passed, size));
             const bool counts = fault_ && (fault_->types.empty() || fault_->types.find(type) != std::string_view::npos);
             if (counts && type != 'X' && fault_->messages-- == 0) {
                 passed += size * static_cast<std::size_t>(fault_->moment) / 2;
@@ -207,10 +247,12 @@ private:
         turned_.notify_all();
     }
 
+    bool is_mongodb_;
     int listener_;
     sockaddr_storage server_{};
     socklen_t server_size_ = sizeof server_;
     std::string uri_;
+    std::string commands_;
     std::list<Link> links_;
     std::array<char, 65'536> buffer_{};
     std::mutex mutex_;

@@ -1,7 +1,5 @@
-// Fails each step of each kind of write in turn: in the backend's operations, on SQLite's disk and on the way to
-// PostgreSQL.
-
-#include <soci/postgresql/soci-postgresql.h>
+// Fails each step of each kind of write in turn: in the backend's operations, on SQLite's disk and on the way to a
+// server.
 
 #include <chrono>
 #include <functional>
@@ -131,30 +129,30 @@ TEST_CASE("a write is all or nothing when any read, write or sync of the disk fa
 }
 
 Saboteur through(Proxy& proxy, const Database& db, Proxy::Fault fault) {
-    Saboteur saboteur{
-        .route = db.options(),
-        .session = [&] { return std::make_unique<soci::session>(*soci::factory_postgresql(), proxy.uri()); },
-        .arm =
-            [&proxy, fault](int steps) mutable {
-                fault.messages = steps;
-                proxy.arm(fault);
-            },
-        .repair = [&] { return proxy.repair(); }};
+    Saboteur saboteur{.route = db.options(),
+                      .session = [&] { return db.session(proxy.uri()); },
+                      .arm =
+                          [&proxy, fault](int steps) mutable {
+                              fault.messages = steps;
+                              proxy.arm(fault);
+                          },
+                      .repair = [&] { return proxy.repair(); }};
     saboteur.route.location = proxy.uri();
     return saboteur;
 }
 
-TEST_CASE("a write is all or nothing when the connection is cut at any message", "[postgres]") {
+TEST_CASE("a write is all or nothing when the connection is cut at any message", "[servers]") {
     const Moment moment = GENERATE(Moment::before, Moment::during, Moment::after);
     const Database db;
     Proxy proxy{db.options().location};
     const Saboteur saboteur = through(proxy, db, {.moment = moment, .types = soaking() ? "" : "QES"});
     Outcomes outcomes = fail_every_step(db, saboteur, share_of_writes(static_cast<std::size_t>(moment)));
-    CHECK(outcomes["not_committed absent"] > 0);
-    if (moment == Moment::after) CHECK(outcomes["unknown stored"] > 0);
+    // On MongoDB the engine runs the transaction again, or asks what became of its commit.
+    CHECK(outcomes[dbms() == Dbms::mongodb ? "success" : "not_committed absent"] > 0);
+    if (moment == Moment::after && dbms() == Dbms::postgres) CHECK(outcomes["unknown stored"] > 0);
 }
 
-TEST_CASE("a call returns when the network is cut or silent, and its key stores one copy", "[postgres]") {
+TEST_CASE("a call returns when the network is cut or silent, and its key stores one copy", "[servers]") {
     const Errc code = GENERATE(Errc::unavailable, Errc::timeout, Errc::cancelled);
     const bool stall = code != Errc::unavailable;
     const bool by_stop = code == Errc::cancelled;
@@ -188,7 +186,9 @@ TEST_CASE("a call returns when the network is cut or silent, and its key stores 
         CHECK(scope.append("s", 1, {.idempotency_key = "k"}).seq == 2);
         CHECK(scope.stat("s", {.recount = true}).count == 2);
     }
-    CHECK(dispositions == std::set{Disposition::not_committed, Disposition::unknown});
+    const bool outlives_it = dbms() == Dbms::mongodb && !stall;
+    CHECK(dispositions ==
+          (outlives_it ? std::set<Disposition>{} : std::set{Disposition::not_committed, Disposition::unknown}));
 }
 
 /// A handler that writes in the checkpoint's transaction, with a fault at each step in turn.
@@ -219,7 +219,7 @@ void check_exactly_once(const Database& db, const Saboteur& saboteur, int stride
 }
 
 TEST_CASE("a consumer's writes happen exactly once when any step of the disk or the network fails") {
-    if (dbms() == Dbms::postgres) {
+    if (dbms() != Dbms::sqlite) {
         const Database db;
         Proxy proxy{db.options().location};
         check_exactly_once(db, through(proxy, db, {.moment = Moment::after, .types = soaking() ? "QES" : "S"}), 1);
@@ -265,14 +265,14 @@ TEST_CASE("an erasure that fails at any operation has not begun, or is finished 
     }
 }
 
-TEST_CASE("a reader whose connection is cut at any message skips and repeats nothing", "[postgres]") {
+TEST_CASE("a reader whose connection is cut at any message skips and repeats nothing", "[servers]") {
     const Database db;
     Proxy proxy{db.options().location};
     const TestScope writer = db.open().scope();
     const Feed feed{Engine{through(proxy, db, {}).route}.scope()};
     FeedCursor cursor;
     std::int64_t seen = 0;
-    int failures = 0;
+    int cuts = 0;
     for (int round = 0; round < 16; ++round) {
         writer.append("s", round);
         proxy.arm({.messages = round / 2, .moment = round % 2 == 0 ? Moment::before : Moment::after});
@@ -281,12 +281,12 @@ TEST_CASE("a reader whose connection is cut at any message skips and repeats not
             for (const Change& change : page.changes) CHECK((change.seq == ++seen && change.version == seen));
             cursor = page.cursor;
         };
-        failures += failure_of(read) ? 1 : 0;
-        proxy.repair();
+        failure_of(read);
+        cuts += proxy.repair() ? 1 : 0;
         read();
         REQUIRE(seen == round + 1);
     }
-    CHECK(failures >= 8);
+    CHECK(cuts >= 8);
 }
 
 }  // namespace weir::test::steps

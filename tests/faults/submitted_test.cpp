@@ -70,7 +70,7 @@ TEST_CASE("a power cut loses no acknowledged call of a writer, and leaves no gap
     }
 }
 
-TEST_CASE("a cut connection completes each call of a writer once, and leaves no gap", "[postgres]") {
+TEST_CASE("a cut connection completes each call of a writer once, and leaves no gap", "[servers]") {
     constexpr std::int64_t count = 60;
     std::mt19937 random{seed()};
     const Database db;
@@ -82,7 +82,8 @@ TEST_CASE("a cut connection completes each call of a writer once, and leaves no 
     for (int round = 0; round < (soaking() ? 300 : 12); ++round) {
         CAPTURE(round);
         const std::string ns = fmt::format("n{}", round);
-        proxy.arm({.messages = static_cast<int>(random() % 60), .moment = static_cast<Proxy::Moment>(round % 3)});
+        proxy.arm({.messages = static_cast<int>(random() % (dbms() == Dbms::mongodb ? 12 : 60)),
+                   .moment = static_cast<Proxy::Moment>(round % 3)});
         const std::vector<Told> told = submit_all(engine.scope(ns), count, round % 2 == 0);
         REQUIRE(proxy.repair());
         // A commit that was cut off may still be running, and holds the heads until it ends.

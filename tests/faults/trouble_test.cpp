@@ -12,6 +12,7 @@
 
 #include "faults/faulty_disk.hpp"
 #include "faults/footprint.hpp"
+#include "support/fixtures/mongodb.hpp"
 
 namespace weir::test::trouble {
 
@@ -209,8 +210,11 @@ TEST_CASE("a full disk gives storage_full, and the engine goes on once there is 
     const TestScope scope = db.open().scope();
     scope.append("s", 1);
     const Footprint before{scope};
+    std::optional<mongo::FailPoint> full;
     if (disk) {
         disk->fill_up();
+    } else if (dbms() == Dbms::mongodb) {
+        full.emplace(db, R"("failCommands": ["insert"], "errorCode": 14031)", 2);
     } else {
         // What the server raises when it cannot extend a table.
         db.execute("CREATE FUNCTION @no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'");
@@ -225,7 +229,7 @@ TEST_CASE("a full disk gives storage_full, and the engine goes on once there is 
     CHECK(scope.read("s").entries.size() == 1);
     CHECK(Footprint{scope}.since(before) == "");
     if (disk) disk->repair();
-    if (!disk) db.execute("DROP FUNCTION @no_room CASCADE");
+    if (dbms() == Dbms::postgres) db.execute("DROP FUNCTION @no_room CASCADE");
     CHECK(scope.append("s", large).seq == 2);
     CHECK(damage_in(scope) == "");
 }

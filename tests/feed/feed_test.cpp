@@ -198,7 +198,7 @@ TEST_CASE("now and after start a reader at a version, and count all that was com
     CHECK_INVALID("negative", feed.after(-1));
 }
 
-TEST_CASE("a backlog longer than one pass of numbering is read whole", "[postgres]") {
+TEST_CASE("a backlog longer than one pass of numbering is read whole", "[servers]") {
     const Database database;
     const auto shop = database.open().scope("shop");
     const auto backlog = static_cast<std::int64_t>(detail::numbering_pass) + 48;
@@ -213,7 +213,7 @@ TEST_CASE("a backlog longer than one pass of numbering is read whole", "[postgre
     CHECK(Feed{shop}.now().version() == 2 * backlog);
 }
 
-TEST_CASE("a commit that began first and ended last lands above what was served", "[postgres]") {
+TEST_CASE("a commit that began first and ended last lands above what was served", "[servers]") {
     const Shop fixture;
     Lent slow{fixture.database, fixture.shop};
     slow.scope.append("slow", 1);

@@ -36,7 +36,7 @@ struct Watched {
 };
 
 TEST_CASE_METHOD(Watched, "a small call does not wait for a large one, and a large one is told what it waited for",
-                 "[postgres]") {
+                 "[servers]") {
     std::latch inside{1};
     std::latch go_on{1};
     around_commit = [&](const auto& proceed) {
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Watched, "a small call does not wait for a large one, and a lar
     writing.get();
 }
 
-TEST_CASE_METHOD(Watched, "callers of a held stream try it one at a time, outside the others' groups", "[postgres]") {
+TEST_CASE_METHOD(Watched, "callers of a held stream try it one at a time, outside the others' groups", "[servers]") {
     const bool in_batches = GENERATE(false, true);
     const auto session = db.session();
     soci::transaction holder{*session};
@@ -83,7 +83,7 @@ TEST_CASE_METHOD(Watched, "callers of a held stream try it one at a time, outsid
     CHECK(scope.stat("held", {.recount = true}).count == 21);
 }
 
-TEST_CASE("lent-out transactions leave half of the connections to other calls", "[postgres]") {
+TEST_CASE("lent-out transactions leave half of the connections to other calls", "[servers]") {
     const Database db;
     const TestScope scope = db.open().scope();
     std::atomic<int> inside = 0;

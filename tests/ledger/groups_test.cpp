@@ -181,10 +181,7 @@ TEST_CASE("a group is bounded by its count and by its size") {
 
 TEST_CASE("a row that the database rejects fails its own call only, and leaves nothing behind") {
     Grouping engine;
-    engine.database().execute(dbms() == Dbms::postgres
-                                  ? "ALTER TABLE @entries ADD CHECK (kind <> 'poison')"
-                                  : "CREATE TRIGGER poison BEFORE INSERT ON @entries WHEN NEW.kind = 'poison' "
-                                    "BEGIN SELECT RAISE(FAIL, 'no'); END");
+    engine.database().reject_poison();
     const auto shop = engine.scope();
     const Names outcomes = engine.together(
         {[&] { shop.append("s", 1); }, [&] { shop.append("t", 1, {.kind = "poison"}); }, [&] { shop.append("s", 2); }});
@@ -195,6 +192,10 @@ TEST_CASE("a row that the database rejects fails its own call only, and leaves n
     CHECK(poisoned(shop).disposition() == Disposition::not_committed);
     Lent in{engine.database(), shop};
     CHECK(poisoned(in.scope).code() == Errc::storage);
+    if (!has_savepoints()) {
+        CHECK(REFUSAL_OF(in.commit()) == "no_transaction");
+        in.session->begin();
+    }
     in.scope.append("s", 3);
     in.commit();
     CHECK(whole_feed(shop) == "1:s#1! 2:s#2! 3:s#3!");
@@ -219,7 +220,7 @@ TEST_CASE("a queued call ends at its own deadline or stop, while the leader is s
     CHECK(whole_feed(shop) == "1:s#1!");
 }
 
-TEST_CASE("a call whose lock is held elsewhere leaves its group, which commits without it", "[postgres]") {
+TEST_CASE("a call whose lock is held elsewhere leaves its group, which commits without it", "[servers]") {
     Grouping engine;
     const auto shop = engine.scope();
     Lent holder{engine.database(), shop};

@@ -137,6 +137,14 @@ struct Lent {
 
     void commit() { scope.commit(transaction); }
 
+    /// Runs `work` and takes it back with a savepoint. Where there are none, it does neither.
+    void undone(const std::function<void()>& work) const {
+        if (!has_savepoints()) return;
+        *session << "SAVEPOINT trial";
+        work();
+        *session << "ROLLBACK TO SAVEPOINT trial";
+    }
+
     std::unique_ptr<soci::session> session;
     soci::transaction transaction;
     LentScope<AnyBackend> scope;

@@ -78,7 +78,7 @@ TEST_CASE("a handle's next transaction runs no effect of one that was committed 
     CHECK(app.changes == (writes ? 2 : 0));
 }
 
-TEST_CASE("a write that is rolled back and made again has its effects once") {
+TEST_CASE("a write that is rolled back and made again has its effects once", "[sql]") {
     Watched app;
     app.shop.create("head", "k", 1);
     Lent in{app.database, app.shop};

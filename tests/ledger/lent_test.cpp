@@ -23,9 +23,7 @@ struct Application {
         return database.open(options).scope("shop");
     }
 
-    void order(const Lent& in, int id) const {
-        *in.session << database.sql(fmt::format("INSERT INTO @orders VALUES ({})", id));
-    }
+    void order(const Lent& in, int id) const { database.insert(*in.session, "orders", "id", id); }
     [[nodiscard]] std::int64_t orders() const { return database.integer("SELECT count(*) FROM @orders"); }
 
     Database database;
@@ -40,9 +38,9 @@ std::string text_of(soci::session& session, const std::string& query) {
 }
 
 /// Fixes the transaction's snapshot, as an application's first read does.
-void take_snapshot(const Database& database, const Lent& in) {
+void take_snapshot(const Lent& in) {
     if (dbms() == Dbms::postgres) *in.session << "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
-    text_of(*in.session, database.sql("SELECT CAST(count(*) AS text) FROM @heads"));
+    static_cast<void>(in.scope.stat("any"));
 }
 
 TEST_CASE("a handle made from a lent one commits, and runs the effects of both") {
@@ -97,22 +95,16 @@ TEST_CASE("a transaction is one version in each namespace, across handles, engin
     const auto other = app.database.open();
     Lent in{app.database, app.shop};
     soci::session& sql = *in.session;
-    sql << "SAVEPOINT a";
-    in.scope.append("undone", 1);
-    sql << "ROLLBACK TO SAVEPOINT a";
+    in.undone([&] { in.scope.append("undone", 1); });
     in.scope.append("s", 1);
     other.scope("audit").in(sql).append("s", 1);
-    sql << "SAVEPOINT b";
-    app.shop.in(sql).append_many("s", records(5));
-    sql << "ROLLBACK TO SAVEPOINT b";
+    in.undone([&] { app.shop.in(sql).append_many("s", records(5)); });
     other.scope("shop").in(sql).create("head", "k", 1);
-    sql << "SAVEPOINT c";
+    if (has_savepoints()) sql << "SAVEPOINT c";
     in.scope.with<BytesCodec>().append("s", "2");
-    sql << "RELEASE SAVEPOINT c";
+    if (has_savepoints()) sql << "RELEASE SAVEPOINT c";
     other.scope("audit").in(sql).append("s", 2);
-    sql << "SAVEPOINT d";
-    in.scope.update("head", "k", 2, 1);
-    sql << "ROLLBACK TO SAVEPOINT d";
+    in.undone([&] { in.scope.update("head", "k", 2, 1); });
     in.commit();
     CHECK(whole_feed(app.shop) == "1:s#1 1:head/k@1 1:s#2!");
     CHECK(whole_feed(other.scope("audit")) == "1:s#1 1:s#2!");
@@ -136,10 +128,10 @@ TEST_CASE("effects wait for the handle's commit, and run only for the writes tha
     const Application app;
     Lent in{app.database, app.shop};
     in.scope.create("head", "kept", 1);
-    *in.session << "SAVEPOINT a";
-    in.scope.create("head", "undone", 1);
-    in.scope.create("head", "redone", 1);
-    *in.session << "ROLLBACK TO SAVEPOINT a";
+    in.undone([&] {
+        in.scope.create("head", "undone", 1);
+        in.scope.create("head", "redone", 1);
+    });
     in.scope.batch().create("head", "redone", 2).commit();
     CHECK(app.created.empty());
     in.commit();
@@ -193,9 +185,7 @@ TEST_CASE("the limit of a version holds across calls, less what was rolled back"
     CHECK(REFUSAL_OF(app.shop.append("s", sized(301))) == "invalid_argument limit=300 size=301");
     Lent in{app.database, app.shop};
     in.scope.append("s", sized(100));
-    *in.session << "SAVEPOINT a";
-    in.scope.append("s", sized(200));
-    *in.session << "ROLLBACK TO SAVEPOINT a";
+    in.undone([&] { in.scope.append("s", sized(200)); });
     app.shop.in(*in.session).create("head", "k", sized(100));
     CHECK(REFUSAL_OF(in.scope.append("t", sized(101))) == "invalid_argument limit=300 size=301");
     in.scope.append("t", sized(100));
@@ -209,13 +199,13 @@ TEST_CASE("the limit of a version holds across calls, less what was rolled back"
 TEST_CASE("a stale snapshot is a retryable error: no fence passes on it, and no number or key is used twice") {
     const Application app;
     const auto& shop = app.shop;
-    const auto rounds = dbms() == Dbms::postgres ? 5 : 1;
-    for (int round = 0; round < rounds; ++round) {
+    // On MongoDB the first such error ends the transaction, so each write has one of its own.
+    for (std::size_t round = 0; round < 8; ++round) {
         const auto name = [&](const char* stem) { return fmt::format("{}-{}", stem, round); };
         shop.batch().create("head", name("updated"), 1).append(name("grown"), 1).commit();
         const Lease lease = shop.acquire(name("job"), "me", 1h);
         Lent in{app.database, shop};
-        take_snapshot(app.database, in);
+        take_snapshot(in);
         auto rival = shop.batch().create("head", name("created"), 1).update("head", name("updated"), 2, 1);
         rival.append(name("grown"), 2).append(name("new"), 1).idempotency_key(name("key")).commit();
         shop.release(lease);
@@ -223,12 +213,13 @@ TEST_CASE("a stale snapshot is a retryable error: no fence passes on it, and no 
         const std::vector<std::function<void()>> writes{
             [&] { in.scope.append("s", 1, {.fence = at(name("created"), absent)}); },
             [&] { in.scope.append("s", 1, {.fence = at(name("updated"), 1)}); },
+            [&] { in.scope.append("s", 1, {.fence = at(name("updated"), 2)}); },
             [&] { in.scope.append("s", 1, {.lease = lease}); },
             [&] { in.scope.append("s", 1, {.idempotency_key = name("key")}); },
             [&] { in.scope.create("head", name("created"), 1); },
             [&] { in.scope.append(name("grown"), 1); },
             [&] { in.scope.append(name("new"), 1); }};
-        for (const auto& write : writes) {
+        for (const auto& write : has_savepoints() ? writes : std::vector{writes.at(round)}) {
             const Error error = error_of(write);
             CHECK(error.code() == Errc::serialization_failure);
             CHECK((error.retryable() && error.disposition() == Disposition::not_committed));
@@ -256,7 +247,7 @@ TEST_CASE("a deadlock between two transactions is a retryable error for one, and
     CHECK(seqs(Feed{app.shop}.changes()) == Numbers{1, 1});
 }
 
-TEST_CASE("a lent call that waits in vain leaves its transaction usable") {
+TEST_CASE("a lent call that waits in vain leaves its transaction usable", "[sql]") {
     const Application app;
     Lent holder{app.database, app.shop};
     holder.scope.append("s", 1);
@@ -271,7 +262,7 @@ TEST_CASE("a lent call that waits in vain leaves its transaction usable") {
     CHECK(whole_feed(app.shop) == "1:s#1! 2:s#2!");
 }
 
-TEST_CASE("the application's last rowid and settings are left as they were, and the guards stay shut") {
+TEST_CASE("the application's last rowid and settings are left as they were, and the guards stay shut", "[sql]") {
     const Application app;
     Lent in{app.database, app.shop};
     if (dbms() == Dbms::postgres) {
@@ -316,7 +307,7 @@ TEST_CASE("a lease, or an idempotency key, that was rolled back counts for nothi
     CHECK(app.shop.append("s", "kept", {.lease = held, .idempotency_key = "key"}).seq == 1);
 }
 
-TEST_CASE("an open transaction delays neither other streams nor the feed, while calls wait for it", "[postgres]") {
+TEST_CASE("an open transaction delays neither other streams nor the feed, while calls wait for it", "[servers]") {
     const Application app;
     const auto& shop = app.shop;
     Lent holder{app.database, shop};

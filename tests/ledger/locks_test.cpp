@@ -18,6 +18,8 @@ std::string after_waiting(
     auto outcome = start(write);
     await([&] { return commits > before; });
     if (dbms() == Dbms::postgres) database.await_lock_waiters(1);
+    // There a write does not wait, but comes again.
+    if (dbms() == Dbms::mongodb) await([&] { return commits > before + 1; });
     meanwhile();
     holder.commit();
     return outcome.get();

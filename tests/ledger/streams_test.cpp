@@ -243,7 +243,7 @@ TEST_CASE("a stream never wraps: at its last number an append is exhausted, ahea
     CHECK(listed(Feed{shop}.changes(Feed{shop}.after(1))) == "2:s#9223372036854775807!");
 }
 
-TEST_CASE("direct SQL cannot add, change or delete an entry, nor move a head") {
+TEST_CASE("direct SQL cannot add, change or delete an entry, nor move a head", "[sql]") {
     const Database database;
     const auto shop = database.open().scope("shop");
     shop.append_many("s", records(2), {.tags = {"t"}});

@@ -4,6 +4,8 @@
 
 namespace weir::test::contract::transacting {
 
+void commit_behind(soci::session& sql) { dbms() == Dbms::mongodb ? sql.commit() : static_cast<void>(sql << "COMMIT"); }
+
 /// A table of the application's beside weir's, and an engine whose next transactions can be made to fail.
 struct Orders {
     Orders() { database.execute("CREATE TABLE @orders (id integer PRIMARY KEY)"); }
@@ -12,7 +14,7 @@ struct Orders {
     std::int64_t place(int id, const std::function<void(soci::session&)>& then = [](auto&) {}) {
         return engine.transact("shop", [&](soci::session& sql, const TestScope& shop) {
             ++runs;
-            sql << database.sql("INSERT INTO @orders VALUES (:id)"), soci::use(id);
+            database.insert(sql, "orders", "id", id);
             const Receipt receipt = shop.append("orders", id);
             then(sql);
             return receipt.seq;
@@ -41,7 +43,12 @@ TEST_CASE_METHOD(Orders, "transact commits the row with the event, and gives bac
 
 TEST_CASE_METHOD(Orders, "what the work throws undoes both, is passed on, and is not tried again") {
     CHECK_THROWS_AS(place(7, [](auto&) { throw std::domain_error{"mine"}; }), std::domain_error);
-    CHECK_THROWS_AS(place(7, [](soci::session& sql) { sql << "SELECT * FROM no_such_table"; }), soci::soci_error);
+    const auto repeat_row = [&](soci::session& sql) { database.insert(sql, "orders", "id", 7); };
+    if (dbms() == Dbms::mongodb) {
+        CHECK(ERROR_OF(place(7, repeat_row)).code() == Errc::storage);
+    } else {
+        CHECK_THROWS_AS(place(7, repeat_row), soci::soci_error);
+    }
     CHECK(runs == 2);
     check_stored(0);
 }
@@ -70,7 +77,7 @@ TEST_CASE_METHOD(Orders, "transact never runs again after a commit whose outcome
 }
 
 TEST_CASE_METHOD(Orders, "work that ends the transaction itself is told so, and is not run again") {
-    const Error error = ERROR_OF(place(7, [](soci::session& sql) { sql << "COMMIT"; }));
+    const Error error = ERROR_OF(place(7, [](soci::session& sql) { commit_behind(sql); }));
     CHECK(error.code() == Errc::no_transaction);
     CHECK(error.disposition() == Disposition::unknown);
     CHECK(runs == 1);
@@ -79,7 +86,7 @@ TEST_CASE_METHOD(Orders, "work that ends the transaction itself is told so, and 
 TEST_CASE_METHOD(Orders, "work that fails after it has committed by itself is not run again") {
     const bool in_sql = dbms() == Dbms::postgres && GENERATE(false, true);
     const Error error = ERROR_OF(place(7, [&](soci::session& sql) {
-        sql << "COMMIT";
+        commit_behind(sql);
         if (in_sql) sql << "DO 'BEGIN RAISE deadlock_detected; END'";
         throw Error{Errc::serialization_failure, "the test lost a race"};
     }));

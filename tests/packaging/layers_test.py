@@ -8,13 +8,16 @@ from harness import HEADERS, INCLUDE, includes, reach
 
 LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
           "consumers", "async", "asio", "retention", "verify", "json_forms", "dynamodb"]
+FOR_BACKENDS = ["core", "storage", "backends/common"]
 ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
-    "backends/sql": ["core", "storage", "backends/sql"],
-    "backends/sqlite": ["core", "storage", "backends/sql", "backends/sqlite"],
-    "backends/postgres": ["core", "storage", "backends/sql", "backends/postgres"],
+    "backends/common": FOR_BACKENDS,
+    "backends/sql": [*FOR_BACKENDS, "backends/sql"],
+    "backends/sqlite": [*FOR_BACKENDS, "backends/sql", "backends/sqlite"],
+    "backends/postgres": [*FOR_BACKENDS, "backends/sql", "backends/postgres"],
+    "backends/mongodb": [*FOR_BACKENDS, "backends/mongodb"],
 }
 INSIDE = [header for header in HEADERS if header.parent != INCLUDE / "weir"]
-NATIVE = {"sqlite": r"sqlite3", "postgres": r"libpq|postgresql"}
+NATIVE = {"sqlite": r"sqlite3", "postgres": r"libpq|postgresql", "mongodb": r"mongoc|bson"}
 SQL = r"\b(SELECT\b.*\bFROM|INSERT INTO|DELETE FROM|UPDATE \S+ SET|CREATE (TABLE|INDEX|TRIGGER))\b"
 
 
@@ -47,6 +50,9 @@ class Layers(unittest.TestCase):
     def test_only_its_own_entry_header_reaches_simdjson(self):
         self.assertEqual([header.name for header in INCLUDE.glob("weir/*.hpp") if "simdjson.h" in reach(header)],
                          ["simdjson.hpp"])
+
+    def test_mongodb_needs_no_soci(self):
+        self.assertFalse([other for other in reach(INCLUDE / "weir/mongodb.hpp") if str(other).startswith("soci/")])
 
     def test_only_backends_hold_sql(self):
         self.assertFalse([header for header in HEADERS if not layer(header).startswith("backends")

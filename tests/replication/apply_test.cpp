@@ -59,8 +59,9 @@ TEST_CASE("entries, documents, tables, annotations and vectors travel unchanged 
     check_round_trip(dbms(), dbms());
 }
 
-TEST_CASE("SQLite to PostgreSQL and back reproduces a namespace", "[postgres]") {
-    check_round_trip(Dbms::sqlite, Dbms::postgres);
+TEST_CASE("SQLite to a server and back reproduces a namespace", "[servers]") {
+    check_round_trip(Dbms::sqlite, dbms());
+    if (dbms() == Dbms::mongodb) check_round_trip(Dbms::postgres, Dbms::mongodb);
 }
 
 TEST_CASE("a version that spans chunks lands whole, with its checkpoint, or not at all") {

@@ -11,6 +11,7 @@
 #include <weir/replication/detail/sections.hpp>
 
 #include "support/database.hpp"
+#include "support/fixtures/mongodb.hpp"
 
 namespace weir::test::replication {
 
@@ -106,6 +107,10 @@ private:
         const Engine numbering = original.open();
         for (const std::string& name : numbering.namespaces()) static_cast<void>(Feed{numbering.scope(name)}.now());
         Engine copy = db.open();
+        if (dbms() == Dbms::mongodb) {
+            mongo::copy(original, db);
+            return copy;
+        }
         db.drop_guards();
         db.execute(
             fmt::format("DELETE FROM @meta; INSERT INTO @meta TABLE {0}.meta; INSERT INTO @heads TABLE {0}.heads; "

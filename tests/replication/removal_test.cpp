@@ -17,8 +17,8 @@ void maintain(const TestScope& scope) {
 /// The rows of any table whose bytes or names hold the marker.
 std::int64_t copies_of(const Node& node, const std::string& marker) {
     const auto in = [&](const char* column) {
-        return dbms() == Dbms::sqlite ? fmt::format("instr({}, CAST('{}' AS BLOB)) > 0", column, marker)
-                                      : fmt::format("position('{1}' IN {0}) > 0", column, marker);
+        return dbms() != Dbms::postgres ? fmt::format("instr({}, CAST('{}' AS BLOB)) > 0", column, marker)
+                                        : fmt::format("position('{1}' IN {0}) > 0", column, marker);
     };
     return node.db.integer(
         fmt::format("SELECT (SELECT count(*) FROM @entries WHERE {} OR {}) + (SELECT count(*) FROM @heads WHERE {} OR "

@@ -175,7 +175,7 @@ TEST_CASE("an open transaction neither merges later commits nor lands below a se
     const auto sql = source.db.session();
     soci::transaction open{*sql};
     // SQLite has one writer, so there the open transaction can only read until the others are done.
-    if (dbms() == Dbms::postgres) source.bytes.in(*sql).append("slow", "first");
+    if (dbms() != Dbms::sqlite) source.bytes.in(*sql).append("slow", "first");
     for (int i = 0; i < 5; ++i) source.write("s", 1, 20'000);
     const auto replica = target.replica_of(source);
     const Drained before = drain(source, {.max_window_bytes = 1}, version_bound(1, 20'000), &replica);

@@ -13,6 +13,7 @@
 #include <weir/verify.hpp>
 
 #include "support/database.hpp"
+#include "support/fixtures/mongodb.hpp"
 
 namespace weir::test::retention {
 
@@ -92,6 +93,7 @@ struct Node {
 
     /// How many values in all of weir's tables hold the marker, as text or as bytes.
     [[nodiscard]] std::int64_t copies_of(const std::string& marker) const {
+        if (db.options().dbms == Dbms::mongodb) return mongo::copies_of(db, marker);
         const bool is_sqlite = db.options().dbms == Dbms::sqlite;
         const std::string counts =
             is_sqlite ? fmt::format(

@@ -71,15 +71,15 @@ TEST_CASE_METHOD(Leases, "an acquisition that the first removal overtakes still 
     CHECK(shop.acquire("job", "worker", 1min).token == 2);
 }
 
-TEST_CASE_METHOD(Leases, "a snapshot from before a lease came and went cannot repeat its token", "[postgres]") {
+TEST_CASE_METHOD(Leases, "a snapshot from before a lease came and went cannot repeat its token", "[servers]") {
     if (GENERATE(false, true)) {
         use("earlier");
         tidy();
     }
     const auto sql = db.session();
     soci::transaction open{*sql};
-    *sql << "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
-    *sql << db.sql("SELECT count(*) FROM @heads");
+    if (dbms() == Dbms::postgres) *sql << "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
+    static_cast<void>(shop.in(*sql).stat("any"));
     use("job");
     tidy();
     CHECK(ERROR_OF(shop.in(*sql).acquire("job", "worker", 1min)).code() == Errc::serialization_failure);

@@ -61,7 +61,7 @@ TEST_CASE_METHOD(Node, "an idle maintain writes nothing, and its reads do not gr
     CHECK_FALSE(few.contains("commit"));
 }
 
-TEST_CASE_METHOD(Node, "maintain numbers what is pending", "[postgres]") {
+TEST_CASE_METHOD(Node, "maintain numbers what is pending", "[servers]") {
     drip("s", 3);
     REQUIRE(rows("pending") == 3);
     tidy();
@@ -70,7 +70,7 @@ TEST_CASE_METHOD(Node, "maintain numbers what is pending", "[postgres]") {
 }
 
 TEST_CASE_METHOD(Node, "maintain does not wait for an open transaction while it has other streams locked",
-                 "[postgres]") {
+                 "[servers]") {
     keep.set_policy({.max_entries = 0});
     for (const char* stream : {"a", "z"}) fill(stream, 2);
     const auto sql = db.session();

@@ -29,7 +29,7 @@ TEST_CASE_METHOD(Node, "truncate takes several transactions for a long stream") 
     CHECK(commits == 2);
 }
 
-TEST_CASE_METHOD(Node, "the guards stay shut after a removal, also in the transaction that made it") {
+TEST_CASE_METHOD(Node, "the guards stay shut after a removal, also in the transaction that made it", "[sql]") {
     fill("s", 4);
     const auto sql = db.session();
     soci::transaction transaction{*sql};

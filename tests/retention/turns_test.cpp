@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Turns, "a backlog that shrinks is no falling behind, and the ca
     CHECK(floor("exempt") == 1);
 }
 
-TEST_CASE_METHOD(Turns, "commits that wait for their versions do not keep the chores from their turn", "[postgres]") {
+TEST_CASE_METHOD(Turns, "commits that wait for their versions do not keep the chores from their turn", "[servers]") {
     keep.set_policy({.prefix = "a", .max_entries = 0});
     fill("a", 1);
     spread(5'000, [](int row) { return std::to_string(row % 2); });
@@ -138,7 +138,7 @@ TEST_CASE_METHOD(Turns, "streams come under the shorter prefix when their own po
     CHECK(tidy().entries_removed == 2);
 }
 
-TEST_CASE_METHOD(Turns, "a stream that a transaction has locked holds up no other policy", "[postgres]") {
+TEST_CASE_METHOD(Turns, "a stream that a transaction has locked holds up no other policy", "[servers]") {
     for (const char* stream : {"a", "b"}) {
         keep.set_policy({.prefix = stream, .max_entries = 0});
         fill(stream, 2);

@@ -18,6 +18,8 @@ def numbers(count):
 
 def dump(database):
     """What the database's own tool would write to a backup, in lower case."""
+    if database.backend == "mongodb":
+        return str(list(database.collection().find())).lower()
     if database.schema:
         return subprocess.run(["pg_dump", "--schema", database.schema, database.location], check=True, text=True,
                               capture_output=True, timeout=TIMEOUT_SECONDS).stdout.lower()

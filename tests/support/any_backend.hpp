@@ -9,10 +9,12 @@
 
 namespace weir::test {
 
-enum class Dbms : std::uint8_t { sqlite, postgres };
+enum class Dbms : std::uint8_t { sqlite, postgres, mongodb };
 
 /// The backend under test, from WEIR_TEST_BACKEND.
 Dbms dbms();
+
+inline bool has_savepoints() { return dbms() != Dbms::mongodb; }
 
 /// The backend under test, with a way in for faults.
 class AnyBackend : public EitherBackend {
@@ -23,7 +25,7 @@ public:
     struct Options {
         Dbms dbms = Dbms::sqlite;
         std::string location{};  ///< A path or a URI.
-        std::string schema{};    ///< On PostgreSQL.
+        std::string schema{};    ///< On PostgreSQL; on MongoDB, the collection.
         std::size_t connections = 8;
         Intercept intercept{};
     };

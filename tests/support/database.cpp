@@ -7,8 +7,10 @@
 
 #include <weir/backends/sql/names.hpp>
 
+#include "support/fixtures/mongodb.hpp"
 #include "support/fixtures/postgres.hpp"
 #include "support/fixtures/sqlite.hpp"
+#include "support/mongo_session.hpp"
 
 namespace weir::test {
 namespace {
@@ -20,8 +22,10 @@ struct Named {
 
 const SqliteFixture sqlite_fixture;
 const PostgresFixture postgres_fixture;
+const MongoFixture mongo_fixture;
 /// In the order of Dbms.
-const std::array<Named, 2> fixtures{{{"sqlite", sqlite_fixture}, {"postgres", postgres_fixture}}};
+const std::array<Named, 3> fixtures{
+    {{"sqlite", sqlite_fixture}, {"postgres", postgres_fixture}, {"mongodb", mongo_fixture}}};
 
 const Fixture& fixture_of(const AnyBackend::Options& options) {
     return fixtures.at(static_cast<std::size_t>(options.dbms)).fixture;
@@ -49,18 +53,45 @@ Database::~Database() {
     }
 }
 
-std::unique_ptr<soci::session> Database::session() const { return fixture_of(options_).session(options_); }
+std::unique_ptr<soci::session> Database::session(const std::string& location) const {
+    AnyBackend::Options route = options_;
+    if (!location.empty()) route.location = location;
+    return fixture_of(route).session(route);
+}
 
 std::string Database::sql(std::string_view text) const {
     return detail::sql::expand_names(text, fixture_of(options_).qualifier(options_), false);
 }
 
-void Database::execute(std::string_view text) const { *session() << sql(text); }
+void Database::execute(std::string_view text) const {
+    fixture_of(options_).with_tables(*this, [&](soci::session& tables) { tables << sql(text); });
+}
 
 std::int64_t Database::integer(std::string_view text) const {
     long long value = 0;
-    *session() << sql(text), soci::into(value);
+    fixture_of(options_).with_tables(*this, [&](soci::session& tables) { tables << sql(text), soci::into(value); });
     return value;
+}
+
+void Database::insert(soci::session& into, const std::string& table, const char* column, long long value) const {
+    using detail::mongodb::Array;
+    using detail::mongodb::Document;
+    if (options_.dbms != Dbms::mongodb)
+        return static_cast<void>((into << sql("INSERT INTO @" + table + " VALUES (:value)"), soci::use(value)));
+    run_in(mongo_session(into), {{"insert", options_.schema + "_" + table},
+                                 {"documents", Array{Document{{"_id", value}, {column, value}}}}});
+}
+
+void Database::reject_poison() const {
+    if (options_.dbms == Dbms::mongodb) {
+        mongo::command(*this, R"({"collMod": "@", "validator": {"kind": {"$ne": "poison"}}})");
+    } else if (options_.dbms == Dbms::postgres) {
+        execute("ALTER TABLE @entries ADD CHECK (kind <> 'poison')");
+    } else {
+        execute(
+            "CREATE TRIGGER poison BEFORE INSERT ON @entries WHEN new.kind = 'poison' BEGIN SELECT RAISE(FAIL, 'no'); "
+            "END");
+    }
 }
 
 void Database::drop_guards() const { fixture_of(options_).drop_guards(*this); }

@@ -20,7 +20,7 @@ using Engine = StreamEngine<AnyBackend>;
 using ManualEngine = StreamEngine<AnyBackend, ManualClock>;
 using TestScope = Scope<AnyBackend>;
 
-/// A new SQLite file or PostgreSQL schema, removed with this object. Declare it before its engines and sessions.
+/// A new file, schema or collection, removed with this object. Declare it before its engines and sessions.
 class Database {
 public:
     explicit Database(Dbms which = dbms());
@@ -36,8 +36,8 @@ public:
         return ManualEngine{options_, std::move(engine), clock};
     }
 
-    /// A session of the application's own.
-    [[nodiscard]] std::unique_ptr<soci::session> session() const;
+    /// A session of the application's own, perhaps over another route.
+    [[nodiscard]] std::unique_ptr<soci::session> session(const std::string& location = "") const;
 
     /// Qualifies each `@name` as a table of this database, such as `@entries` or the test's own `@orders`.
     [[nodiscard]] std::string sql(std::string_view text) const;
@@ -45,6 +45,12 @@ public:
     /// Runs one statement on a new session. Throws SOCI's error.
     void execute(std::string_view text) const;
     [[nodiscard]] std::int64_t integer(std::string_view text) const;
+
+    /// Adds a row to a table of the application's that has one column, in the session's transaction.
+    void insert(soci::session& into, const std::string& table, const char* column, long long value) const;
+
+    /// Makes the database itself refuse every entry of the kind "poison".
+    void reject_poison() const;
 
     /// Drops the schema's triggers, so that a test can damage the data.
     void drop_guards() const;

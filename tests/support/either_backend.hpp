@@ -3,16 +3,17 @@
 #include <memory>
 #include <variant>
 
+#include <weir/backends/mongodb/backend.hpp>
 #include <weir/backends/postgres/backend.hpp>
 #include <weir/backends/sqlite/backend.hpp>
 
 namespace weir::test {
 
-/// Sqlite or Postgres, chosen at run time. Both are compiled once, in either_backend.cpp, and a program's engine once
-/// for both. A further backend joins the contract suite here and in database.cpp.
+/// Any backend, chosen at run time. All are compiled once, in either_backend.cpp, and a program's engine once for all.
+/// A further backend joins the contract suite here and in database.cpp. Sessions are SOCI's: see mongo_session.hpp.
 class EitherBackend {
 public:
-    using Options = std::variant<SqliteOptions, PostgresOptions>;
+    using Options = std::variant<SqliteOptions, PostgresOptions, MongoOptions>;
     using Allocator = DenseAllocator;
     using Pager = BoundedPager;
     using Ownership = ExactOwnership;
@@ -26,7 +27,7 @@ public:
     typename Operation::Result perform(const Operation& operation, const Call& call);
 
 private:
-    std::variant<std::shared_ptr<Sqlite>, std::shared_ptr<Postgres>> backend_;
+    std::variant<std::shared_ptr<Sqlite>, std::shared_ptr<Postgres>, std::shared_ptr<Mongo>> backend_;
 };
 
 }  // namespace weir::test

@@ -18,9 +18,10 @@ either_backend_dep = declare_dependency(
 )
 
 compiled_engine = static_library('compiled_engine', 'compiled_engine.cpp', dependencies: either_backend_dep, pic: false)
-fixtures = static_library('fixtures', 'database.cpp', dependencies: [test_base_dep, weir_separate_dep], pic: false)
+fixtures = static_library('fixtures', 'database.cpp', 'fixtures/mongodb.cpp',
+                          dependencies: [test_base_dep, weir_separate_dep], override_options: unity_options, pic: false)
 
 test_support_dep = declare_dependency(
-  link_with: [fixtures, compiled_engine, separate_libraries],
+  link_with: [fixtures, compiled_engine, sql_libraries],
   dependencies: [catch_main_dep, either_backend_dep],
 )

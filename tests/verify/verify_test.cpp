@@ -122,18 +122,19 @@ TEST_CASE("verify names each kind of damage") {
     const Database db;
     const Engine engine = db.open({.limits = {.page_entries = 3}});
     db.drop_guards();
-    const auto session = db.session();
     int count = 0;
     for (const Harm& harm : harms) {
+        // There a row can only name a head of its own namespace.
+        if (dbms() == Dbms::mongodb && harm.sql.starts_with("UPDATE @heads SET ns")) continue;
         const TestScope scope = engine.scope(fmt::format("n{}", ++count));
         populate(scope);
         REQUIRE(damage_in(scope) == "");
         const auto id = [&](const char* name) {
             return fmt::format("(SELECT id FROM @heads WHERE ns = '{}' AND name = '{}')", scope.name(), name);
         };
-        *session << db.sql(fmt::format(fmt::runtime(harm.sql), fmt::arg("ns", scope.name()), fmt::arg("s", id("s")),
-                                       fmt::arg("t", id("t")), fmt::arg("d", id("d")),
-                                       fmt::arg("junk", dbms() == Dbms::sqlite ? "x'ff'" : "decode('ff', 'hex')")));
+        db.execute(fmt::format(fmt::runtime(harm.sql), fmt::arg("ns", scope.name()), fmt::arg("s", id("s")),
+                               fmt::arg("t", id("t")), fmt::arg("d", id("d")),
+                               fmt::arg("junk", dbms() != Dbms::postgres ? "x'ff'" : "decode('ff', 'hex')")));
         for (const std::size_t heads_per_pass : {1U, 100U}) {
             const VerifyReport report = verify(scope, {.heads_per_pass = heads_per_pass});
             INFO(harm.sql << "\n" << describe(report));
@@ -149,16 +150,16 @@ TEST_CASE("verify names damage to tables, replicas, consumers and retention") {
     const TestScope scope = db.open().scope();
     const Consumer alive = populate_more(scope, elsewhere.open().scope());
     db.drop_guards();
-    const std::string junk = dbms() == Dbms::sqlite ? "x'ff'" : "decode('ff', 'hex')";
+    const std::string junk = dbms() != Dbms::postgres ? "x'ff'" : "decode('ff', 'hex')";
     const auto found_after = [&](const std::string& relation, const std::string& change, const std::string& rows) {
         REQUIRE(damage_in(scope) == "");
         REQUIRE(db.integer(fmt::format("SELECT count(*) FROM @{} WHERE {}", relation, rows)) > 0);
-        const auto session = db.session();
-        *session << db.sql(fmt::format("CREATE TEMP TABLE saved AS SELECT * FROM @{}", relation));
-        *session << db.sql(fmt::format("UPDATE @{} SET {} WHERE {}", relation, change, rows));
+        db.execute(fmt::format("CREATE TABLE @saved AS SELECT * FROM @{}", relation));
+        db.execute(fmt::format("UPDATE @{} SET {} WHERE {}", relation, change, rows));
         const VerifyReport report = verify(scope);
-        *session << db.sql(fmt::format("DELETE FROM @{}", relation));
-        *session << db.sql(fmt::format("INSERT INTO @{} SELECT * FROM saved", relation));
+        db.execute(fmt::format("DELETE FROM @{}", relation));
+        db.execute(fmt::format("INSERT INTO @{} SELECT * FROM @saved", relation));
+        db.execute("DROP TABLE @saved");
         return report;
     };
     for (const detail::Space space :

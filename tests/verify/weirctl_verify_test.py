@@ -10,6 +10,8 @@ class Verify(WeirctlTest):
         self.db.output("append", "s", stdin="1\n2\n3\n")
 
     def remove_entry(self):
+        if self.db.backend == "mongodb":
+            return self.db.collection().delete_one({"_id": {"$regex": f"^e earth .*{1200:015x}$"}})
         guards = "DROP FUNCTION @guard CASCADE" if self.db.schema else "DROP TRIGGER @entries_guard_delete"
         self.db.sql(f"{guards}; DELETE FROM @entries WHERE seq = 1200")
 

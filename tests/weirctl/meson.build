@@ -5,12 +5,12 @@ weirctl_scripts = run_command(
 ).stdout().split()
 
 foreach script : weirctl_scripts
-  foreach backend : ['sqlite', 'postgres']
+  foreach backend : ['sqlite', 'postgres', 'mongodb']
     command = [python.full_path(), files('..' / script)]
     test(
       '@0@-@1@'.format(script.split('_test.py')[0].replace('/', '-'), backend),
-      backend == 'postgres' ? with_postgres : python,
-      args: backend == 'postgres' ? command : command[1],
+      {'sqlite': python, 'postgres': with_postgres, 'mongodb': with_mongodb}[backend],
+      args: backend == 'sqlite' ? command[1] : command,
       env: {
         'PYTHONDONTWRITEBYTECODE': '1',
         'PYTHONPATH': meson.current_source_dir(),
@@ -18,7 +18,7 @@ foreach script : weirctl_scripts
         'WEIR_TEST_BACKEND': backend,
       },
       depends: [weirctl, consumers_member],
-      suite: 'weirctl',
+      suite: backend == 'mongodb' ? 'mongodb' : 'weirctl',
       timeout: 600,
     )
   endforeach

@@ -1,6 +1,6 @@
 """Runs weirctl against a new database on the backend under test.
 
-The environment gives WEIRCTL (the program), WEIR_TEST_BACKEND (sqlite or postgres) and WEIR_TEST_POSTGRES (a URI).
+The environment gives WEIRCTL (the program), WEIR_TEST_BACKEND, and a URI in WEIR_TEST_POSTGRES or WEIR_TEST_MONGODB.
 
     class Counting(WeirctlTest):
         def test_counts(self):
@@ -19,6 +19,8 @@ import tempfile
 import unittest
 import uuid
 from pathlib import Path
+
+import pymongo
 
 ROOT = Path(__file__).resolve().parents[2]
 EARTHQUAKES = ROOT / "docs/examples/data/earthquakes.jsonl"
@@ -46,13 +48,13 @@ def error_line(done):
 
 
 class Database:
-    """A SQLite file or a PostgreSQL schema that does not exist yet."""
+    """A SQLite file, a PostgreSQL schema or a MongoDB collection that does not exist yet."""
 
     def __init__(self, folder, backend):
         name = f"weirctl_{uuid.uuid4().hex}"
         self.backend = backend
-        self.schema = name if backend == "postgres" else None
-        self.location = os.environ["WEIR_TEST_POSTGRES"] if self.schema else str(folder / f"{name}.db")
+        self.schema = None if backend == "sqlite" else name
+        self.location = os.environ[f"WEIR_TEST_{backend.upper()}"] if self.schema else str(folder / f"{name}.db")
         self.arguments = ["--db", self.location, *(["--schema", self.schema] if self.schema else [])]
 
     def run(self, verb, *words, stdin=b""):
@@ -100,13 +102,20 @@ class Database:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def collection(self):
+        return pymongo.MongoClient(self.location).get_database()[self.schema]
+
     def exists(self):
+        if self.backend == "mongodb":
+            return self.schema in self.collection().database.list_collection_names()
         if self.schema:
             return self.psql(f"SELECT count(*) FROM pg_namespace WHERE nspname = '{self.schema}'") == "1"
         return Path(self.location).exists()
 
     def drop(self):
-        if self.schema:
+        if self.backend == "mongodb":
+            self.collection().drop()
+        elif self.schema:
             self.psql(f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
 
 

@@ -155,6 +155,8 @@ class Reads(WeirctlTest):
         self.assertFalse(self.db.exists())
 
     def test_schema_prints_statements_that_make_a_usable_database(self):
+        if BACKEND == "mongodb":
+            return self.assertIn("no SQL", self.db.error("schema"))
         script = self.db.output("schema").decode()
         self.assertFalse(self.db.exists())
         self.db.execute(script)
@@ -280,7 +282,10 @@ class CommandLine(WeirctlTest):
 
     def test_a_newer_format_is_refused(self):
         self.db.lines("append", "s", stdin="1")
-        self.db.sql("UPDATE @meta SET format = 99, oldest_reader = 99, oldest_writer = 99")
+        if BACKEND == "mongodb":
+            self.db.collection().update_one({"ns": ""}, {"$set": {"oldest_reader": 99, "oldest_writer": 99}})
+        else:
+            self.db.sql("UPDATE @meta SET format = 99, oldest_reader = 99, oldest_writer = 99")
         self.assertIn("unsupported_format", self.db.error("append", "s", stdin="2"))
         self.assertIn("unsupported_format", self.db.error("read", "s"))
 

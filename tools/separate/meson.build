@@ -6,16 +6,19 @@ if not xxhash_dep.found()
 endif
 
 separate_libraries = []
+sql_libraries = []
 foreach name, needs : backends
   headers_dep = get_variable('weir_@0@_dep'.format(name))
   sources = [name + '.cpp']
-  if name == 'postgres' and 'sqlite' in backends
-    sources += 'between.cpp'
-  endif
+  # `sync` between two backends is in the library of the later one.
+  foreach earlier : {'sqlite': [], 'postgres': ['sqlite'], 'mongodb': ['sqlite', 'postgres']}[name]
+    sources += earlier in backends ? '@0@_@1@.cpp'.format(name, earlier) : []
+  endforeach
   library = static_library('weir-' + name, sources, dependencies: headers_dep, install: install_separate,
                            cpp_args: cpp.get_supported_arguments('-ffunction-sections'),
                            override_options: ['unity=off'], build_by_default: install_separate)
   separate_libraries += library
+  sql_libraries += name == 'mongodb' ? [] : library
   separate_dep = declare_dependency(link_with: library, compile_args: '-DWEIR_SEPARATE=1', dependencies: headers_dep)
   meson.override_dependency('weir-@0@-separate'.format(name), separate_dep)
   set_variable('weir_@0@_separate_dep'.format(name), separate_dep)

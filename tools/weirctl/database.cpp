@@ -3,24 +3,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <stdexcept>
 
 namespace weirctl {
 namespace {
 
+enum class Kind : std::uint8_t { sqlite, postgres, mongodb };
+
 /// Refuses what is plainly meant for a server, rather than creating a SQLite file of that name.
-bool is_postgres(const std::string& db) {
-    if (db.starts_with("postgresql://") || db.starts_with("postgres://")) return true;
-    if (access(db.c_str(), F_OK) == 0) return false;
+Kind kind_of(const Location& location) {
+    const std::string& db = location.db;
+    if (db.starts_with("postgresql://") || db.starts_with("postgres://")) return Kind::postgres;
+    if (db.starts_with("mongodb://") || db.starts_with("mongodb+srv://")) return Kind::mongodb;
+    if (access(db.c_str(), F_OK) == 0) return Kind::sqlite;
     if (db.empty() || db.find("://") != std::string::npos || db.starts_with("host=") || db.starts_with("dbname=")) {
-        throw std::runtime_error{"a database is the path of a SQLite file, or a URI that starts with postgresql://"};
+        throw std::runtime_error{
+            "a database is the path of a SQLite file, or a URI that starts with postgresql:// or mongodb://"};
     }
-    return false;
+    return Kind::sqlite;
 }
 
 [[noreturn]] void refuse_backend(const Location& location) {
+    constexpr std::array names{"SQLite", "PostgreSQL", "MongoDB"};
     throw std::runtime_error{std::string{"this weirctl was built without "} +
-                             (is_postgres(location.db) ? "PostgreSQL" : "SQLite")};
+                             names.at(static_cast<std::size_t>(kind_of(location)))};
 }
 
 #ifdef WEIR_WITH_SQLITE
@@ -41,7 +48,16 @@ weir::Postgres::Options postgres_options(const Location& location) {
 }
 #endif
 
-/// A reader asks for the right to write too, because reading the feed on PostgreSQL numbers its pending commits.
+#ifdef WEIR_WITH_MONGODB
+weir::Mongo::Options mongodb_options(const Location& location) {
+    weir::Mongo::Options options{.uri = location.db, .open_timeout = location.open_timeout};
+    if (location.schema) options.collection = *location.schema;
+    options.create = location.access == Access::create;
+    return options;
+}
+#endif
+
+/// A reader asks for the right to write too, because reading the feed on a server numbers its pending commits.
 template <class Backend>
 std::unique_ptr<Backend> open_backend(typename Backend::Options options, Access access) {
     try {
@@ -71,28 +87,46 @@ std::unique_ptr<weir::Sqlite> open_sqlite(const Location& location) {
 
 AnyBackend::AnyBackend(const Location& location) {
 #ifdef WEIR_WITH_SQLITE
-    if (!is_postgres(location.db)) {
+    if (kind_of(location) == Kind::sqlite) {
         sqlite_ = open_sqlite(location);
         traits_ = sqlite_->traits();
         return;
     }
 #endif
 #ifdef WEIR_WITH_POSTGRES
-    if (is_postgres(location.db)) {
+    if (kind_of(location) == Kind::postgres) {
         postgres_ = open_backend<weir::Postgres>(postgres_options(location), location.access);
         traits_ = postgres_->traits();
+        return;
+    }
+#endif
+#ifdef WEIR_WITH_MONGODB
+    if (kind_of(location) == Kind::mongodb) {
+        mongodb_ = open_backend<weir::Mongo>(mongodb_options(location), location.access);
+        traits_ = mongodb_->traits();
         return;
     }
 #endif
     refuse_backend(location);
 }
 
+void AnyBackend::shard(const Location& location) {
+    if (kind_of(location) != Kind::mongodb) throw std::runtime_error{"only MongoDB has shards"};
+#ifdef WEIR_WITH_MONGODB
+    weir::Mongo::shard(mongodb_options(location));
+#else
+    refuse_backend(location);
+#endif
+}
+
 std::string AnyBackend::schema_script(const Location& location) {
+    if (kind_of(location) == Kind::mongodb)
+        throw std::runtime_error{"MongoDB has no SQL: the first verb that writes creates weir's collection"};
 #ifdef WEIR_WITH_SQLITE
-    if (!is_postgres(location.db)) return weir::Sqlite::schema_script(sqlite_options(location).prefix);
+    if (kind_of(location) == Kind::sqlite) return weir::Sqlite::schema_script(sqlite_options(location).prefix);
 #endif
 #ifdef WEIR_WITH_POSTGRES
-    if (is_postgres(location.db)) return weir::Postgres::schema_script(postgres_options(location).schema);
+    if (kind_of(location) == Kind::postgres) return weir::Postgres::schema_script(postgres_options(location).schema);
 #endif
     refuse_backend(location);
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #ifdef WEIR_WITH_SQLITE
@@ -11,6 +12,9 @@
 #endif
 #ifdef WEIR_WITH_POSTGRES
 #include <weir/postgres.hpp>
+#endif
+#ifdef WEIR_WITH_MONGODB
+#include <weir/mongodb.hpp>
 #endif
 
 namespace weirctl {
@@ -24,13 +28,13 @@ enum class Access : std::uint8_t {
 
 /// Where a database is.
 struct Location {
-    std::string db{};                     ///< A PostgreSQL URI, or else the path of a SQLite file.
-    std::optional<std::string> schema{};  ///< The PostgreSQL schema, or the prefix of SQLite's tables.
+    std::string db{};                     ///< A PostgreSQL or MongoDB URI, or else the path of a SQLite file.
+    std::optional<std::string> schema{};  ///< The PostgreSQL schema, MongoDB's collection, or SQLite's prefix.
     Access access = Access::read;
     weir::Duration open_timeout = std::chrono::seconds{30};
 };
 
-/// SQLite or PostgreSQL, chosen at run time, so that the engine is compiled once for both.
+/// Any backend, chosen at run time, so that the engine is compiled once for all.
 class AnyBackend {
 public:
     using Options = Location;
@@ -43,17 +47,23 @@ public:
     /// The statements that create weir's tables there. It opens nothing.
     static std::string schema_script(const Location& location);
 
+    /// Spreads weir's collection over the shards of a MongoDB cluster.
+    static void shard(const Location& location);
+
     [[nodiscard]] weir::BackendTraits traits() const { return traits_; }
 
     template <class Operation>
     typename Operation::Result perform(const Operation& operation, const weir::Call& call) {
-#if defined(WEIR_WITH_SQLITE) && defined(WEIR_WITH_POSTGRES)
-        return sqlite_ ? sqlite_->perform(operation, call) : postgres_->perform(operation, call);
-#elif defined(WEIR_WITH_SQLITE)
-        return sqlite_->perform(operation, call);
-#else
-        return postgres_->perform(operation, call);
+#ifdef WEIR_WITH_SQLITE
+        if (sqlite_) return sqlite_->perform(operation, call);
 #endif
+#ifdef WEIR_WITH_POSTGRES
+        if (postgres_) return postgres_->perform(operation, call);
+#endif
+#ifdef WEIR_WITH_MONGODB
+        if (mongodb_) return mongodb_->perform(operation, call);
+#endif
+        throw std::logic_error{"no backend is open"};
     }
 
 private:
@@ -62,6 +72,9 @@ private:
 #endif
 #ifdef WEIR_WITH_POSTGRES
     std::unique_ptr<weir::Postgres> postgres_;
+#endif
+#ifdef WEIR_WITH_MONGODB
+    std::unique_ptr<weir::Mongo> mongodb_;
 #endif
     weir::BackendTraits traits_;
 };

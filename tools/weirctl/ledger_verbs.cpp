@@ -104,6 +104,8 @@ void get_document(const Invocation& call) {
 
 void print_schema(const Invocation& call) { print_line(AnyBackend::schema_script(call.location())); }
 
+void shard(const Invocation& call) { AnyBackend::shard(call.location()); }
+
 const Registration verbs{
     {.name = "read",
      .help = "Prints a stream's entries, oldest first",
@@ -132,6 +134,10 @@ const Registration verbs{
     {.name = "schema",
      .help = "Prints the SQL that creates weir's tables, without opening the database",
      .run = print_schema},
+    {.name = "shard",
+     .help = "Spreads namespaces over the shards of a MongoDB cluster",
+     .access = Access::create,
+     .run = shard},
 };
 
 }  // namespace weirctl::ledger

@@ -17,9 +17,10 @@ constexpr int exit_usage = 2;
 
 std::vector<Parameter> parameters_of(const Verb& verb) {
     std::vector<Parameter> all = verb.parameters;
-    all.push_back(required(text("--db", "The path of a SQLite file, or a postgresql:// URI")));
+    all.push_back(required(text("--db", "The path of a SQLite file, or a postgresql:// or mongodb:// URI")));
     all.push_back(text("--namespace", "The namespace (default: local)"));
-    all.push_back(text("--schema", "The PostgreSQL schema, or the prefix of the SQLite tables"));
+    all.push_back(
+        text("--schema", "The PostgreSQL schema, the MongoDB collection, or the prefix of the SQLite tables"));
     all.push_back(integer("--timeout", "Seconds for each call to the database (default: 30)", 1));
     return all;
 }

@@ -59,14 +59,19 @@ std::optional<std::int64_t> Invocation::integer(const std::string& name) const {
 }
 
 Location Invocation::location() const {
-    return {text("--db"), has("--schema") ? std::optional{text("--schema")} : std::nullopt, access_};
+    Location where{text("--db"), has("--schema") ? std::optional{text("--schema")} : std::nullopt, access_};
+    where.open_timeout = timeout().value_or(where.open_timeout);
+    return where;
+}
+
+std::optional<weir::Duration> Invocation::timeout() const {
+    constexpr std::int64_t seconds_max = 1'000'000'000;
+    const auto seconds = integer("--timeout");
+    return seconds ? std::optional{std::chrono::seconds{std::min(*seconds, seconds_max)}} : std::nullopt;
 }
 
 Engine Invocation::engine_at(Location where, weir::EngineOptions options) const {
-    constexpr std::int64_t seconds_max = 1'000'000'000;
-    if (const auto seconds = integer("--timeout")) {
-        where.open_timeout = options.timeout = std::chrono::seconds{std::min(*seconds, seconds_max)};
-    }
+    if (const auto given = timeout()) where.open_timeout = options.timeout = *given;
     return Engine{where, std::move(options)};
 }
 

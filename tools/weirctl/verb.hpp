@@ -99,6 +99,7 @@ public:
     [[nodiscard]] Scope open(const Location& other, weir::EngineOptions options) const;
 
 private:
+    [[nodiscard]] std::optional<weir::Duration> timeout() const;
     [[nodiscard]] Engine engine_at(Location where, weir::EngineOptions options) const;
 
     Values values_;

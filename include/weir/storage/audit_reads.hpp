@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct TallyEntries {
     };
     static constexpr std::string_view name = "tally_entries";
 
+    std::string_view ns{};
     std::int64_t head_id = 0;
 };
 
@@ -73,6 +75,7 @@ struct LocateHead {
     using Result = std::optional<ListedHead>;
     static constexpr std::string_view name = "locate_head";
 
+    std::string_view ns{};
     std::int64_t head_id = 0;
 };
 
@@ -96,12 +99,14 @@ struct ListOwners {
     struct Owner {
         std::int64_t head_id = 0;
         bool exists = false;
+        std::string ns{};  ///< From a store that keeps its ids by namespace.
     };
     using Result = std::vector<Owner>;
     static constexpr std::string_view name = "list_owners";
 
     std::int64_t after_head_id = 0;
     std::size_t limit = 0;
+    std::string after_ns{};
 };
 
 }  // namespace weir::detail

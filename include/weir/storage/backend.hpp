@@ -11,10 +11,11 @@ namespace weir {
 
 /// What the engine needs to know about a store in order to schedule writes.
 struct BackendTraits {
-    bool single_writer = false;   ///< One write transaction at a time, whatever it touches.
-    bool plain_appends = false;   ///< Honours `allow_plain` in a commit.
-    bool read_only = false;       ///< Opened for reading, so every scope is read-only.
-    std::size_t connections = 1;  ///< How many calls can be at the store at once.
+    bool single_writer = false;       ///< One write transaction at a time, whatever it touches.
+    bool plain_appends = false;       ///< Honours `allow_plain` in a commit.
+    bool read_only = false;           ///< Opened for reading, so every scope is read-only.
+    std::size_t connections = 1;      ///< How many calls can be at the store at once.
+    bool spreads_namespaces = false;  ///< They may lie on different servers, so a group keeps to one.
 };
 
 /// A backend runs each operation through `perform(operation, call)`, from any thread. An operation is a struct

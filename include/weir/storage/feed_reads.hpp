@@ -77,6 +77,7 @@ struct ReadRanges {
     };
     static constexpr std::string_view name = "read_ranges";
 
+    std::string_view ns{};
     std::span<const EntryRange> ranges{};
     PageGauge page{};
     bool with_vectors = false;
@@ -94,6 +95,7 @@ struct ReadReceipts {
     using Result = std::vector<Found>;
     static constexpr std::string_view name = "read_receipts";
 
+    std::string_view ns{};
     std::span<const EntryRange> ranges{};
     bool with_states = false;
 };

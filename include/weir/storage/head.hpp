@@ -113,7 +113,7 @@ inline const std::string& owner_name(const Address& address) {
 
 /// The row that is locked to write at an address. It owns the dense entries `floor` to `seq`.
 struct Head {
-    std::int64_t id = 0;  ///< Local to a database, and never reused.
+    std::int64_t id = 0;  ///< Local to a database. Later heads have higher ones, and a namespace never reuses one.
     std::int64_t seq = 0;
     std::int64_t floor = 1;
     std::int64_t bytes = 0;  ///< The sizes of its entries, summed.

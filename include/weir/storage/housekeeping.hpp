@@ -39,6 +39,7 @@ struct ReadSizes {
     using Result = std::vector<std::vector<Size>>;
     static constexpr std::string_view name = "read_sizes";
 
+    std::string_view ns{};
     std::span<const EntryRange> ranges{};
 };
 

@@ -86,6 +86,9 @@ inline Error earlier_call_failed() {
 /// The `cause` in the details of a transaction that failed for its size: smaller ones may succeed.
 inline constexpr std::string_view cause_too_large = "too_large";
 
+/// The `cause` of a transaction that was ended because it met another, in a store where writers do not wait.
+inline constexpr std::string_view cause_contention = "contention";
+
 inline bool has_cause(const Error& error, std::string_view cause) {
     const auto found = error.details().find("cause");
     return found != error.details().end() && found->second == cause;

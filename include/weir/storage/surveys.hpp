@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +21,13 @@ struct AwaitCommit {
     struct Result {
         std::vector<std::string> namespaces{};
         bool anywhere = false;  ///< In namespaces that the backend cannot name.
+
+        void add(std::string_view ns) {
+            constexpr std::size_t named_max = 1'000;
+            if (std::find(namespaces.begin(), namespaces.end(), ns) != namespaces.end()) return;
+            anywhere = anywhere || namespaces.size() == named_max;
+            if (namespaces.size() < named_max) namespaces.emplace_back(ns);
+        }
     };
     static constexpr std::string_view name = "await_commit";
 

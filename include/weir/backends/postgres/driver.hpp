@@ -59,7 +59,7 @@ public:
         return connection;
     }
 
-    Connection& adopt(Loan& loan, sql::Pool<Connection>& pool) {
+    Connection& adopt(Loan& loan, Pool<Connection>& pool) {
         auto& session = *static_cast<soci::session*>(loan.session);
         require(session.get_backend() != nullptr && session.get_backend_name() == "postgresql",
                 "the lent session is not open on PostgreSQL");

@@ -37,7 +37,7 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
         "bytes = h.bytes + excluded.bytes, largest = greatest(h.largest, excluded.largest) "
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
         "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now",
-        streams, sql::current_format.version, has_expected ? expected_head : "", has_expected ? expected_new : "",
+        streams, current_format.version, has_expected ? expected_head : "", has_expected ? expected_new : "",
         is_group ? "width_bucket(name, $3)::bigint" : "1");
 }
 

@@ -87,7 +87,7 @@ END $$)";
 /// The new functions take the calls of format 1. Tables are locked in the order in which a running program uses them.
 inline sql::Migration format_2(std::string_view schema) {
     return {
-        .format = sql::current_format,
+        .format = current_format,
         .statements =
             {
                 std::string{follow_sequence_function},

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <weir/backends/common/pool.hpp>
 #include <weir/backends/sql/audit_reads.hpp>
 #include <weir/backends/sql/census.hpp>
 #include <weir/backends/sql/commit.hpp>
 #include <weir/backends/sql/feed_reads.hpp>
 #include <weir/backends/sql/housekeeping.hpp>
-#include <weir/backends/sql/pool.hpp>
 #include <weir/backends/sql/reads.hpp>
 #include <weir/backends/sql/site_reset.hpp>
 #include <weir/backends/sql/surveys.hpp>

@@ -1,12 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 #include <string_view>
 #include <utility>
 
-#include <weir/core/detail/deadline.hpp>
+#include <weir/backends/common/pause.hpp>
 #include <weir/storage/surveys.hpp>
 
 namespace weir::detail::sql {
@@ -31,22 +29,8 @@ public:
 protected:
     ~Watcher() = default;
 
-    void heard(std::string_view ns) {
-        constexpr std::size_t named_max = 1'000;
-        std::vector<std::string>& named = news_.namespaces;
-        if (named.size() == named_max) return heard_of_all();
-        if (std::find(named.begin(), named.end(), ns) == named.end()) named.emplace_back(ns);
-    }
-
+    void heard(std::string_view ns) { news_.add(ns); }
     void heard_of_all() { news_.anywhere = true; }
-
-    /// Sleeps for `time`, or until the call is over.
-    static void pause(const Call& call, Duration time) {
-        std::mutex mutex;
-        std::unique_lock lock{mutex};
-        std::condition_variable_any{}.wait_until(lock, call.stop, std::min(call.deadline, deadline_after(time)),
-                                                 [] { return false; });
-    }
 
 private:
     void try_listen(const Call& call, bool wait) {

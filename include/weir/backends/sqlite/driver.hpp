@@ -52,7 +52,7 @@ public:
         }
     }
 
-    Connection& adopt(Loan& loan, sql::Pool<Connection>& /*pool*/) {
+    Connection& adopt(Loan& loan, Pool<Connection>& /*pool*/) {
         auto& session = *static_cast<soci::session*>(loan.session);
         require(session.get_backend() != nullptr && session.get_backend_name() == "sqlite3",
                 "the lent session is not open on SQLite");
@@ -99,8 +99,8 @@ private:
         static constexpr sql::Statement page_count{"PRAGMA page_count"};
         static constexpr sql::Statement use_wal{"PRAGMA journal_mode = WAL"};
         const std::vector<sql::Migration> steps = migrations();
-        const sql::Format found = sql::stored_format(connection);
-        sql::require_admitted(found, steps.back().format.version, !options_.read_only);
+        const Format found = sql::stored_format(connection);
+        require_admitted(found, steps.back().format.version, !options_.read_only);
         if (text_of(connection, encoding) != "UTF-8")
             throw Error{Errc::unsupported_format, "the database's text encoding is not UTF-8"};
         if (!options_.read_only && (found.version > 0 || options_.create)) {

@@ -56,7 +56,7 @@ inline sql::Migration format_1() {
 }
 
 inline sql::Migration format_2() {
-    return {.format = sql::current_format,
+    return {.format = current_format,
             .statements =
                 {
                     // Of several rows, format 1 read the first.

@@ -75,7 +75,7 @@ std::set<Uuid> erased_ids(const ErasureSearch<Backend>& search, const ListHeads:
     std::set<Uuid> ids;
     const std::size_t batch = search.target().space == Space::stream ? static_cast<std::size_t>(step_rows_max) : 1;
     for (std::size_t at = 0; at < places.size(); at += batch) {
-        const ReadRanges read{std::span{places}.subspan(at, std::min(batch, places.size() - at)),
+        const ReadRanges read{search.port.ns, std::span{places}.subspan(at, std::min(batch, places.size() - at)),
                               step_page(search.port, step_rows_max)};
         for (const auto& found : search.port.perform(read, search.call).entries) ids.insert(found.entry.header.id);
     }
@@ -95,7 +95,8 @@ bool erase_linked_receipts(const ErasureSearch<Backend>& search) {
     for (int reads = 0; reads < 20 && done < erased.last && search.step.empty(); ++reads) {
         const std::int64_t count = std::min({erased.last - done, search.step.room.rows, entries_max});
         const EntryRange next{head->id, {done + 1, done + count}};
-        for (const auto& [entry_id, receipt] : search.port.perform(ReadReceipts{{&next, 1}, true}, search.call)) {
+        for (const auto& [entry_id, receipt] :
+             search.port.perform(ReadReceipts{search.port.ns, {&next, 1}, true}, search.call)) {
             const std::vector<MemberReceipt> members = StoredReceipt::unpack(receipt.head.state).members;
             const auto is_erased = [&id = entry_id](const MemberReceipt& member) { return member.id == id; };
             if (std::any_of(members.begin(), members.end(), is_erased)) search.step.drop(receipt.address, receipt.head);

@@ -159,7 +159,7 @@ ReadRanges::Result fetch_stretches(const Port<Backend>& port, const std::vector<
         bytes += static_cast<std::size_t>(range.last - range.first + 1) * static_cast<std::size_t>(run->head.largest);
     }
     if (ranges.empty()) return {};
-    return port.perform(ReadRanges{ranges, options.page, options.with_vectors, bytes, options.kinds}, call);
+    return port.perform(ReadRanges{port.ns, ranges, options.page, options.with_vectors, bytes, options.kinds}, call);
 }
 
 inline Position position_at(const Position& start, const ScanPlanner::Stretch& stretch, std::int64_t seq) {

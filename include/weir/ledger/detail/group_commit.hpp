@@ -149,8 +149,14 @@ private:
         } else if (me.plan->solo && side_by_side) {
             attempt_alone(me, settings_.commit.lock_wait, true);
         } else {
-            join_group(lanes_[side_by_side && me.plan->bytes >= large_call_bytes ? 1 : 0], me);
+            join_group(lane_of(*me.plan), me);
         }
+    }
+
+    Lane& lane_of(const Plan& plan) {
+        if (settings_.traits.single_writer) return lanes_[0];
+        const std::size_t pair = settings_.traits.spreads_namespaces ? std::hash<std::string_view>{}(plan.ns) : 0;
+        return lanes_.at((pair % (lanes_.size() / 2) * 2) + (plan.bytes >= large_call_bytes ? 1 : 0));
     }
 
     void join_group(Lane& lane, Waiter& me) {
@@ -250,6 +256,7 @@ private:
             const Call& call = *other->call;
             if (other->in_flight || other->plan->solo || group.bytes + other->plan->bytes > settings_.bytes_max)
                 continue;
+            if (settings_.traits.spreads_namespaces && other->plan->ns != leader.plan->ns) continue;
             if (std::chrono::abs(call.deadline - leader.call->deadline) > slack || call.deadline < ends_at ||
                 call.over())
                 continue;
@@ -370,7 +377,7 @@ private:
     HeldHeads held_heads_;
     Turnstile retry_room_;
     Turnstile waiting_room_;
-    std::array<Lane, 2> lanes_;
+    std::array<Lane, 16> lanes_;  // two, or two for each share of the namespaces
 };
 
 }  // namespace weir::detail

@@ -121,7 +121,7 @@ template <class Backend>
 void Port<Backend>::transact_until_done(const std::function<void(const Port&)>& body) const {
     constexpr int attempts_max = 10;
     const Call whole = call();
-    for (int attempt = 1;; ++attempt) {
+    for (int failures = 0;;) {
         Port bounded = *this;
         bounded.timeout = std::min(timeout, whole.remaining());
         bool began = false;
@@ -134,7 +134,9 @@ void Port<Backend>::transact_until_done(const std::function<void(const Port&)>& 
         } catch (const Error& error) {
             const bool passes = error.code() == Errc::serialization_failure || error.code() == Errc::unavailable;
             const bool rolled_back = began && error.disposition() == Disposition::not_committed;
-            if (!passes || !rolled_back || attempt == attempts_max || whole.over()) throw;
+            // Where writers wait, contention costs time and no attempt.
+            failures += has_cause(error, cause_contention) ? 0 : 1;
+            if (!passes || !rolled_back || failures == attempts_max || whole.over()) throw;
         }
     }
 }

@@ -61,7 +61,8 @@ std::optional<Cuts> cuts_by_size(MaintenanceRound<Backend>& round, const Retenti
     for (auto stream = too_large.begin(); stream != too_large.end() && rows > 0; ++stream) {
         ranges.push_back(oldest_of(*stream->second, stream->second->head.floor, rows));
     }
-    const auto sizes = ranges.empty() ? ReadSizes::Result{} : round.port.perform(ReadSizes{ranges}, round.call);
+    const auto sizes =
+        ranges.empty() ? ReadSizes::Result{} : round.port.perform(ReadSizes{round.port.ns, ranges}, round.call);
     for (std::size_t i = 0; i < ranges.size(); ++i) {
         const AgedRun& run = *too_large[ranges[i].head_id];
         // Sizes that start higher were read after someone else's trim, which the excess does not reflect.
@@ -95,7 +96,7 @@ bool trim_to_cap(MaintenanceRound<Backend>& round, std::int64_t bytes_max) {
     for (auto run = ripe.runs.begin(); run != ripe.runs.end() && rows > 0; ++run) {
         ranges.push_back(oldest_of(*run, run->range.first, rows));
     }
-    const auto sizes = round.port.perform(ReadSizes{ranges}, round.call);
+    const auto sizes = round.port.perform(ReadSizes{round.port.ns, ranges}, round.call);
     // Read after the sizes, so that two who trim at once choose the same entries and do not both make the room.
     std::int64_t excess = read_excess();
     if (excess <= 0) return true;
@@ -133,7 +134,7 @@ bool compact_revisions(MaintenanceRound<Backend>& round, Duration age) {
     }
     if (going.empty()) return round.advance(ripe);
     std::optional<Timestamp> unlinked_until;
-    for (const ReadReceipts::Found& found : round.port.perform(ReadReceipts{going}, round.call))
+    for (const ReadReceipts::Found& found : round.port.perform(ReadReceipts{round.port.ns, going}, round.call))
         unlinked_until = std::max(unlinked_until, found.receipt.head.expires_at);
     round.cut(cuts, {}, unlinked_until);
     return false;

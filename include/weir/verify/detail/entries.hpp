@@ -120,7 +120,7 @@ private:
 /// The pages came from several snapshots, so a sum that differs is only a suspicion. One statement settles it.
 template <class Backend>
 void check_size(const Port<Backend>& port, const Findings& findings, const ListedHead& listed) {
-    const auto tally = port.perform(TallyEntries{listed.head.id});
+    const auto tally = port.perform(TallyEntries{port.ns, listed.head.id});
     if (!tally.head || tally.head->bytes == tally.bytes) return;
     findings.add(Damage::wrong_size, listed.address, 0,
                  fmt::format("it counts {} bytes, and its entries have {}", tally.head->bytes, tally.bytes));

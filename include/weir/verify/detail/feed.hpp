@@ -100,7 +100,7 @@ private:
     }
 
     void report_disorder(const Coverage& head, const AuditedRun& row) const {
-        const std::optional<ListedHead> now = port_.perform(LocateHead{head.head_id});
+        const std::optional<ListedHead> now = port_.perform(LocateHead{port_.ns, head.head_id});
         if (!now) return;
         findings_.add(Damage::feed_order, now->address, row.range.first,
                       fmt::format("version {} lists entry {} after {}", row.version, row.range.first, head.listed));
@@ -109,7 +109,7 @@ private:
     /// Housekeeping may have removed the entries and their rows since, so the head as it is now decides.
     void expect_none_up_to(const Coverage& head, std::int64_t last) const {
         if (head.listed >= last) return;
-        const std::optional<ListedHead> now = port_.perform(LocateHead{head.head_id});
+        const std::optional<ListedHead> now = port_.perform(LocateHead{port_.ns, head.head_id});
         if (!now) return;
         const std::int64_t first = first_kept(now->head, holes_of(now->address.space, now->head), head.listed + 1);
         if (first > last) return;

@@ -77,7 +77,7 @@ template <class Backend>
 void check_owners(const Port<Backend>& port, const Findings& findings) {
     for (ListOwners list{std::numeric_limits<std::int64_t>::min(), audit_rows};;) {
         const ListOwners::Result page = port.perform(list);
-        for (const auto& [head_id, exists] : page) {
+        for (const auto& [head_id, exists, ns] : page) {
             if (exists) continue;
             findings.add({.damage = Damage::orphan_entries,
                           .type = "entries",
@@ -85,6 +85,7 @@ void check_owners(const Port<Backend>& port, const Findings& findings) {
         }
         if (page.size() < list.limit) return;
         list.after_head_id = page.back().head_id;
+        list.after_ns = page.back().ns;
     }
 }
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include <weir/backends/sql/connection.hpp>
+#include <weir/core/detail/deadline.hpp>
 
-namespace weir::detail::sql {
+namespace weir::detail {
 
 /// A bounded set of connections, opened on demand. One that is lost is replaced by the next call that needs it.
 template <class C>
@@ -79,4 +79,4 @@ private:
     std::size_t free_places_;
 };
 
-}  // namespace weir::detail::sql
+}  // namespace weir::detail

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <mongoc/mongoc.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <weir/backends/mongodb/bson.hpp>
+#include <weir/core/detail/deadline.hpp>
+
+// libmongoc 1.23 has no timeout for a call. So the streams of weir's own clients are wrapped, and end with the call.
+
+// The driver exports this for those who wrap its streams, but declares it in a header that it does not install.
+extern "C" mongoc_stream_t* mongoc_client_default_stream_initiator(const mongoc_uri_t* uri,
+                                                                   const mongoc_host_list_t* host, void* client,
+                                                                   bson_error_t* error);
+
+namespace weir::detail::mongodb {
+
+/// The bounds of whatever a client is doing. Only its one thread touches them.
+struct Patience {
+    Call call{};
+
+    /// The server is told the deadline too, and gets this much longer to say so.
+    static constexpr std::chrono::milliseconds grace{100};
+    /// How often a wait looks for a stop request.
+    static constexpr std::int32_t slice_ms = 20;
+
+    /// How long to wait, given the driver's own limit. 0 once the call is over.
+    [[nodiscard]] std::int32_t milliseconds(std::int32_t limit) const {
+        if (call.stop.stop_requested()) return 0;
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(call.deadline + grace - SteadyClock::now());
+        return static_cast<std::int32_t>(std::clamp<std::int64_t>(left.count(), 0, limit > 0 ? limit : INT32_MAX));
+    }
+};
+
+class BoundedStream : public mongoc_stream_t {
+public:
+    /// What the driver calls for each new connection.
+    struct Source {
+        mongoc_client_t* client = nullptr;
+        Patience patience{};
+    };
+
+    static mongoc_stream_t* connect(const mongoc_uri_t* uri, const mongoc_host_list_t* host, void* source,
+                                    bson_error_t* error) noexcept {
+        auto& [client, patience] = *static_cast<Source*>(source);
+        const Owned<mongoc_uri_t, mongoc_uri_destroy> bounded{mongoc_uri_copy(uri)};
+        const std::int32_t limit = mongoc_uri_get_option_as_int32(uri, MONGOC_URI_CONNECTTIMEOUTMS, 0);
+        mongoc_uri_set_option_as_int32(bounded.get(), MONGOC_URI_CONNECTTIMEOUTMS,
+                                       std::max(patience.milliseconds(limit), 1));
+        mongoc_stream_t* inner = mongoc_client_default_stream_initiator(bounded.get(), host, client, error);
+        if (inner == nullptr) return nullptr;
+        return new (bson_malloc(sizeof(BoundedStream))) BoundedStream{inner, patience};
+    }
+
+private:
+    BoundedStream(mongoc_stream_t* inner, const Patience& patience)
+        : mongoc_stream_t{}, inner_{inner}, patience_{patience} {
+        destroy = [](mongoc_stream_t* stream) {
+            mongoc_stream_destroy(of(stream).inner_);
+            bson_free(stream);
+        };
+        close = [](mongoc_stream_t* stream) { return mongoc_stream_close(of(stream).inner_); };
+        flush = [](mongoc_stream_t* stream) { return mongoc_stream_flush(of(stream).inner_); };
+        check_closed = [](mongoc_stream_t* stream) { return mongoc_stream_check_closed(of(stream).inner_); };
+        should_retry = [](mongoc_stream_t* stream) { return mongoc_stream_should_retry(of(stream).inner_); };
+        writev = &write;
+        readv = &read;
+        poll = &poll_all;
+    }
+
+    static BoundedStream& of(mongoc_stream_t* stream) { return *static_cast<BoundedStream*>(stream); }
+
+    static ssize_t time_out() {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+
+    /// A limit of 0 is the driver's way not to block.
+    static ssize_t write(mongoc_stream_t* stream, mongoc_iovec_t* pieces, std::size_t count, std::int32_t limit) {
+        BoundedStream& self = of(stream);
+        const std::int32_t wait = self.patience_.milliseconds(limit);
+        if (wait == 0) return time_out();
+        self.awaits_reply_ = true;
+        return mongoc_stream_writev(self.inner_, pieces, count, limit == 0 ? 0 : wait);
+    }
+
+    static ssize_t read(mongoc_stream_t* stream, mongoc_iovec_t* pieces, std::size_t count, std::size_t at_least,
+                        std::int32_t limit) {
+        BoundedStream& self = of(stream);
+        // Only before a reply's first byte is the socket sure to know of all that has come: TLS keeps a buffer.
+        if (std::exchange(self.awaits_reply_, false) && limit != 0) {
+            mongoc_stream_poll_t reply{stream, POLLIN, 0};
+            if (poll_all(&reply, 1, limit) <= 0) return time_out();
+        }
+        const std::int32_t wait = self.patience_.milliseconds(limit);
+        if (wait == 0) return time_out();
+        return mongoc_stream_readv(self.inner_, pieces, count, at_least, limit == 0 ? 0 : wait);
+    }
+
+    /// Once the call is over, each stream counts as broken.
+    static ssize_t poll_all(mongoc_stream_poll_t* streams, std::size_t count, std::int32_t limit) {
+        const Patience& patience = of(streams->stream).patience_;
+        const std::span outer{streams, count};
+        std::vector<mongoc_stream_poll_t> inner{outer.begin(), outer.end()};
+        for (mongoc_stream_poll_t& one : inner) one.stream = of(one.stream).inner_;
+        const auto ends_at = deadline_after(limit < 0 ? Duration::max() : std::chrono::milliseconds{limit});
+        ssize_t ready = 0;
+        do {
+            const std::int32_t wait = patience.milliseconds(limit);
+            if (wait == 0) {
+                for (mongoc_stream_poll_t& one : outer) one.revents = POLLERR;
+                return static_cast<ssize_t>(count);
+            }
+            ready = mongoc_stream_poll(inner.data(), count, limit == 0 ? 0 : std::min(wait, Patience::slice_ms));
+        } while ((ready == 0 || (ready < 0 && errno == EINTR)) && SteadyClock::now() < ends_at);
+        for (std::size_t at = 0; at < count; ++at) outer[at].revents = inner[at].revents;
+        return ready;
+    }
+
+    mongoc_stream_t* inner_;
+    const Patience& patience_;
+    bool awaits_reply_ = false;
+};
+
+}  // namespace weir::detail::mongodb
