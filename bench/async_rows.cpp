@@ -10,22 +10,6 @@ namespace {
 
 using Writer = AsyncWriter<EitherBackend, BytesCodec>;
 
-/// One thread submits as fast as the queue lets it, and the time ends once all is committed.
-Load submit_load(const BytesScope& scope) {
-    const auto writer = std::make_shared<Writer>(scope);
-    const auto failures = std::make_shared<std::atomic<std::size_t>>();
-    const auto call = [writer, &failed = *failures](std::size_t, std::size_t turn) {
-        writer->append(stream_name(stream_of(0, turn)), event(turn), {},
-                       [&failed](const Outcome<Receipt>& stored) { failed += stored ? 0 : 1; });
-        return std::size_t{1};
-    };
-    const auto finish = [=] {
-        writer->flush();
-        check(*failures == 0, "every submitted call succeeds");
-    };
-    return numbered(scope, {.call = call, .finish = finish});
-}
-
 /// From the moment at which each call is due to its callback, so a producer that is held up counts against us.
 std::vector<double> paced_latencies(const BytesScope& scope, double rate, double seconds) {
     std::vector<double> samples(static_cast<std::size_t>(rate * seconds));
@@ -46,6 +30,22 @@ std::vector<double> paced_latencies(const BytesScope& scope, double rate, double
 }
 
 }  // namespace
+
+/// One thread submits as fast as the queue lets it, and the time ends once all is committed.
+Load submit_load(const BytesScope& scope) {
+    const auto writer = std::make_shared<Writer>(scope);
+    const auto failures = std::make_shared<std::atomic<std::size_t>>();
+    const auto call = [writer, &failed = *failures](std::size_t, std::size_t turn) {
+        writer->append(stream_name(stream_of(0, turn)), event(turn), {},
+                       [&failed](const Outcome<Receipt>& stored) { failed += stored ? 0 : 1; });
+        return std::size_t{1};
+    };
+    const auto finish = [=] {
+        writer->flush();
+        check(*failures == 0, "every submitted call succeeds");
+    };
+    return numbered(scope, {.call = call, .finish = finish});
+}
 
 void measure_async(const Subject& s) {
     if (!s.wants("submit")) return;

@@ -91,6 +91,7 @@ int run(const std::vector<std::string>& words) {
                                measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
+    measure_mongodb(harness, environment("WEIR_TEST_MONGODB"));
     measure_compile_time(harness, places);
     if (!arguments.json_file.empty()) write_json(harness, arguments.json_file);
     return 0;

@@ -4,8 +4,8 @@ if hiredis_dep.found() and weir_simdjson_dep.found()
   executable(
     'weir-bench',
     files('async_rows.cpp', 'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
-          'message_db.cpp', 'pgq.cpp', 'redis.cpp', 'scale_rows.cpp', 'soci_rows.cpp', 'subject.cpp',
-          '../tests/support/either_backend.cpp'),
+          'message_db.cpp', 'mongo_rows.cpp', 'pgq.cpp', 'redis.cpp', 'scale_rows.cpp', 'soci_rows.cpp',
+          'subject.cpp', '../tests/support/either_backend.cpp'),
     include_directories: '../tests',
     cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
     dependencies: [weir_backends_dep, weir_simdjson_dep, hiredis_dep],

@@ -11,6 +11,8 @@ namespace {
 
 test::EitherBackend::Options native_options(const EitherBackend::Options& options) {
     if (options.schema.empty()) return SqliteOptions{.path = options.location};
+    if (options.location.starts_with("mongodb"))
+        return MongoOptions{.uri = options.location, .collection = options.schema};
     return PostgresOptions{.uri = options.location, .schema = options.schema};
 }
 

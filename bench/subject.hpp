@@ -11,7 +11,7 @@
 
 namespace weir::bench {
 
-/// weir::Sqlite or weir::Postgres, so that the benchmark is compiled once for both.
+/// Any backend, so that the benchmark is compiled once for all.
 class EitherBackend : public test::EitherBackend {
 public:
     struct Options {
@@ -73,6 +73,7 @@ Load numbered(const BytesScope& scope, Load load);
 Load append_load(const std::vector<BytesScope>& scopes, std::size_t threads, std::size_t streams = stream_count);
 Load batch_load(const BytesScope& scope);
 Load read_load(const BytesScope& scope);
+Load submit_load(const BytesScope& scope);
 
 void measure_ledger(const Subject& subject);
 void measure_async(const Subject& subject);
@@ -81,6 +82,7 @@ void measure_replication(const Subject& subject);
 void measure_consumers(const Subject& subject);
 void measure_soci(const Subject& subject);
 void measure_scale(const Subject& subject);
+void measure_mongodb(Harness& harness, const std::string& uri);
 
 /// The work of a child process, named by its arguments.
 int run_drain(const EitherBackend::Options& database);

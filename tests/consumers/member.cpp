@@ -35,13 +35,13 @@ using TestScope = weir::Scope<EitherBackend>;
 void fold_on_mongodb(soci::session& session, const std::string& collection, const std::string& stream,
                      long long value) {
     using weir::detail::mongodb::Array;
-    using weir::detail::mongodb::Document;
-    const auto of = [](const char* operation, const Array& operands) { return Document{{operation, operands}}; };
-    const Document digest = of("$add", {of("$multiply", {of("$ifNull", {"$digest", 0}), 31}), value});
-    const Document row{{"entries", of("$add", {of("$ifNull", {"$entries", 0}), 1})},
-                       {"digest", of("$mod", {digest, 1'000'003})}};
-    const Document upsert{
-        {"q", Document{{"_id", stream}, {"stream", stream}}}, {"u", Array{Document{{"$set", row}}}}, {"upsert", true}};
+    using weir::detail::mongodb::Bson;
+    const auto of = [](const char* operation, const Array& operands) { return Bson{{operation, operands}}; };
+    const Bson digest = of("$add", {of("$multiply", {of("$ifNull", {"$digest", 0}), 31}), value});
+    const Bson row{{"entries", of("$add", {of("$ifNull", {"$entries", 0}), 1})},
+                   {"digest", of("$mod", {digest, 1'000'003})}};
+    const Bson upsert{
+        {"q", Bson{{"_id", stream}, {"stream", stream}}}, {"u", Array{Bson{{"$set", row}}}}, {"upsert", true}};
     weir::test::run_in(weir::test::mongo_session(session), {{"update", collection}, {"updates", Array{upsert}}});
 }
 

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(World, "a handler's statement that outlasts the lease is ended,
     const auto never_ends = [&](const Delivery&, soci::session& sql, const TestScope& inside) {
         inside.append("effect", 1);
         if (dbms() == Dbms::mongodb) {
-            const detail::mongodb::Document slow{{"$where", "sleep(20000) || true"}};
+            const detail::mongodb::Bson slow{{"$where", "sleep(20000) || true"}};
             run_in(mongo_session(sql), {{"find", database.options().schema}, {"filter", slow}, {"limit", 1}});
         }
         long long count = 0;

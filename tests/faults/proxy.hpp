@@ -37,6 +37,7 @@ public:
         bool stall = false;              ///< Instead of closing the connection, all fall silent, new ones too.
         std::string_view types = "QES";  ///< The messages that count: by default, statements and syncs. Empty is all.
         std::string_view answer{};       ///< An SQLSTATE that the client is told instead, as by a pooler.
+        bool is_delay = false;           ///< A stall then breaks nothing.
     };
 
     explicit Proxy(const std::string& server_uri)
@@ -199,8 +200,9 @@ private:
             if (counts && type != 'X' && fault_->messages-- == 0) {
                 passed += size * static_cast<std::size_t>(fault_->moment) / 2;
                 stalled_ = fault_->stall;
-                struck_ = link.broken = true;
-                ++broken_links_;
+                struck_ = true;
+                link.broken = !fault_->is_delay;
+                broken_links_ += link.broken ? 1 : 0;
                 link.answered = !fault_->answer.empty();
                 if (link.answered) send_all(link.client, fatal_error(fault_->answer));
                 fault_.reset();
@@ -221,6 +223,8 @@ private:
             const std::string_view bytes = receive(link.client);
             link.from_client += bytes;
             bytes.empty() ? hang_up(link) : forward_messages(link);
+        } else if (!link.broken && !link.from_client.empty()) {
+            forward_messages(link);
         }
         if (!server_ready || stalled_) return;
         const std::string_view bytes = receive(link.server);

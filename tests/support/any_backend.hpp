@@ -28,6 +28,7 @@ public:
         std::string schema{};    ///< On PostgreSQL; on MongoDB, the collection.
         std::size_t connections = 8;
         Intercept intercept{};
+        bool read_only = false;  ///< Only MongoDB heeds it.
     };
 
     using Compiled = AnyBackend;  ///< In compiled_engine.cpp.

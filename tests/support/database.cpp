@@ -75,11 +75,11 @@ std::int64_t Database::integer(std::string_view text) const {
 
 void Database::insert(soci::session& into, const std::string& table, const char* column, long long value) const {
     using detail::mongodb::Array;
-    using detail::mongodb::Document;
+    using detail::mongodb::Bson;
     if (options_.dbms != Dbms::mongodb)
         return static_cast<void>((into << sql("INSERT INTO @" + table + " VALUES (:value)"), soci::use(value)));
-    run_in(mongo_session(into), {{"insert", options_.schema + "_" + table},
-                                 {"documents", Array{Document{{"_id", value}, {column, value}}}}});
+    run_in(mongo_session(into),
+           {{"insert", options_.schema + "_" + table}, {"documents", Array{Bson{{"_id", value}, {column, value}}}}});
 }
 
 void Database::reject_poison() const {

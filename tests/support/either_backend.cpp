@@ -11,6 +11,9 @@
 namespace weir::test {
 namespace {
 
+/// The tests call these without their definitions.
+[[gnu::used]] const std::pair emitted{&Mongo::shard, &Mongo::error_from};
+
 /// Takes MongoDB's sessions out of SOCI's, and puts them in.
 template <class Operation>
 typename Operation::Result perform_on_mongo(Mongo& backend, Operation operation, Call call) {

@@ -74,9 +74,9 @@ inline Mongo::Session& mongo_session(soci::session& session) {
 }
 
 /// Runs a command of the application's in the session, and throws as its own code would.
-inline void run_in(Mongo::Session& session, const detail::mongodb::Document& command) {
+inline void run_in(Mongo::Session& session, const detail::mongodb::Bson& command) {
     mongoc_client_t* client = mongoc_client_session_get_client(&session);
-    const detail::mongodb::Document options;
+    const detail::mongodb::Bson options;
     detail::mongodb::Reply reply;
     bson_error_t error{};
     const bool ran =

@@ -18,3 +18,5 @@ test('deployments', python, args: files('deployments_test.py'), kwargs: processe
 test('copies', python, args: files('copies_test.py'), depends: weirctl, kwargs: processes)
 test('connections', python, args: files('connections_test.py'), depends: [weirctl, suite_targets['faults']],
      kwargs: processes)
+test('one-node', python, args: [files('mongodb_test.py'), 'OneNode'], depends: [workload, weirctl],
+     kwargs: processes + {'suite': 'mongodb'})

@@ -32,9 +32,10 @@ using namespace std::chrono_literals;
 
 using Backend = weir::test::EitherBackend;
 
-/// PostgreSQL for a URI, otherwise SQLite.
+/// A server for a URI, otherwise SQLite.
 Backend::Options database_at(const std::string& location) {
     const auto durability = std::getenv("WEIR_TEST_RELAXED") ? weir::Durability::relaxed : weir::Durability::full;
+    if (location.starts_with("mongodb://")) return weir::MongoOptions{.uri = location, .open_timeout = 60s};
     if (location.starts_with("postgresql://"))
         return weir::PostgresOptions{.uri = location, .durability = durability, .open_timeout = 60s};
     return weir::SqliteOptions{.path = location, .durability = durability, .open_timeout = 60s};
@@ -102,7 +103,7 @@ void follow_until(const std::stop_token& stop, const Scope& scope) {
             for (const weir::Change& change : page.changes) say_change(change);
             cursor = page.cursor;
         } catch (const weir::Error& error) {
-            // On PostgreSQL a reader writes too: it gives waiting commits their versions.
+            // On a server a reader writes too: it gives waiting commits their versions.
             if (error.code() == weir::Errc::storage_full) {
                 say("held storage_full");
             } else if (!error.retryable()) {

@@ -56,8 +56,8 @@ inline TallyQuota::Result execute(Link& link, const TallyQuota& tally) {
 /// A head is only ever looked for in its row's namespace, so no row is foreign.
 inline AuditRuns::Result execute(Link& link, const AuditRuns& read) {
     take_snapshot(link, read.ns);
-    Document keys = keys_before(key_of(Sort::feed, read.ns, read.version, read.run),
-                                key_of(Sort::feed, read.ns, read.until, highest), true);
+    Bson keys = keys_before(key_of(Sort::feed, read.ns, read.version, read.run),
+                            key_of(Sort::feed, read.ns, read.until, highest), true);
     AuditRuns::Result rows;
     for (const FeedRun& run : find_runs(link, read.ns, std::move(keys), read.limit)) {
         rows.push_back({run.version, run.run, run.stamp, run.head.id, run.range, run.has_head, false, run.address.space,

@@ -117,7 +117,7 @@ inline View Element::inner() const {
 }
 
 class Array;
-class Document;
+class Bson;
 
 /// A value to append. It only refers to its source. Text is always a value, and never becomes a field's name.
 struct Value {
@@ -130,7 +130,7 @@ struct Value {
     Value(Bytes bytes) : held{bytes} {}
     Value(Tick tick) : held{tick} {}
     Value(View view) : held{view} {}
-    Value(const Document& document);
+    Value(const Bson& document);
     Value(const Array& array) : held{&array} {}
     // NOLINTEND(google-explicit-constructor, hicpp-explicit-conversions)
 
@@ -142,26 +142,26 @@ struct Field {
     Value value;
 };
 
-class Document {
+class Bson {
 public:
-    Document() = default;
-    Document(std::initializer_list<Field> fields) {
+    Bson() = default;
+    Bson(std::initializer_list<Field> fields) {
         for (const Field& field : fields) add(field.name, field.value);
     }
 
     /// A copy.
-    explicit Document(View source) {
+    explicit Bson(View source) {
         if (bson_t lent; source.lend(lent)) bson_concat(native(), &lent);
     }
 
-    Document& add(const char* name, const Value& value) {
+    Bson& add(const char* name, const Value& value) {
         if (!std::visit([&](const auto& held) { return append(name, held); }, value.held))
             throw Error{Errc::invalid_argument, "a value is too large for MongoDB"};
         return *this;
     }
 
     /// Leaves out what reads the same when it is absent.
-    Document& add_if(bool wanted, const char* name, const Value& value) { return wanted ? add(name, value) : *this; }
+    Bson& add_if(bool wanted, const char* name, const Value& value) { return wanted ? add(name, value) : *this; }
 
     [[nodiscard]] bson_t* native() const { return document_.get(); }
     [[nodiscard]] View view() const { return View{*document_}; }
@@ -203,16 +203,16 @@ public:
     }
 
     [[nodiscard]] std::size_t count() const { return count_; }
-    [[nodiscard]] const Document& members() const { return members_; }
+    [[nodiscard]] const Bson& members() const { return members_; }
 
 private:
-    Document members_;
+    Bson members_;
     std::size_t count_ = 0;
 };
 
-inline Value::Value(const Document& document) : held{document.view()} {}
+inline Value::Value(const Bson& document) : held{document.view()} {}
 
-inline bool Document::append(const char* name, const Array* array) {
+inline bool Bson::append(const char* name, const Array* array) {
     return bson_append_array(native(), name, -1, array->members().native());
 }
 

@@ -27,9 +27,9 @@ inline Claim claim_in(View found) {
 }
 
 /// Outside any transaction, and without waiting for a disk. A claim that is lost costs only time.
-inline void send_claim(const Link& writer, const char* verb, const char* list, const Document& statement) noexcept try {
+inline void send_claim(const Link& writer, const char* verb, const char* list, const Bson& statement) noexcept try {
     writer.outside().run(
-        {{verb, writer.home().collection}, {list, Array{statement}}, {"writeConcern", Document{{"w", 1}}}});
+        {{verb, writer.home().collection}, {list, Array{statement}}, {"writeConcern", Bson{{"w", 1}}}});
 } catch (...) {
     return;
 }
@@ -39,14 +39,13 @@ inline void file_claim(const Link& writer, std::string_view ns, const KeySet& he
     const Duration term = std::min<Duration>((work * 3) + std::chrono::milliseconds{100}, std::chrono::seconds{5});
     ByteWriter packed;
     for (const std::uint32_t head : heads) packed.number(head);
-    const Document lapsed{{"_id", key_of(Sort::claim, ns)}, {"ns", ns}, {"until", Document{{"$lte", to_micros(now)}}}};
-    const Document claim{{"until", to_micros(now + term)}, {"heads", Bytes{packed.bytes()}}};
-    send_claim(writer, "update", "updates", {{"q", lapsed}, {"u", Document{{"$set", claim}}}, {"upsert", true}});
+    const Bson lapsed{{"_id", key_of(Sort::claim, ns)}, {"ns", ns}, {"until", Bson{{"$lte", to_micros(now)}}}};
+    const Bson claim{{"until", to_micros(now + term)}, {"heads", Bytes{packed.bytes()}}};
+    send_claim(writer, "update", "updates", {{"q", lapsed}, {"u", Bson{{"$set", claim}}}, {"upsert", true}});
 }
 
 inline void drop_claim(const Link& writer, std::string_view ns) {
-    send_claim(writer, "delete", "deletes",
-               {{"q", Document{{"_id", key_of(Sort::claim, ns)}, {"ns", ns}}}, {"limit", 1}});
+    send_claim(writer, "delete", "deletes", {{"q", Bson{{"_id", key_of(Sort::claim, ns)}, {"ns", ns}}}, {"limit", 1}});
 }
 
 }  // namespace weir::detail::mongodb

@@ -35,7 +35,7 @@ inline Head head_in(View head) {
 inline ListedHead listed_head_in(View head) { return {address_in(head["_id"].text()), head_in(head)}; }
 
 /// Adds the fields in which a head differs from what it was.
-inline Document& add_changes(Document& fields, const Head& was, const Head& head) {
+inline Bson& add_changes(Bson& fields, const Head& was, const Head& head) {
     fields.add_if(head.seq != was.seq, "seq", head.seq).add_if(head.floor != was.floor, "floor", head.floor);
     fields.add_if(head.bytes != was.bytes, "bytes", head.bytes).add_if(head.trim != was.trim, "trimmed", head.trim);
     fields.add_if(head.largest != was.largest, "largest", head.largest)
@@ -44,8 +44,8 @@ inline Document& add_changes(Document& fields, const Head& was, const Head& head
     return fields.add_if(head.state != was.state, "state", Bytes{head.state});
 }
 
-inline Document head_document(std::string_view ns, const Address& address, const Head& head) {
-    Document fields{{"_id", head_key(ns, address)}, {"ns", ns}, {"id", head.id}};
+inline Bson head_document(std::string_view ns, const Address& address, const Head& head) {
+    Bson fields{{"_id", head_key(ns, address)}, {"ns", ns}, {"id", head.id}};
     add_changes(fields, {.floor = 0}, head).add_if(address == trims_address(), "ticket", trims_ticket);
     return fields;
 }
@@ -58,11 +58,11 @@ template <class Store>
 void entry_documents(std::string_view ns, std::int64_t head_id, const EntryHeader& header, const Content& content,
                      std::optional<std::int64_t> receipt, Store store) {
     const bool is_split = content.size() > part_bytes;
-    Document entry{{"_id", key_of(Sort::entry, ns, head_id, header.seq)},
-                   {"ns", ns},
-                   {"uuid", Bytes{header.id.view()}},
-                   {"at", to_micros(header.created_at)},
-                   {"size", content.size()}};
+    Bson entry{{"_id", key_of(Sort::entry, ns, head_id, header.seq)},
+               {"ns", ns},
+               {"uuid", Bytes{header.id.view()}},
+               {"at", to_micros(header.created_at)},
+               {"size", content.size()}};
     entry.add_if(header.version != 0, "version", header.version);
     entry.add_if(header.state != EntryState::live, "status", static_cast<int>(header.state));
     entry.add_if(!content.kind.empty(), "kind", content.kind)
@@ -77,9 +77,9 @@ void entry_documents(std::string_view ns, std::int64_t head_id, const EntryHeade
     store(entry.add("split_at", content.attributes.size()));
     const std::string whole = content.attributes + content.payload + content.vectors;
     for (std::size_t at = 0; at < whole.size(); at += part_bytes) {
-        store(Document{{"_id", key_of(Sort::part, ns, head_id, header.seq, static_cast<std::int64_t>(at))},
-                       {"ns", ns},
-                       {"payload", Bytes{std::string_view{whole}.substr(at, part_bytes)}}});
+        store(Bson{{"_id", key_of(Sort::part, ns, head_id, header.seq, static_cast<std::int64_t>(at))},
+                   {"ns", ns},
+                   {"payload", Bytes{std::string_view{whole}.substr(at, part_bytes)}}});
     }
 }
 
@@ -138,13 +138,13 @@ inline FeedRun run_in(View row) {
             .head = {.id = row["head"].integer()}};
 }
 
-inline Document run_document(std::string_view ns, const FeedRun& run) {
-    Document row{{"_id", key_of(Sort::feed, ns, run.version, run.run)},
-                 {"ns", ns},
-                 {"stamp", run.stamp},
-                 {"head", run.head.id},
-                 {"first", run.range.first},
-                 {"last", run.range.last}};
+inline Bson run_document(std::string_view ns, const FeedRun& run) {
+    Bson row{{"_id", key_of(Sort::feed, ns, run.version, run.run)},
+             {"ns", ns},
+             {"stamp", run.stamp},
+             {"head", run.head.id},
+             {"first", run.range.first},
+             {"last", run.range.last}};
     if (!run.origin.site.empty()) row.add("origin_site", run.origin.site).add("origin_version", run.origin.version);
     return row;
 }
@@ -154,7 +154,7 @@ inline Format format_in(View document) {
     return {document["format"].integer(), document["oldest_reader"].integer(), document["oldest_writer"].integer()};
 }
 
-inline Document meta_document(Sort sort, std::string_view ns, const Format& format, std::string_view site) {
+inline Bson meta_document(Sort sort, std::string_view ns, const Format& format, std::string_view site) {
     return {{"_id", key_of(sort, ns)},
             {"ns", ns},
             {"format", format.version},

@@ -21,8 +21,8 @@ enum class Fetch : std::uint8_t { none, record, all };
 
 inline Fetch fetch_record(bool with_vectors) { return with_vectors ? Fetch::all : Fetch::record; }
 
-inline Document fields_of(Fetch fetch) {
-    Document fields;
+inline Bson fields_of(Fetch fetch) {
+    Bson fields;
     fields.add_if(fetch != Fetch::all, "vectors", 0);
     if (fetch == Fetch::none) fields.add("payload", 0).add("attributes", 0);
     return fields;
@@ -48,7 +48,7 @@ inline void join_parts(Link& link, std::string_view ns, FoundEntry& found, Fetch
 }
 
 /// The entries that a filter on their keys finds, in the order of their keys.
-inline std::vector<FoundEntry> find_entries(Link& link, std::string_view ns, Document filter, Fetch fetch,
+inline std::vector<FoundEntry> find_entries(Link& link, std::string_view ns, Bson filter, Fetch fetch,
                                             std::size_t limit = 0, bool backwards = false) {
     std::vector<FoundEntry> entries;
     link.find({ns, std::move(filter), "_id_", by_key(backwards), limit, fields_of(fetch)}, [&](View entry) {
@@ -96,7 +96,7 @@ inline std::vector<std::optional<FoundEntry>> newest_entries(Link& link, std::st
 }
 
 /// A filter for the entries of several ranges.
-inline Document keys_of_ranges(std::string_view ns, std::span<const EntryRange> ranges) {
+inline Bson keys_of_ranges(std::string_view ns, std::span<const EntryRange> ranges) {
     Array any;
     for (const EntryRange& wanted : ranges) any.add(keys_of_entries(ns, wanted.head_id, wanted.range));
     return {{"$or", any}};
@@ -116,7 +116,7 @@ inline std::map<std::int64_t, ListedHead> heads_with(Link& link, std::string_vie
     for (const std::int64_t id : ids) wanted.add(id);
     std::map<std::int64_t, ListedHead> heads;
     if (ids.empty()) return heads;
-    link.find({ns, {{"ns", ns}, {"id", Document{{"$in", wanted}}}}, heads_index}, [&](View found) {
+    link.find({ns, {{"ns", ns}, {"id", Bson{{"$in", wanted}}}}, heads_index}, [&](View found) {
         heads.emplace(found["id"].integer(), listed_head_in(found));
         return true;
     });
@@ -124,13 +124,12 @@ inline std::map<std::int64_t, ListedHead> heads_with(Link& link, std::string_vie
 }
 
 /// The count of the documents that a filter on their keys finds, and the sum of one of their fields.
-inline std::pair<std::int64_t, std::int64_t> count_and_sum(Link& link, std::string_view ns, Document filter,
+inline std::pair<std::int64_t, std::int64_t> count_and_sum(Link& link, std::string_view ns, Bson filter,
                                                            const char* field) {
-    const Document sums{{"_id", 0}, {"count", Document{{"$sum", 1}}}, {"sum", Document{{"$sum", field}}}};
-    const Array pipeline{Document{{"$match", link.within(ns, std::move(filter))}}, Document{{"$group", sums}}};
+    const Bson sums{{"_id", 0}, {"count", Bson{{"$sum", 1}}}, {"sum", Bson{{"$sum", field}}}};
+    const Array pipeline{Bson{{"$match", link.within(ns, std::move(filter))}}, Bson{{"$group", sums}}};
     std::pair<std::int64_t, std::int64_t> totals;
-    link.read(ns,
-              {{"aggregate", link.home().collection}, {"pipeline", pipeline}, {"hint", "_id_"}, {"cursor", Document{}}},
+    link.read(ns, {{"aggregate", link.home().collection}, {"pipeline", pipeline}, {"hint", "_id_"}, {"cursor", Bson{}}},
               [&](View found) {
                   totals = {found["count"].integer(), found["sum"].integer()};
                   return true;
@@ -140,15 +139,15 @@ inline std::pair<std::int64_t, std::int64_t> count_and_sum(Link& link, std::stri
 
 /// The server's clock, in milliseconds.
 inline Timestamp server_clock(Link& link) {
-    Document hello{{"hello", 1}};
+    Bson hello{{"hello", 1}};
     Reply reply;
     link.in_transaction() ? link.outside().send(hello, reply, "admin") : link.send(hello, reply, "admin");
     return from_micros(reply["localTime"].integer() * 1'000);
 }
 
 /// Every field that a head, a ledger or a claim is read for, and the server's clock.
-inline Document fields_and_clock() {
-    Document fields{{"now", "$$NOW"}};
+inline Bson fields_and_clock() {
+    Bson fields{{"now", "$$NOW"}};
     for (const char* name : {"id", "seq", "floor", "bytes", "trimmed", "site", "state", "expires_at", "largest",
                              "touch", "format", "oldest_reader", "oldest_writer", "until", "heads"}) {
         fields.add(name, 1);

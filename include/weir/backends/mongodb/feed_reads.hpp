@@ -15,7 +15,7 @@
 namespace weir::detail::mongodb {
 
 /// Rows of the feed by their keys. A row whose head is gone keeps its id.
-inline std::vector<FeedRun> find_runs(Link& link, std::string_view ns, Document keys, std::size_t limit,
+inline std::vector<FeedRun> find_runs(Link& link, std::string_view ns, Bson keys, std::size_t limit,
                                       bool backwards = false) {
     std::vector<FeedRun> runs;
     std::vector<std::int64_t> ids;
@@ -37,7 +37,7 @@ inline std::vector<FeedRun> find_runs(Link& link, std::string_view ns, Document 
     return runs;
 }
 
-inline Document keys_of_runs(std::string_view ns, std::int64_t version, std::int64_t run, std::int64_t until) {
+inline Bson keys_of_runs(std::string_view ns, std::int64_t version, std::int64_t run, std::int64_t until) {
     return keys_between(key_of(Sort::feed, ns, version, run), key_of(Sort::feed, ns, until, highest));
 }
 
@@ -128,7 +128,7 @@ inline ReadRanges::Result execute(Link& link, const ReadRanges& read) {
 /// Calls `visit(range, number, entry)` for each entry of each range, in the order of their keys, with only these
 /// fields.
 template <class Visit>
-void visit_ranges(Link& link, std::string_view ns, std::span<const EntryRange> ranges, Document fields, Visit visit) {
+void visit_ranges(Link& link, std::string_view ns, std::span<const EntryRange> ranges, Bson fields, Visit visit) {
     if (ranges.empty()) return;
     std::multimap<std::int64_t, std::size_t> of_head;
     for (std::size_t at = 0; at < ranges.size(); ++at) of_head.emplace(ranges[at].head_id, at);

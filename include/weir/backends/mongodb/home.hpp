@@ -34,7 +34,7 @@ public:
         const std::lock_guard lock{mutex_};
         share_of(ns) = std::max(share_of(ns), reached);
         if (proved <= proved_) return;
-        proof_ = Document{View{*proof}};
+        proof_ = Bson{View{*proof}};
         proved_ = proved;
     }
 
@@ -45,7 +45,7 @@ private:
     std::mutex mutex_;
     std::array<Tick, 1'024> reached_{};
     Tick proved_{};
-    Document proof_;
+    Bson proof_;
 };
 
 /// What all the connections of one engine share.

@@ -15,9 +15,9 @@ namespace weir::detail::mongodb {
 
 inline ReadAgedRuns::Result execute(Link& link, const ReadAgedRuns& read) {
     return untorn(link, [&] {
-        Document keys = read.backwards ? keys_between(key_of(Sort::feed, read.ns),
-                                                      key_of(Sort::feed, read.ns, read.version, read.run))
-                                       : keys_of_runs(read.ns, read.version, read.run, read.until);
+        Bson keys = read.backwards
+                        ? keys_between(key_of(Sort::feed, read.ns), key_of(Sort::feed, read.ns, read.version, read.run))
+                        : keys_of_runs(read.ns, read.version, read.run, read.until);
         ReadAgedRuns::Result runs;
         std::vector<Place> places;
         for (FeedRun& run : find_runs(link, read.ns, std::move(keys), read.limit, read.backwards)) {
@@ -49,7 +49,7 @@ inline ReadSizes::Result execute(Link& link, const ReadSizes& read) {
 inline ListExpired::Result execute(Link& link, const ListExpired& list) {
     ListExpired::Result heads;
     if (list.limit == 0) return heads;
-    Document filter{{"ns", list.ns}, {"expires_at", Document{{"$lte", to_micros(list.now)}}}};
+    Bson filter{{"ns", list.ns}, {"expires_at", Bson{{"$lte", to_micros(list.now)}}}};
     link.find({list.ns, std::move(filter), expiry_index, {{"expires_at", 1}}, list.limit, {{"state", 0}}},
               [&](View head) {
                   heads.push_back(listed_head_in(head));
@@ -67,12 +67,12 @@ inline RewriteFeed::Result execute(Link& link, const RewriteFeed& rewrite) {
         Array removed;
         for (const auto& [version, run, action] : rewrite.edits) {
             const std::string key = key_of(Sort::feed, rewrite.ns, version, run);
-            Document fields{{"first", 1}};
+            Bson fields{{"first", 1}};
             if (action == Action::remove) {
                 removed.add(key);
             } else {
                 updates.update(rewrite.ns, key_is(key),
-                               Document{{"$set", fields.add_if(action == Action::forget, "head", forgotten)}});
+                               Bson{{"$set", fields.add_if(action == Action::forget, "head", forgotten)}});
             }
         }
         updates.send();
@@ -87,23 +87,23 @@ inline RewriteFeed::Result execute(Link& link, const RewriteFeed& rewrite) {
 /// The server uses freed pages again by itself.
 inline ReclaimSpace::Result execute(Link& /*link*/, const ReclaimSpace& /*reclaim*/) { return false; }
 
-inline Document keys_of_all(Sort sort) { return keys_before(key_of(sort, ""), end_of(sort, "~")); }
+inline Bson keys_of_all(Sort sort) { return keys_before(key_of(sort, ""), end_of(sort, "~")); }
 
 /// Gives the old site all that was written here.
 inline void disown(Link& link, Statements& updates, std::string_view old_site) {
     link.find({.filter = keys_of_all(Sort::ledger)}, [&](View ledger) {
         const std::string_view ns = ledger["ns"].text();
-        Document own = keys_before(head_key(ns, {Space::table}), end_of_space(ns, Space::notice));
-        own.add("site", Document{{"$not", Document{{"$gt", ""}}}});
-        updates.update(ns, std::move(own), Document{{"$set", Document{{"site", old_site}}}}, true);
+        Bson own = keys_before(head_key(ns, {Space::table}), end_of_space(ns, Space::notice));
+        own.add("site", Bson{{"$not", Bson{{"$gt", ""}}}});
+        updates.update(ns, std::move(own), Bson{{"$set", Bson{{"site", old_site}}}}, true);
         return true;
     });
-    Document own = keys_of_all(Sort::feed);
-    own.add("origin_site", Document{{"$exists", false}});
+    Bson own = keys_of_all(Sort::feed);
+    own.add("origin_site", Bson{{"$exists", false}});
     link.find({.filter = std::move(own), .fields = {{"ns", 1}}}, [&](View row) {
         const std::string key{row["_id"].text()};
-        const Document origin{{"origin_site", old_site}, {"origin_version", number_in(key, 0)}};
-        updates.update(row["ns"].text(), key_is(key), Document{{"$set", origin}});
+        const Bson origin{{"origin_site", old_site}, {"origin_version", number_in(key, 0)}};
+        updates.update(row["ns"].text(), key_is(key), Bson{{"$set", origin}});
         return true;
     });
 }
@@ -115,7 +115,7 @@ inline ResetSite::Result execute(Link& link, const ResetSite& reset) {
         if (!done) return;
         Statements updates{link, Statements::Verb::update};
         for (const Sort sort : {Sort::meta, Sort::ledger})
-            updates.update("", keys_of_all(sort), Document{{"$set", Document{{"site", reset.new_site}}}}, true);
+            updates.update("", keys_of_all(sort), Bson{{"$set", Bson{{"site", reset.new_site}}}}, true);
         if (reset.disown) disown(link, updates, reset.old_site);
         updates.send();
     });

@@ -98,28 +98,28 @@ inline Address address_in(std::string_view key) {
     return {space, std::string{tail.substr(2, end - 2)}, std::string{tail.substr(end + 1)}};
 }
 
-inline Document key_is(const std::string& key) { return {{"_id", key}}; }
-inline Document key_in(const Array& keys) { return {{"_id", Document{{"$in", keys}}}}; }
+inline Bson key_is(const std::string& key) { return {{"_id", key}}; }
+inline Bson key_in(const Array& keys) { return {{"_id", Bson{{"$in", keys}}}}; }
 
 /// From `first` to `last`, both included.
-inline Document keys_between(const std::string& first, const std::string& last) {
-    return {{"_id", Document{{"$gte", first}, {"$lte", last}}}};
+inline Bson keys_between(const std::string& first, const std::string& last) {
+    return {{"_id", Bson{{"$gte", first}, {"$lte", last}}}};
 }
 
 /// From `first`, or just after it, to just before `end`.
-inline Document keys_before(const std::string& first, const std::string& end, bool after = false) {
-    return {{"_id", Document{{after ? "$gt" : "$gte", first}, {"$lt", end}}}};
+inline Bson keys_before(const std::string& first, const std::string& end, bool after = false) {
+    return {{"_id", Bson{{after ? "$gt" : "$gte", first}, {"$lt", end}}}};
 }
 
-inline Document keys_of_entries(std::string_view ns, std::int64_t head_id, SeqRange range) {
+inline Bson keys_of_entries(std::string_view ns, std::int64_t head_id, SeqRange range) {
     return keys_between(key_of(Sort::entry, ns, head_id, range.first), key_of(Sort::entry, ns, head_id, range.last));
 }
 
-inline Document keys_of_parts(std::string_view ns, std::int64_t head_id, SeqRange range) {
+inline Bson keys_of_parts(std::string_view ns, std::int64_t head_id, SeqRange range) {
     return keys_between(key_of(Sort::part, ns, head_id, range.first),
                         key_of(Sort::part, ns, head_id, range.last, highest));
 }
 
-inline Document by_key(bool backwards = false) { return {{"_id", backwards ? -1 : 1}}; }
+inline Bson by_key(bool backwards = false) { return {{"_id", backwards ? -1 : 1}}; }
 
 }  // namespace weir::detail::mongodb

@@ -17,11 +17,11 @@ namespace weir::detail::mongodb {
 /// One `find`. It always names its index, so the server does no planning.
 struct Query {
     std::string_view ns{};  ///< Empty to look in all.
-    Document filter{};
+    Bson filter{};
     const char* index = "_id_";
-    Document order{};
+    Bson order{};
     std::size_t limit = 0;  ///< 0 for none.
-    Document fields{};      ///< Empty for all.
+    Bson fields{};          ///< Empty for all.
     std::size_t batch = 0;  ///< Documents in one reply, if fewer than fit.
 };
 
@@ -77,20 +77,20 @@ public:
     void read_newest() { level_ = "local"; }
 
     /// Runs a command that ends with the call, and throws unless all of it succeeded.
-    void run(Document& command, Reply& reply, const char* database = nullptr) {
+    void run(Bson& command, Reply& reply, const char* database = nullptr) {
         if (call_.over()) throw call_.gave_up(Errc::timeout, "the server");
         const std::int64_t ms = std::chrono::ceil<std::chrono::milliseconds>(call_.remaining()).count();
         send(command.add("maxTimeMS", std::clamp<std::int64_t>(ms, 1, INT32_MAX)), reply, database);
     }
 
-    void run(Document command, const char* database = nullptr) {
+    void run(Bson command, const char* database = nullptr) {
         Reply reply;
         run(command, reply, database);
     }
 
     /// The command as it is.
-    void send(const Document& command, Reply& reply, const char* database = nullptr) {
-        Document options;
+    void send(const Bson& command, Reply& reply, const char* database = nullptr) {
+        Bson options;
         bson_error_t error{};
         if (!mongoc_client_session_append(session_, options.native(), &error)) throw failure(error, nullptr);
         // A cursor lives on one `mongos`. In a transaction the driver keeps to one by itself.
@@ -102,14 +102,14 @@ public:
     }
 
     /// The filter of a statement in one namespace.
-    [[nodiscard]] Document within(std::string_view ns, Document filter) const {
+    [[nodiscard]] Bson within(std::string_view ns, Bson filter) const {
         if (home_.routed && !ns.empty() && !filter.view()["ns"]) filter.add("ns", ns);
         return filter;
     }
 
     void find(Query query, const OnDocument& take) {
-        const auto is_given = [](const Document& part) { return !bson_empty(part.native()); };
-        Document command{
+        const auto is_given = [](const Bson& part) { return !bson_empty(part.native()); };
+        Bson command{
             {"find", home_.collection}, {"filter", within(query.ns, std::move(query.filter))}, {"hint", query.index}};
         command.add_if(is_given(query.order), "sort", query.order)
             .add_if(is_given(query.fields), "projection", query.fields);
@@ -119,7 +119,7 @@ public:
     }
 
     /// Runs a command that gives a cursor over weir's collection.
-    void read(std::string_view ns, Document command, const OnDocument& take, std::size_t batch = 0) {
+    void read(std::string_view ns, Bson command, const OnDocument& take, std::size_t batch = 0) {
         if (!in_transaction()) command.add("readConcern", read_concern(ns));
         Reply reply;
         run(command, reply);
@@ -141,7 +141,7 @@ public:
             const std::string collection = where.substr(database.size() + 1);
             if (!wants_more)
                 return send({{"killCursors", collection}, {"cursors", Array{id}}}, reply, database.c_str());
-            Document next{{"getMore", id}, {"collection", collection}};
+            Bson next{{"getMore", id}, {"collection", collection}};
             send(next.add_if(batch > 0, "batchSize", batch), reply, database.c_str());
         }
     }
@@ -157,10 +157,10 @@ public:
     }
 
 private:
-    Document read_concern(std::string_view ns) {
+    Bson read_concern(std::string_view ns) {
         if (snapshot_) return {{"level", "snapshot"}, {"atClusterTime", *snapshot_}};
         const Tick reached = home_.horizon.show(ns, session_);
-        Document concern{{"level", level_}};
+        Bson concern{{"level", level_}};
         concern.add_if(reached != Tick{}, "afterClusterTime", reached);
         return concern;
     }
@@ -211,24 +211,24 @@ public:
 
     Statements(Link& link, Verb verb) : link_{link}, verb_{verb} {}
 
-    [[nodiscard]] bool has_room_for(const Document& statement) const {
+    [[nodiscard]] bool has_room_for(const Bson& statement) const {
         constexpr std::size_t command_bytes_max = std::size_t{15} << 20U;
         constexpr std::size_t statements_max = 50'000;
         return list_.members().size() + statement.size() <= command_bytes_max && list_.count() < statements_max;
     }
 
-    void add(const Document& statement) {
+    void add(const Bson& statement) {
         if (!has_room_for(statement)) send();
         list_.add(statement);
     }
 
     /// An update of one document, or of all that the filter finds by their keys.
-    void update(std::string_view ns, Document filter, const Value& change, bool all = false) {
-        Document statement{{"q", link_.within(ns, std::move(filter))}, {"u", change}};
+    void update(std::string_view ns, Bson filter, const Value& change, bool all = false) {
+        Bson statement{{"q", link_.within(ns, std::move(filter))}, {"u", change}};
         add(statement.add_if(all, "multi", true).add_if(all || link_.home().routed, "hint", "_id_"));
     }
 
-    void remove(std::string_view ns, Document filter) {
+    void remove(std::string_view ns, Bson filter) {
         add({{"q", link_.within(ns, std::move(filter))}, {"limit", 0}, {"hint", "_id_"}});
     }
 

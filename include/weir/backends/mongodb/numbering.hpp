@@ -17,7 +17,7 @@
 namespace weir::detail::mongodb {
 
 inline Query tickets_of(std::string_view ns, std::size_t limit, Tick from = {}) {
-    return {ns, {{"ns", ns}, {"ticket", Document{{"$gte", from}}}}, tickets_index, {{"ticket", 1}}, limit};
+    return {ns, {{"ns", ns}, {"ticket", Bson{{"$gte", from}}}}, tickets_index, {{"ticket", 1}}, limit};
 }
 
 /// Notes what a document in the index of tickets says of the feed.
@@ -124,7 +124,7 @@ private:
     std::int64_t measure_backlog() {
         std::int64_t span = 1;
         for (const int direction : {1, -1}) {
-            const Document waiting{{"$gte", Tick{}}, {"$lt", trims_ticket}};
+            const Bson waiting{{"$gte", Tick{}}, {"$lt", trims_ticket}};
             link_.find(
                 {ns_, {{"ns", ns_}, {"ticket", waiting}}, tickets_index, {{"ticket", direction}}, 1, {{"ticket", 1}}},
                 [&](View piece) {
@@ -141,13 +141,13 @@ private:
     }
 
     void store() {
-        const Document end{{"version", state_.version},    {"stamp", state_.stamp}, {"begun", begun_},
-                           {"open_version", row_.version}, {"open_run", row_.run},  {"open_stamp", row_.stamp}};
+        const Bson end{{"version", state_.version},    {"stamp", state_.stamp}, {"begun", begun_},
+                       {"open_version", row_.version}, {"open_run", row_.run},  {"open_stamp", row_.stamp}};
         Statements ledger{link_, Statements::Verb::update};
-        ledger.update(ns_, key_is(key_of(Sort::ledger, ns_)), Document{{"$set", end}});
+        ledger.update(ns_, key_is(key_of(Sort::ledger, ns_)), Bson{{"$set", end}});
         ledger.send();
         Statements inserts{link_, Statements::Verb::insert};
-        for (const Document& row : rows_) inserts.add(row);
+        for (const Bson& row : rows_) inserts.add(row);
         inserts.send();
         Statements removal{link_, Statements::Verb::remove};
         removal.remove(ns_, key_in(done_));
@@ -161,7 +161,7 @@ private:
     FeedRun row_;        // the last that has its place
     std::string begun_;  // the last piece of a commit that is partly numbered
     std::string resumed_;
-    std::vector<Document> rows_;
+    std::vector<Bson> rows_;
     Array done_;
     std::mt19937_64 stamps_{static_cast<std::uint64_t>(random_int64())};
 };

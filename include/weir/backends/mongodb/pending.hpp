@@ -67,7 +67,7 @@ public:
 
     /// Takes the ticket from the piece of the call before.
     void supersede(Statements& updates) const {
-        if (!first_.empty()) updates.update(ns_, key_is(key(count_)), Document{{"$unset", Document{{"ticket", 1}}}});
+        if (!first_.empty()) updates.update(ns_, key_is(key(count_)), Bson{{"$unset", Bson{{"ticket", 1}}}});
     }
 
     /// Adds this namespace's versions. With `as_one`, those of this site continue one another.
@@ -76,7 +76,7 @@ public:
         ByteWriter out;
         std::size_t rows = 0;
         const auto piece = [&] {
-            return Document{{"_id", key(++count_)}, {"ns", ns_}, {"rows", Bytes{std::exchange(out, {}).bytes()}}};
+            return Bson{{"_id", key(++count_)}, {"ns", ns_}, {"rows", Bytes{std::exchange(out, {}).bytes()}}};
         };
         for (const StagedVersion& version : versions) {
             if (version.ns != ns_) continue;

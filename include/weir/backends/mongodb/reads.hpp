@@ -82,7 +82,7 @@ inline ReadNewest::Result execute(Link& link, const ReadNewest& read) {
     });
 }
 
-inline Document keys_of_list(const ListHeads& list) {
+inline Bson keys_of_list(const ListHeads& list) {
     const bool resumes = list.after && (!list.kind || list.after->name >= list.prefix);
     const auto key = [&](const std::string& kind, const std::string& name) {
         return head_key(list.ns, {list.space, list.kind.value_or(kind), name});
@@ -136,7 +136,7 @@ inline ListHeads::Result execute(Link& link, const ListHeads& list) {
 }
 
 /// The first key that a filter finds.
-inline std::optional<std::string> first_key(Link& link, std::string_view ns, Document filter) {
+inline std::optional<std::string> first_key(Link& link, std::string_view ns, Bson filter) {
     std::optional<std::string> key;
     link.find({ns, std::move(filter), "_id_", by_key(), 1, {{"_id", 1}}}, [&](View found) {
         key = found["_id"].text();
@@ -183,8 +183,8 @@ inline CountEntries::Result execute(Link& link, const CountEntries& count) {
 inline void add_stream_vectors(Link& link, const ListVectors& list, const ListedHead& stream, std::int64_t after,
                                ListVectors::Result& result) {
     if (after >= stream.head.seq || result.size() == list.limit) return;
-    Document filter = keys_of_entries(list.ns, stream.head.id, {after + 1, stream.head.seq});
-    filter.add("vector_size", Document{{"$gt", 0}});
+    Bson filter = keys_of_entries(list.ns, stream.head.id, {after + 1, stream.head.seq});
+    filter.add("vector_size", Bson{{"$gt", 0}});
     for (FoundEntry& found : find_entries(link, list.ns, std::move(filter), Fetch::all, list.limit - result.size()))
         result.push_back(
             {stream.address, found.entry.header.seq, found.entry.header.id, std::move(found.entry.content.vectors)});

@@ -31,21 +31,21 @@ inline void apply_removals(Link& link, std::string_view ns, const Workspace& wor
             refunds[charged] += entry["size"].integer();
         if (entry["split_at"]) with_parts.insert(at);
     });
-    Document content;
+    Bson content;
     for (const char* name : {"kind", "encoding", "attributes", "payload", "vectors", "vector_size", "split_at"})
         content.add(name, 1);
-    const Document blank{{"$set", Document{{"status", static_cast<int>(EntryState::erased)}, {"size", 0}}},
-                         {"$unset", content}};
+    const Bson blank{{"$set", Bson{{"status", static_cast<int>(EntryState::erased)}, {"size", 0}}},
+                     {"$unset", content}};
     Statements updates{link, Statements::Verb::update};
     for (std::size_t at = 0; at < ranges.size(); ++at) {
-        Document keys = keys_of_entries(ns, ranges[at].head_id, ranges[at].range);
+        Bson keys = keys_of_entries(ns, ranges[at].head_id, ranges[at].range);
         removals[at]->keep_place ? updates.update(ns, std::move(keys), blank, true)
                                  : deletes.remove(ns, std::move(keys));
         if (with_parts.contains(at)) deletes.remove(ns, keys_of_parts(ns, ranges[at].head_id, ranges[at].range));
     }
     for (const auto& [lock, bytes] : refunds) {
         if (lock != nullptr && lock->slot.exists && bytes > 0)
-            updates.update(ns, key_is(head_key(ns, *lock->address)), Document{{"$inc", Document{{"bytes", -bytes}}}});
+            updates.update(ns, key_is(head_key(ns, *lock->address)), Bson{{"$inc", Bson{{"bytes", -bytes}}}});
     }
     updates.send();
 }

@@ -11,7 +11,7 @@
 
 namespace weir::detail::mongodb {
 
-inline Document majority() { return {{"w", "majority"}, {"j", true}}; }
+inline Bson majority() { return {{"w", "majority"}, {"j", true}}; }
 
 /// Refuses a server without transactions, and says whether this one is a `mongos`.
 inline bool greet(Home& home, Client& client, const Call& call) {
@@ -33,7 +33,7 @@ inline bool greet(Home& home, Client& client, const Call& call) {
 
 /// The id that the cluster gave weir's collection, which no copy shares. None if there is no such collection.
 inline std::optional<std::string> collection_id(Link& link) {
-    Document list{{"listCollections", 1}, {"filter", Document{{"name", link.home().collection}}}};
+    Bson list{{"listCollections", 1}, {"filter", Bson{{"name", link.home().collection}}}};
     std::optional<std::string> id;
     Reply reply;
     link.run(list, reply);
@@ -53,10 +53,10 @@ inline std::optional<std::string> collection_id(Link& link) {
 /// Each index holds only the documents that have its last field. This also creates the collection.
 inline void create_indexes(Link& link) {
     const auto index = [](const char* name, const char* field, bool unique) {
-        return Document{{"name", name},
-                        {"key", Document{{"ns", 1}, {field, 1}}},
-                        {"unique", unique},
-                        {"partialFilterExpression", Document{{field, Document{{"$exists", true}}}}}};
+        return Bson{{"name", name},
+                    {"key", Bson{{"ns", 1}, {field, 1}}},
+                    {"unique", unique},
+                    {"partialFilterExpression", Bson{{field, Bson{{"$exists", true}}}}}};
     };
     const Array indexes{index(heads_index, "id", true), index(expiry_index, "expires_at", false),
                         index(tickets_index, "ticket", false)};
@@ -70,7 +70,7 @@ struct Meta {
 
 inline std::optional<Meta> read_meta(Link& link) {
     std::optional<Meta> meta;
-    Document filter = key_is(key_of(Sort::meta, ""));
+    Bson filter = key_is(key_of(Sort::meta, ""));
     link.find({.filter = std::move(filter.add("ns", ""))}, [&](View found) {
         meta = {format_in(found), std::string{found["site"].text()}};
         return true;
@@ -80,15 +80,18 @@ inline std::optional<Meta> read_meta(Link& link) {
 
 /// Makes an empty collection a new database, with a site id of its own. Safe when several race.
 inline void start_anew(Link& link) {
+    bool is_empty = true;
+    link.find({.limit = 1, .fields = {{"_id", 1}}}, [&](View) { return is_empty = false; });
+    // A rival writes `meta` before anything else.
+    if (!is_empty && !read_meta(link)) {
+        throw Error{Errc::corrupt,
+                    "the collection has documents, but not weir's record of its format: it is another program's, or is "
+                    "half emptied or half restored",
+                    {{"empty_table", "meta"}}};
+    }
     create_indexes(link);
     in_transaction_within(link, "", link.call().remaining(), [&] {
         if (read_meta(link)) return;
-        link.find({.limit = 1, .fields = {{"_id", 1}}}, [](View) -> bool {
-            throw Error{Errc::corrupt,
-                        "the collection has documents, but not weir's record of its format: it is another program's, "
-                        "or is half emptied or half restored",
-                        {{"empty_table", "meta"}}};
-        });
         Statements insert{link, Statements::Verb::insert};
         insert.add(meta_document(Sort::meta, "", current_format, to_string(new_uuid())));
         send_contested(insert);
@@ -120,7 +123,7 @@ inline void found_namespace(Link& link, std::string_view ns) try {
         if (!meta) return;
         // A reset of the site must see this ledger, or come first.
         Statements hold{link, Statements::Verb::update};
-        hold.update("", {{"_id", key_of(Sort::meta, "")}, {"ns", ""}}, Document{{"$inc", Document{{"namespaces", 1}}}});
+        hold.update("", {{"_id", key_of(Sort::meta, "")}, {"ns", ""}}, Bson{{"$inc", Bson{{"namespaces", 1}}}});
         hold.send();
         Statements insert{link, Statements::Verb::insert};
         insert.add(meta_document(Sort::ledger, ns, meta->format, meta->site).add("ticket", ledger_ticket));
@@ -134,9 +137,9 @@ inline void shard_collection(Link& link) {
     const Home& home = link.home();
     require(home.routed,
             "only a sharded cluster has shards, and the URI leads to a replica set: give that of a mongos");
-    const Document key{{"ns", "hashed"}};
+    const Bson key{{"ns", "hashed"}};
     link.run({{"createIndexes", home.collection},
-              {"indexes", Array{Document{{"name", "ns_hashed"}, {"key", key}}}},
+              {"indexes", Array{Bson{{"name", "ns_hashed"}, {"key", key}}}},
               {"writeConcern", majority()}});
     link.run({{"enableSharding", home.database}}, "admin");
     link.run({{"shardCollection", home.database + "." + home.collection}, {"key", key}}, "admin");

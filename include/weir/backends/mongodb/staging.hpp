@@ -44,7 +44,7 @@ public:
         hold_heads();
         for (const StagedEntry& staged : workspace_.entries) {
             entry_documents(staged.lock->ns, staged.lock->slot.head.id, staged.header, *staged.content,
-                            staged.receipt_id(), [&](const Document& document) { insert(document); });
+                            staged.receipt_id(), [&](const Bson& document) { insert(document); });
         }
         for (const std::string_view ns : publishers())
             pending_.try_emplace(ns, ns).first->second.insert(inserts_, workspace_.versions, link_.lent());
@@ -172,18 +172,18 @@ private:
 
     void send_heads(Statements& updates) {
         updates.send();
-        for (const Document& head : std::exchange(new_heads_, {})) insert(head);
+        for (const Bson& head : std::exchange(new_heads_, {})) insert(head);
     }
 
     /// Setting a field to the value that it has would write nothing, and so hold nothing.
-    [[nodiscard]] Document change_of(const Head& was, const Head& head) const {
-        Document fields{{"touch", touch_}};
-        Document change{{"$set", add_changes(fields, was, head)}};
-        change.add_if(was.expires_at && !head.expires_at, "$unset", Document{{"expires_at", 1}});
+    [[nodiscard]] Bson change_of(const Head& was, const Head& head) const {
+        Bson fields{{"touch", touch_}};
+        Bson change{{"$set", add_changes(fields, was, head)}};
+        change.add_if(was.expires_at && !head.expires_at, "$unset", Bson{{"expires_at", 1}});
         return change;
     }
 
-    void insert(const Document& document) {
+    void insert(const Bson& document) {
         if (!inserts_.has_room_for(document)) send_contested(inserts_);
         inserts_.add(document);
     }
@@ -195,7 +195,7 @@ private:
     std::set<std::string_view> namespaces_;
     std::map<std::string_view, Claim> claims_;
     std::map<std::string_view, PendingCommit> pending_;
-    std::vector<Document> new_heads_;
+    std::vector<Bson> new_heads_;
     Statements inserts_{link_, Statements::Verb::insert};
     std::vector<const HeldLock*> absent_;
     std::int64_t touch_ = random_int64();

@@ -24,7 +24,7 @@ inline SurveyFeeds::Result execute(Link& link, const SurveyFeeds& survey) {
         Array names;
         for (auto at = next; at != states.end(); ++at) names.add(at->first);
         std::size_t room = (names.count() * 2) + 16;
-        Document filter{{"ns", Document{{"$in", names}}}, {"ticket", Document{{"$gte", Tick{}}}}};
+        Bson filter{{"ns", Bson{{"$in", names}}}, {"ticket", Bson{{"$gte", Tick{}}}}};
         link.find({"", std::move(filter), tickets_index, {{"ns", 1}, {"ticket", 1}}, room, {{"rows", 0}}},
                   [&](View found) {
                       next = states.find(found["ns"].text());
@@ -55,8 +55,8 @@ inline SurveyHeads::Result execute(Link& link, const SurveyHeads& survey) {
         if (namespaces.insert(ns).second) names.add(ns);
     }
     SurveyHeads::Result result{random_int64()};
-    Document filter{{"$or", any}};
-    filter.add_if(link.home().routed, "ns", Document{{"$in", names}});
+    Bson filter{{"$or", any}};
+    filter.add_if(link.home().routed, "ns", Bson{{"$in", names}});
     if (any.count() > 0) {
         link.find({.filter = std::move(filter), .fields = fields_and_clock()}, [&](View head) {
             const std::string_view key = head["_id"].text();

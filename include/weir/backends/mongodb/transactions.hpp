@@ -82,15 +82,14 @@ inline void rescue(const Link& blocked) noexcept try {
     if (blocked.home().next_rescue.load() > SteadyClock::now()) return;
     blocked.home().next_rescue = deadline_after(std::chrono::milliseconds{250});
     Link link = blocked.outside();
-    const Document all{{"idleConnections", true}, {"idleSessions", true}, {"localOps", true}};
-    const Document ours{{"appName", Document{{"$regex", "\\(weir\\)$"}}}};
-    const Document fields{{"type", 1}, {"connectionId", 1}, {"lsid.id", 1}, {"transaction.timeInactiveMicros", 1}};
-    Document list{
-        {"aggregate", 1},
-        {"pipeline", Array{Document{{"$currentOp", all}}, Document{{"$match", ours}}, Document{{"$project", fields}}}},
-        {"cursor", Document{}}};
+    const Bson all{{"idleConnections", true}, {"idleSessions", true}, {"localOps", true}};
+    const Bson ours{{"appName", Bson{{"$regex", "\\(weir\\)$"}}}};
+    const Bson fields{{"type", 1}, {"connectionId", 1}, {"lsid.id", 1}, {"transaction.timeInactiveMicros", 1}};
+    Bson list{{"aggregate", 1},
+              {"pipeline", Array{Bson{{"$currentOp", all}}, Bson{{"$match", ours}}, Bson{{"$project", fields}}}},
+              {"cursor", Bson{}}};
     std::set<std::int64_t> connections;
-    std::vector<std::pair<std::int64_t, Document>> idle;
+    std::vector<std::pair<std::int64_t, Bson>> idle;
     Reply reply;
     link.run(list, reply, "admin");
     link.drain(reply, [&](View one) {

@@ -66,12 +66,11 @@ private:
     void listen(Client& client, const std::stop_token& stop, bool is_first) {
         const auto call = [&] { return Call{deadline_after(wait_at_server * 2), stop}; };
         Link link{home_, client.native(), &client, call()};
-        const Document commits{{"operationType", "insert"}, {"fullDocument.ticket", Document{{"$exists", true}}}};
-        const Array pipeline{Document{{"$changeStream", Document{}}}, Document{{"$match", commits}},
-                             Document{{"$project", Document{{"fullDocument.ns", 1}}}}};
+        const Bson commits{{"operationType", "insert"}, {"fullDocument.ticket", Bson{{"$exists", true}}}};
+        const Array pipeline{Bson{{"$changeStream", Bson{}}}, Bson{{"$match", commits}},
+                             Bson{{"$project", Bson{{"fullDocument.ns", 1}}}}};
         Reply reply;
-        link.send({{"aggregate", home_.collection}, {"pipeline", pipeline}, {"cursor", Document{{"batchSize", 0}}}},
-                  reply);
+        link.send({{"aggregate", home_.collection}, {"pipeline", pipeline}, {"cursor", Bson{{"batchSize", 0}}}}, reply);
         tell(!is_first);
         const std::int64_t wait_ms = std::chrono::milliseconds{wait_at_server}.count();
         while (const std::int64_t cursor = reply["cursor"].inner()["id"].integer()) {
