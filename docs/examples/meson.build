@@ -18,8 +18,12 @@ test('demo', in_empty_folder, args: [demo, meson.project_source_root() / 'docs/e
 
 example_sources = []
 foreach source : run_command(list_sources, meson.current_source_dir(), check: true).stdout().split()
-  example_sources += source == 'demo.cpp' or (source == 'asio.cpp' and not weir_asio_dep.found()) ? [] : [source]
+  is_apart = source in ['demo.cpp', 'outbox_mongodb.cpp'] or (source == 'asio.cpp' and not weir_asio_dep.found())
+  example_sources += is_apart ? [] : [source]
 endforeach
+
+# The packaging tests build and run this one, as a user would.
+executable('outbox_mongodb', 'outbox_mongodb.cpp', dependencies: weir_mongodb_dep, build_by_default: false)
 
 merge_examples = get_option('unity_programs')
 if merge_examples

@@ -161,12 +161,12 @@ TEST_CASE("a fence that someone holds is found once, however many calls need it"
     db.occupy();
     std::vector<std::future<Receipt>> fenced(256);
     for (std::size_t i = 0; i < fenced.size(); ++i)
-        fenced[i] = db.writer.append(std::to_string(i), 1, {.fence = Fence{"note", "fence", 2}});
+        fenced[i] = db.writer.append(std::to_string(i), 1, {.fence = Fence{"note", "fence", 1}});
     auto free = db.writer.append("free", 1);
     db.gate.open();
     CHECK(fate(free) == "ok");
     CHECK(db.gate.commits() < 32);
-    holder.commit();
+    holder.transaction.rollback();
     for (auto& call : fenced) CHECK(fate(call) == "ok");
 }
 

@@ -20,7 +20,7 @@ public:
     explicit Footprint(const TestScope& scope) : version_{Feed{scope}.now().version()} {
         const auto& port = port_of(scope);
         for (const auto& [address, head, last] : port.perform(detail::AuditHeads{port.ns, {}, port.page(1'000)})) {
-            const std::int64_t rows = head.seq == 0 ? 0 : port.perform(detail::TallyEntries{head.id}).count;
+            const std::int64_t rows = head.seq == 0 ? 0 : port.perform(detail::TallyEntries{port.ns, head.id}).count;
             heads_[address] = {true, head.seq, head.floor, rows, head.bytes, head.state};
         }
     }

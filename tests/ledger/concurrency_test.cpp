@@ -24,16 +24,29 @@ std::vector<TestScope> separate(const Database& database, std::size_t count) {
     return scopes;
 }
 
+/// Runs a transaction of the application's. On MongoDB none waits for another, so its owner runs the loser again.
+void until_it_wins(const std::function<void()>& transaction) {
+    for (;;) {
+        try {
+            return transaction();
+        } catch (const Error& error) {
+            if (dbms() != Dbms::mongodb || error.code() != Errc::serialization_failure) throw;
+        }
+    }
+}
+
 /// Appends the records "writer/0" to "writer/count-1" to three shared streams, by every kind of call in turn.
 void write_shared(const Database& database, const TestScope& shop, std::size_t writer, int count) {
     for (int i = 0; i < count; ++i) {
         const std::string stream = fmt::format("s{}", i % 3);
         const Json record = fmt::format("{}/{}", writer, i);
-        if (i % 10 == 4) Lent{database, shop}.scope.append(stream, "rolled back");
+        if (i % 10 == 4) until_it_wins([&] { Lent{database, shop}.scope.append(stream, "rolled back"); });
         if (i % 10 == 9) {
-            Lent in{database, shop};
-            in.scope.append(stream, record);
-            in.commit();
+            until_it_wins([&] {
+                Lent in{database, shop};
+                in.scope.append(stream, record);
+                in.commit();
+            });
         } else if (i % 4 == 3) {
             shop.batch().append(stream, record).observe(at("unused", absent)).commit();
         } else {
@@ -132,10 +145,12 @@ TEST_CASE("batches over {a, b} and {b, a} never deadlock") {
         const auto sql = database.session();
         const auto inside = shop.in(*sql);
         for (int round = 0; round < rounds(40); ++round) {
-            soci::transaction transaction{*sql};
             const Names streams{fmt::format("a{}", round / 4), fmt::format("b{}", round / 4)};
-            inside.batch().append(streams[i], 1).append(streams[1 - i], 1).commit();
-            inside.commit(transaction);
+            until_it_wins([&] {
+                soci::transaction transaction{*sql};
+                inside.batch().append(streams[i], 1).append(streams[1 - i], 1).commit();
+                inside.commit(transaction);
+            });
         }
     });
     CHECK(outcomes == Names(2, "ok"));

@@ -314,7 +314,7 @@ TEST_CASE("an open transaction delays neither other streams nor the feed, while 
     holder.scope.append("held", 0);
     std::vector<std::future<std::string>> waiting;
     for (int i = 0; i < 12; ++i) waiting.push_back(start([&] { shop.append("held", 1); }));  // more than connections
-    app.database.await_lock_waiters(1);
+    if (dbms() == Dbms::postgres) app.database.await_lock_waiters(1);
 
     const Feed feed{shop};
     FeedCursor cursor;

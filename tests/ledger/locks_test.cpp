@@ -160,9 +160,10 @@ TEST_CASE("a lease that runs out while its holder waits for a lock is refused") 
             clock.advance(150ms);
             if (&shop == &real) await([&] { return holder.scope.append("s", 1).created_at >= lease.expires_at; });
         };
+        // On MongoDB a lent call does not wait.
+        const TestScope& late = dbms() == Dbms::mongodb ? shop : worker.scope;
         CHECK(after_waiting(
-                  database, holder, commits, [&] { worker.scope.append("s", 2, {.lease = lease}); }, run_out) ==
-              "expired");
+                  database, holder, commits, [&] { late.append("s", 2, {.lease = lease}); }, run_out) == "expired");
     }
 }
 
@@ -175,12 +176,13 @@ TEST_CASE("the clock is read once for a call, with its locks held and nothing ye
     rival.create("head", "k", 1);
     Names readings;
     const Probe probe{[&] {
-        readings.push_back(outcome_of([&] { rival.append("s", 1); }));
+        readings.push_back(readings.empty() ? outcome_of([&] { rival.append("s", 1); }) : "again");
         return SystemClock::now();
     }};
     const auto shop = StreamEngine<AnyBackend, Probe>{database.options(), {}, probe}.scope("shop");
     shop.batch().append("s", 1).append("t", 1).fence(at("k", 1)).commit();
-    CHECK(readings == Names{"busy"});
+    // On MongoDB the rival gets through, and the attempt that it overtook is dropped with its reading.
+    CHECK(readings == (dbms() == Dbms::mongodb ? Names{"ok", "again"} : Names{"busy"}));
 }
 
 TEST_CASE("a write that waits for a lock ends at its deadline or its stop, with proof that it wrote nothing") {

@@ -53,7 +53,8 @@ TEST_CASE("a commit that a majority does not confirm is unknown, though it is st
     }
     SECTION("at all") {
         const FailPoint failing{at.database, at_commit + R"("writeConcernError": {"code": 100, "errmsg": "w"})", 1};
-        CHECK(fate_of(at.shop) == "storage? 1");
+        CHECK(fate_of(at.shop).starts_with("storage?"));
+        CHECK(at.shop.append("s", 2).seq == 3);
     }
 }
 

@@ -20,7 +20,7 @@ TEST_CASE("names are data, whatever the server would make of them") {
         CHECK(at.shop.read(name).entries.at(0).record == name);
         CHECK(at.shop.get("$" + name, name)->doc == name);
     }
-    const FeedFilter of_kind{.types = {ChangeType::entry}, .kinds = {"$kind"}};
+    const FeedFilter of_kind{.kinds = {"$kind"}, .types = {ChangeType::entry}};
     CHECK(Feed{at.shop}.read({}, {.filter = of_kind}).changes.size() == names.size());
 }
 
@@ -70,7 +70,7 @@ TEST_CASE("a commit that takes several passes to number is never served in part"
         route.read_only = true;
         CHECK(verify(Engine{route}).ok());
     }
-    CHECK(versions == Numbers{1, 1, 3});
+    CHECK(versions == Numbers{1, 1, 2, 3});
     const auto changes = Feed{at.shop}.read({}, {.limit = 10'000}).changes;
     REQUIRE(changes.size() == 2'102);
     CHECK(listed(std::span{changes}.last(3)) == "2:0#1050 2:1#1050! 3:after#1!");

@@ -45,7 +45,7 @@ exec {compiler} "$@"
 """
 
 
-class Adoption(ScratchTest):
+class Outside(ScratchTest):
     def setUp(self):
         super().setUp()
         self.source = self.scratch / "weir"
@@ -87,7 +87,7 @@ class Adoption(ScratchTest):
         """`inputs` is the commands that built the program, and the headers that they read."""
         self.assertRegex(inputs, TRACES[backend])
         self.assertEqual(re.findall(TRACES[OTHER[backend]], inputs), [])
-        self.assertEqual(re.findall(r"simdjson", inputs), [])
+        self.assertEqual(re.findall(r"simdjson|mongoc", inputs), [])
         self.assertEqual(re.findall(r"(?<!\S)-W(?!l,|invalid-pch)\S+", inputs), [])
         self.assertEqual(run(program, self.new_database(backend)), '1 {"total":42}\n')
 
@@ -141,6 +141,25 @@ class Adoption(ScratchTest):
         shutil.rmtree(self.source)
         return self.scratch / "prefix"
 
+
+class OfMongoDb(Outside):
+    def test_the_example_builds_and_runs_without_soci(self):
+        shutil.copy(ROOT / "docs/examples/outbox_mongodb.cpp", self.consumer / "main.cpp")
+        prefix = self.install("-Dsqlite=disabled", "-Dpostgres=disabled")
+        flags = run("pkg-config", "--cflags", "--libs", "weir-mongodb",
+                    env=os.environ | {"PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")})
+        run("cmake", "-G", "Ninja", "-S", self.consumer, "-B", self.scratch / "cmake", f"-DCMAKE_PREFIX_PATH={prefix}",
+            "-DBACKEND=mongodb")
+        commands = run("ninja", "-C", self.scratch / "cmake", "-t", "commands")
+        self.assertIn("libmongoc", commands)
+        if SOAK:
+            run("ninja", "-C", self.scratch / "cmake")
+        inputs = flags + commands + self.compile_by_hand("mongodb", flags)
+        self.assertEqual(re.findall(r"\bsoci|libsoci|sqlite3|libpq", inputs), [])
+        self.assertIn("one payment and its invoice", run(self.scratch / "mongodb"))
+
+
+class Adoption(Outside):
     def test_git_wrap_with_fallbacks_and_no_postgres(self):
         self.stand_in_for_download("fmt", "fmt/format.h", {})
         self.stand_in_for_download("range-v3", "range/v3/version.hpp", {})

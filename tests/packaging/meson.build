@@ -7,8 +7,10 @@ packaging_environment = {
 # These compile for a while, so they start first.
 packaging = {'suite': 'packaging', 'timeout': 900, 'env': packaging_environment, 'priority': 1}
 
-test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py')], depends: separate_libraries,
-     kwargs: packaging)
+test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.py'), 'Adoption'],
+     depends: separate_libraries, kwargs: packaging)
+test('adoption-mongodb', with_mongodb, args: [python.full_path(), files('adoption_test.py'), 'OfMongoDb'],
+     kwargs: packaging + {'suite': 'mongodb'})
 foreach name : ['headers', 'linking', 'layers', 'scripts', 'versions']
   test(name, python, args: files(name + '_test.py'), kwargs: packaging)
 endforeach

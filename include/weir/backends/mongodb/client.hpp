@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <weir/backends/mongodb/driver_log.hpp>
 #include <weir/backends/mongodb/errors.hpp>
 #include <weir/backends/mongodb/wire.hpp>
 #include <weir/core/detail/checks.hpp>
@@ -53,7 +54,9 @@ inline bool hears_a_server(mongoc_client_t* client) {
 /// A client of the driver's that starts no thread, and whose every wait ends with the call that it serves.
 class Client {
 public:
-    explicit Client(const Uri& uri) {
+    explicit Client(const Uri& uri, Duration stop_grace = Patience::grace) {
+        const Quiet quiet;
+        source_.patience.stop_grace = stop_grace;
         bson_error_t error{};
         source_.client = mongoc_client_new_from_uri_with_error(uri.get(), &error);
         if (source_.client == nullptr)
@@ -64,6 +67,7 @@ public:
     Client(const Client&) = delete;
     Client& operator=(const Client&) = delete;
     ~Client() {
+        const Quiet quiet;
         // It says goodbye to its sessions, unless that would wait.
         serve({.deadline = reusable_ ? SteadyClock::now() : SteadyClock::time_point{}});
         mongoc_client_destroy(source_.client);
@@ -71,7 +75,10 @@ public:
 
     [[nodiscard]] mongoc_client_t* native() const { return source_.client; }
     [[nodiscard]] const Call& call() const { return source_.patience.call; }
-    void serve(const Call& call) { source_.patience.call = {call.deadline, call.stop}; }
+    void serve(const Call& call) {
+        source_.patience.call = {call.deadline, call.stop};
+        source_.patience.stopped_at.reset();
+    }
 
     /// The driver looks for a primary twice a second at most. A new client looks at once.
     void retire() { reusable_ = false; }

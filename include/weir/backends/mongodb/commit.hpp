@@ -61,6 +61,7 @@ public:
                 pause(link_.call(), std::chrono::milliseconds{5});
                 if (link_.call().over()) throw link_.call().gave_up(Errc::busy, "another writer's turn");
             } catch (const Error& error) {
+                if (ran_out_waiting(error)) throw link_.call().gave_up(Errc::busy, "a lock");
                 if (!is_repeatable(error)) throw;
                 recover(staging, std::chrono::ceil<Duration>(SteadyClock::now() - began));
             }
@@ -69,6 +70,12 @@ public:
 
 private:
     struct StandBack {};
+
+    /// Waiting is trying again, so its end comes in the middle of an attempt. Only a blocked call asks for its blocker.
+    [[nodiscard]] bool ran_out_waiting(const Error& error) const {
+        return error.code() == Errc::timeout && error.disposition() == Disposition::not_committed &&
+               (losses_ > 0 || commit_.blocker != nullptr);
+    }
 
     void attempt(Staging& staging) {
         refusals_ = staging.decide();

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/backends/mongodb/client.hpp>
 #include <weir/backends/mongodb/turns.hpp>
@@ -48,6 +50,28 @@ private:
     Bson proof_;
 };
 
+/// Sessions of the engine's whose connection was lost inside a transaction. Safe to share between threads.
+class Abandoned {
+public:
+    void add(const mongoc_client_session_t* session) noexcept try {
+        constexpr std::size_t sessions_max = 1'000;
+        const std::lock_guard lock{mutex_};
+        if (!ids_) ids_.emplace();
+        if (ids_->count() < sessions_max) ids_->add(View{*mongoc_client_session_get_lsid(session)});
+    } catch (...) {
+        return;  // `rescue` finds it
+    }
+
+    std::optional<Array> take() {
+        const std::lock_guard lock{mutex_};
+        return std::exchange(ids_, std::nullopt);
+    }
+
+private:
+    std::mutex mutex_;
+    std::optional<Array> ids_;
+};
+
 /// What all the connections of one engine share.
 struct Home {
     Uri uri{};
@@ -57,6 +81,7 @@ struct Home {
     std::atomic<bool> routed = false;  ///< Through a `mongos`, which needs each filter's namespace.
     Horizon horizon{};
     Turns turns{};
+    Abandoned abandoned{};
     std::atomic<SteadyClock::time_point> next_rescue{};
     std::atomic<std::uint64_t> serial = static_cast<std::uint64_t>(random_int64());
 

@@ -55,11 +55,11 @@ inline void transact(Link& link, const Transact& operation) {
         if (!link.in_transaction()) throw ended_by_body().with(Disposition::not_committed);
         link.serve({deadline_after(operation.commit_timeout)});
     } catch (const Error& error) {
+        if (error.code() == Errc::unavailable) state->own->retire();
         abort(link);
         state->turn.reset();
         if (has_committed(link)) throw error.with(Disposition::unknown);
         if (has_cause(error, cause_contention)) back_off(call, 4);
-        if (error.code() == Errc::unavailable) state->own->retire();
         throw;
     } catch (...) {
         abort(link);

@@ -67,7 +67,8 @@ public:
             resumed_ = begun;
         }
         if (begun_.empty()) {
-            Query waiting = tickets_of(ns_, static_cast<std::size_t>(std::max<std::int64_t>(room_, 0)) + 1);
+            // The commit that was resumed is still among them, and one more shows whether any is left.
+            Query waiting = tickets_of(ns_, static_cast<std::size_t>(std::max<std::int64_t>(room_, 0)) + 2);
             waiting.batch = 200;
             take_commits(std::move(waiting));
         }

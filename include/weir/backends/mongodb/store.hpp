@@ -96,6 +96,7 @@ private:
             try {
                 const auto client = pool_.borrow(call);
                 Link link{home_, client->native(), &*client, call};
+                end_abandoned(link);
                 return work(link);
             } catch (const Error& error) {
                 const bool passes = error.code() == Errc::unavailable && (is_first || has_cause(error, cause_election));

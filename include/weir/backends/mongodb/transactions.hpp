@@ -32,13 +32,31 @@ inline void begin(Link& link, const char* level = MONGOC_READ_CONCERN_LEVEL_MAJO
         throw link.failure(error, nullptr);
 }
 
+/// The server keeps a transaction's documents locked when its connection is lost, so the engine's next call ends it.
+inline void note_if_abandoned(const Link& link) noexcept {
+    if (link.own_client() != nullptr && !link.own_client()->reusable()) link.home().abandoned.add(link.session());
+}
+
+inline void end_abandoned(Link& link) {
+    // An empty list would name every session.
+    if (const auto ids = link.home().abandoned.take(); ids && ids->count() > 0) {
+        try {
+            link.run({{"killSessions", *ids}}, "admin");
+        } catch (const Error& error) {
+            if (error.retryable()) throw;
+        }
+    }
+}
+
 /// It gets a moment of its own, even when the call is over. One that does not arrive is left to `rescue`.
 inline void abort(Link& link) noexcept {
     if (!link.in_transaction()) return;
+    const Quiet quiet;
     const Call call = link.call();
     link.serve({.deadline = SteadyClock::now()});
     mongoc_client_session_abort_transaction(link.session(), nullptr);
     link.serve(call);
+    note_if_abandoned(link);
 }
 
 /// Commits, and again until the outcome is known or the call is over. Gives the time of the commit.
@@ -58,7 +76,9 @@ inline Tick commit(Link& link) {
         const bool may_pass =
             error.retryable() || mongoc_error_has_label(&reply.native(), "UnknownTransactionCommitResult");
         if (may_pass) pause(link.call(), std::chrono::milliseconds{20});
-        if (!may_pass || link.call().over()) throw error.with(Disposition::unknown);
+        if (may_pass && !link.call().over()) continue;
+        note_if_abandoned(link);
+        throw error.with(Disposition::unknown);
     }
 }
 

@@ -48,7 +48,7 @@ private:
     void run(const std::stop_token& stop) noexcept {
         for (bool is_first = true; !stop.stop_requested(); is_first = false) {
             try {
-                Client client{home_.uri};
+                Client client{home_.uri, Duration{0}};
                 listen(client, stop, is_first);
             } catch (...) {
                 // The engine's timed survey covers for us meanwhile.

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -26,17 +27,21 @@ namespace weir::detail::mongodb {
 
 /// The bounds of whatever a client is doing. Only its one thread touches them.
 struct Patience {
-    Call call{};
-
-    /// The server is told the deadline too, and gets this much longer to say so.
+    /// An answer that is on its way gets this much longer: a connection that is cut leaves its transaction open.
     static constexpr std::chrono::milliseconds grace{100};
     /// How often a wait looks for a stop request.
     static constexpr std::int32_t slice_ms = 20;
 
+    Call call{};
+    Duration stop_grace = grace;
+    mutable std::optional<SteadyClock::time_point> stopped_at{};
+
     /// How long to wait, given the driver's own limit. 0 once the call is over.
     [[nodiscard]] std::int32_t milliseconds(std::int32_t limit) const {
-        if (call.stop.stop_requested()) return 0;
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(call.deadline + grace - SteadyClock::now());
+        const auto now = SteadyClock::now();
+        if (!stopped_at && call.stop.stop_requested()) stopped_at = now;
+        const auto end = stopped_at ? std::min(call.deadline + grace, *stopped_at + stop_grace) : call.deadline + grace;
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - now);
         return static_cast<std::int32_t>(std::clamp<std::int64_t>(left.count(), 0, limit > 0 ? limit : INT32_MAX));
     }
 };
