@@ -78,7 +78,7 @@ class LastingError(WeirctlTest):
         self.db.lines("append", "s", stdin="1")
         with self.db.start("feed", "--follow") as process:
             process.stdout.readline()
-            self.db.sql("ALTER TABLE @feed RENAME TO elsewhere")
+            self.db.drop() if BACKEND == "mongodb" else self.db.sql("ALTER TABLE @feed RENAME TO elsewhere")
             _, errors = process.communicate(timeout=TIMEOUT_SECONDS)
             self.assertEqual((process.returncode, errors.count(b"\n")), (1, 1))
 

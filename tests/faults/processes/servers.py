@@ -7,11 +7,13 @@ import runpy
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
+sys.path.append(str(ROOT / "tools"))
 LAUNCHER = runpy.run_path(str(ROOT / "tools/with-postgres"))
 PROGRAMS = LAUNCHER["server_programs"]()
 PR_SET_PDEATHSIG = 1
