@@ -3,6 +3,7 @@
 #include <weir/codecs.hpp>
 #include <weir/simdjson.hpp>
 
+#include "postgres_client.hpp"
 #include "subject.hpp"
 
 namespace weir::bench {
@@ -15,7 +16,22 @@ std::size_t stored_entries(const BytesScope& scope) {
     return total;
 }
 
+void measure_view(const Subject& s) {
+    const Database db{s};
+    const BytesScope scope = db.open();
+    const auto client = std::make_shared<Client>(s.places.postgres);
+    client->prepare(
+        fmt::format("INSERT INTO {}.records (stream, kind, record) VALUES ($1, 'Event', $2)", db.options().schema));
+    const auto call = [=](std::size_t thread, std::size_t turn) {
+        client->execute({stream_name(stream_of(thread, turn)), event(turn)});
+        return std::size_t{1};
+    };
+    s.harness.compare({.key = s.key("sql.append"), .against = "Message DB", .target = 0.8},
+                      numbered(scope, {.call = call}), message_db_append(s.places, 1, 1));
+}
+
 void measure_appends(const Subject& s) {
+    if (s.is_postgres && s.wants("sql.append")) measure_view(s);
     const Database db{s};
     const Database other{s};
     if (s.wants("append.1")) {

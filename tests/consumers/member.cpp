@@ -102,7 +102,8 @@ int main(int count, char** words) try {
     const char* joint = std::string_view{words[2]}.starts_with("mongodb") ? "_" : ".";
     if (role == "project") project(engine.scope(), schema.empty() ? "weir_totals" : schema + joint + "totals");
     if (role == "poison") die_of_poison(engine.scope());
-    if (role == "refuse") refuse_poison(engine.scope());
+    const char* ns = std::getenv("WEIR_TEST_NAMESPACE");
+    if (role == "refuse") refuse_poison(engine.scope(ns == nullptr ? "local" : ns));
     return 0;
 } catch (const std::exception& error) {
     std::cerr << "member: " << error.what() << '\n';

@@ -30,6 +30,7 @@ public:
         Side& side = sides_[dice_.one_in(4) ? 1 : 0];
         const std::int64_t choice = dice_.below(100);
         if (choice < 3) return submit_burst(side);
+        if (choice < 8 && dbms() != Dbms::mongodb) return insert_by_sql(*db_.session(), side.ns, side.state);
         if (choice < 74) return operate(*side.scope, side.state);
         if (choice < 75) return consume(side);
         if (choice < 78) return remove_data(side);
@@ -91,6 +92,30 @@ private:
         const Request request = dice_.request(state);
         INFO(request.text());
         agree(state.commit(request, clock_.now()), [&] { return commit(scope, request); });
+    }
+
+    /// An append through the view. On SQLite it is a version by itself, even in a transaction.
+    void insert_by_sql(soci::session& session, const std::string& ns, Namespace& state) {
+        Write write{.name = dice_.name(), .values = {dice_.value()}};
+        if (dice_.one_in(2)) write.expected = dice_.near(state.stream(write.name).head() + 1, 1);
+        const bool parts_versions = dbms() == Dbms::sqlite && state.in_transaction;
+        Namespace after = state;
+        after.commits += parts_versions ? 1 : 0;
+        const std::string expected = after.commit({{write}}, clock_.now());
+        after.commits += parts_versions ? 1 : 0;
+        const std::string seq = write.expected ? std::to_string(*write.expected) : "NULL";
+        const std::string record = std::to_string(write.values[0]);
+        if (state.in_transaction) session << "SAVEPOINT by_sql";
+        try {
+            session << db_.sql("INSERT INTO @records (namespace, stream, seq, record) VALUES (:n, :s, " + seq +
+                               ", :r)"),
+                soci::use(ns), soci::use(write.name), soci::use(record);
+            REQUIRE(expected.starts_with(' '));
+            state = std::move(after);
+        } catch (const soci::soci_error& error) {
+            REQUIRE_THAT(error.what(), Catch::Matchers::ContainsSubstring(expected + ": "));
+            if (state.in_transaction) session << "ROLLBACK TO by_sql";
+        }
     }
 
     void use_lease(const TestScope& scope, Namespace& state) {
@@ -292,6 +317,7 @@ private:
         inside.in_transaction = true;
         ++inside.commits;
         for (auto count = 1 + dice_.below(5); count > 0; --count) {
+            if (dbms() != Dbms::mongodb && dice_.one_in(4)) insert_by_sql(*session, side.ns, inside);
             if (!dice_.one_in(4) || !has_savepoints()) {
                 operate(lent, inside);
                 continue;

@@ -31,7 +31,7 @@ typename Operation::Result perform_on_mongo(Mongo& backend, Operation operation,
         };
     } else if constexpr (std::same_as<Operation, detail::CommitLoan>) {
         backend.perform(detail::CommitLoan{call.loan->session, operation.ns}, call);
-        static_cast<soci::transaction*>(operation.transaction)->commit();
+        if (operation.transaction != nullptr) static_cast<soci::transaction*>(operation.transaction)->commit();
         return {};
     }
     return backend.perform(operation, call);

@@ -2,15 +2,32 @@
 #include <span>
 #include <stdexcept>
 
-#include "input.hpp"
+#include "records.hpp"
 #include "verb.hpp"
 
 namespace weirctl::appending {
 
-/// Gathers lines into transactions. Whatever stops it, the lines before that place are stored and none after.
+weir::AppendOptions options_of(const Invocation& call) {
+    weir::AppendOptions options;
+    options.kind = call.text("--kind");
+    options.tags = call.texts("--tag");
+    for (const std::string& header : call.texts("--header")) {
+        const std::size_t sign = header.find('=');
+        if (sign == std::string::npos) throw std::invalid_argument{"--header takes NAME=VALUE"};
+        if (!options.headers.emplace(header.substr(0, sign), header.substr(sign + 1)).second)
+            throw std::invalid_argument{"--header gives one name twice"};
+    }
+    options.expected_seq = call.integer("--expected-seq");
+    if (call.has("--idempotency-key")) options.idempotency_key = call.text("--idempotency-key");
+    return options;
+}
+
+/// Gathers lines into transactions. Whatever stops it, the lines before that place are stored and none after. Under an
+/// idempotency key only whole transactions are, so that a repeat makes the same ones.
 class Appender {
 public:
-    Appender(const Invocation& call, const weir::Limits& limits) : call_{call}, limits_{limits} {}
+    Appender(const Invocation& call, const weir::Limits& limits)
+        : call_{call}, limits_{limits}, options_{options_of(call)} {}
 
     void add(std::string line, std::int64_t number) {
         if (bytes_ + line.size() > limits_.batch_bytes) commit();
@@ -32,6 +49,7 @@ public:
         }
     }
 
+    [[nodiscard]] bool is_keyed() const { return options_.idempotency_key.has_value(); }
     [[nodiscard]] std::size_t waiting() const { return lines_.size(); }
     [[nodiscard]] bool has_opened() const { return scope_.has_value(); }
 
@@ -44,7 +62,10 @@ private:
     void store(std::span<const std::string> lines) {
         if (lines.empty()) return;
         if (!scope_) scope_ = call_.open({.limits = limits_}).with<weir::JsonTextCodec>();
-        const std::vector<weir::Receipt> receipts = scope_->append_many(call_.text("STREAM"), lines);
+        weir::AppendOptions options = options_;
+        if (options.expected_seq) *options.expected_seq += stored_;
+        if (options.idempotency_key && stored_ > 0) *options.idempotency_key += fmt::format("/{}", stored_);
+        const std::vector<weir::Receipt> receipts = scope_->append_many(call_.text("STREAM"), lines, options);
         stored_ += std::ssize(receipts);
         for (const weir::Receipt& receipt : receipts) {
             print_line(fmt::format(R"({{"seq":{},"id":"{}","created_at":"{}"}})", receipt.seq,
@@ -59,7 +80,7 @@ private:
             try {
                 weir::JsonTextCodec::encode(lines[i], limits_);
             } catch (const weir::Error& error) {
-                store(lines.first(i));
+                if (!is_keyed()) store(lines.first(i));
                 throw weir::Error{error.code(),
                                   fmt::format("line {}: {}{}", numbers[i], error.what(), hint_for(lines[i]))};
             }
@@ -68,6 +89,7 @@ private:
 
     const Invocation& call_;
     weir::Limits limits_;
+    weir::AppendOptions options_;
     std::optional<weir::Scope<AnyBackend, weir::JsonTextCodec>> scope_;
     std::vector<std::string> lines_;
     std::vector<std::int64_t> numbers_;
@@ -76,14 +98,14 @@ private:
     Progress progress_{"records stored"};
 };
 
-void copy_lines(LineReader& reader, Appender& appender, std::size_t batch, bool fills_batches) {
+void copy_lines(RecordReader& reader, Appender& appender, std::size_t batch, bool fills_batches) {
     try {
-        while (auto line = reader.next()) {
-            appender.add(std::move(*line), reader.number());
+        while (auto record = reader.next()) {
+            appender.add(std::move(record->text), record->line);
             if (appender.waiting() == batch || (!fills_batches && !reader.ready())) appender.commit();
         }
     } catch (const std::runtime_error&) {
-        appender.commit();
+        if (!appender.is_keyed()) appender.commit();
         throw;
     }
     appender.commit();
@@ -92,10 +114,12 @@ void copy_lines(LineReader& reader, Appender& appender, std::size_t batch, bool 
 void append(const Invocation& call) {
     weir::Limits limits;
     if (const auto batch = call.integer("--batch")) limits.batch_members = static_cast<std::size_t>(*batch);
-    LineReader reader{call.text("FILE"), limits.record_bytes};
+    if (call.has("--each") && call.has("--whole")) throw std::invalid_argument{"give one of --each and --whole"};
+    const Arrays unless_each = call.has("--whole") ? Arrays::whole : Arrays::by_form;
+    RecordReader reader{call.text("FILE"), call.has("--each") ? Arrays::each : unless_each, limits.record_bytes};
     Appender appender{call, limits};
     try {
-        copy_lines(reader, appender, limits.batch_members, call.has("--batch"));
+        copy_lines(reader, appender, limits.batch_members, call.has("--batch") || appender.is_keyed());
         // No input still leaves a database behind, and still reports a bad name.
         if (!appender.has_opened()) static_cast<void>(call.open().stat(call.text("STREAM")));
     } catch (const weir::Error& error) {
@@ -107,10 +131,18 @@ void append(const Invocation& call) {
 
 const Registration verbs{
     {.name = "append",
-     .help = "Stores each JSON line as typed, and prints its receipt once it is committed",
+     .help = "Stores each JSON line or value, and prints its receipt once it is committed",
      .access = Access::create,
-     .parameters = {required(text("STREAM", "The stream")), text("FILE", "JSON Lines (default: standard input)"),
-                    integer("--batch", "Lines to a transaction (default: those that have arrived, up to 1000)", 1)},
+     .parameters = {required(text("STREAM", "The stream")),
+                    text("FILE", "JSON Lines, or JSON (default: standard input)"),
+                    integer("--batch", "Lines to a transaction (default: those that have arrived, up to 1000)", 1),
+                    text("--kind", "Of each entry (default: observation)"),
+                    texts("--tag", "For each entry; may be repeated"),
+                    texts("--header", "NAME=VALUE, for each entry; may be repeated"),
+                    integer("--expected-seq", "The number that the first entry must get", 1),
+                    text("--idempotency-key", "A repeat with this key and the same input stores nothing twice"),
+                    flag("--each", "Store each element of an array, also of one that is on one line"),
+                    flag("--whole", "Store an array as one record, also one that is over several lines")},
      .run = append},
 };
 

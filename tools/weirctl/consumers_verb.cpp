@@ -1,18 +1,11 @@
-#include <weir/consumers.hpp>
+#include <unistd.h>
 
+#include "group_error.hpp"
 #include "verb.hpp"
 
 namespace weirctl::consumers {
 
-weir::Json error_form(const weir::GroupError& error) {
-    weir::Json form = weir::Json::object();
-    form["reason"] = std::string{weir::to_string(error.code)};
-    form["message"] = error.message;
-    form["at"] = weir::format_time(error.at);
-    return form;
-}
-
-void print_status(const weir::GroupStatus& status) {
+void print_status(const weir::GroupStatus& status, const std::string& ns = "") {
     weir::Json partitions = weir::Json::array();
     for (const weir::PartitionStatus& partition : status.partitions) {
         weir::Json& form = partitions.emplace_back(weir::Json::object());
@@ -21,6 +14,7 @@ void print_status(const weir::GroupStatus& status) {
         if (partition.attempts > 0) form["attempts"] = partition.attempts;
     }
     Line line;
+    if (!ns.empty()) line.add("namespace", ns);
     line.add("group", status.name);
     if (status.change_stream) line.add("table", status.change_stream->table);
     if (!status.filter.prefix.empty()) line.add("prefix", status.filter.prefix);
@@ -41,16 +35,29 @@ void print_failure(const weir::Failure& failure) {
     line.add("retrying", failure.retrying).add("error", error_form(failure.error)).print();
 }
 
+/// A program that reads the groups of "local" gets no others mixed in.
+void show_other_namespaces(const Engine& engine, bool has_local_groups) {
+    if (has_local_groups && isatty(STDERR_FILENO) == 0) return;
+    for (const std::string& ns : engine.namespaces()) {
+        const weir::ConsumerGroups groups{engine.scope(ns).read_only()};
+        for (const std::string& name : ns == "local" ? std::vector<std::string>{} : groups.names()) {
+            if (has_local_groups) return print_error("other namespaces have groups too: see weirctl status");
+            print_status(groups.open(name).status(), ns);
+        }
+    }
+}
+
 void show(const Invocation& call) {
-    const weir::ConsumerGroups groups{call.open()};
+    const Engine engine = call.engine();
+    const weir::ConsumerGroups groups{engine.scope(call.ns()).read_only()};
     if (call.has("--failures")) {
         if (!call.has("GROUP")) throw weir::Error{weir::Errc::invalid_argument, "--failures needs a GROUP"};
         for (const weir::Failure& failure : groups.open(call.text("GROUP")).failures()) print_failure(failure);
         return;
     }
-    for (const std::string& name : call.has("GROUP") ? call.texts("GROUP") : groups.names()) {
-        print_status(groups.open(name).status());
-    }
+    const std::vector<std::string> names = call.has("GROUP") ? call.texts("GROUP") : groups.names();
+    for (const std::string& name : names) print_status(groups.open(name).status());
+    if (!call.has("GROUP") && !call.has("--namespace")) show_other_namespaces(engine, !names.empty());
 }
 
 weir::GroupStart start_at(const Scope& scope, const std::string& place) {

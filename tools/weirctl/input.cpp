@@ -77,6 +77,18 @@ std::optional<std::string> LineReader::next() {
     return std::exchange(found_, std::nullopt);
 }
 
+std::optional<std::string> LineReader::next_block() {
+    const bool is_start = lines_seen_ == 0;
+    while (!at_end_ && (start_ >= buffer_.size() || (is_start && buffer_.size() < byte_order_mark.size()))) fill();
+    if (start_ >= buffer_.size()) return std::nullopt;
+    std::string block = buffer_.substr(start_);
+    start_ = scanned_ = buffer_.size();
+    lines_seen_ = std::max<std::int64_t>(lines_seen_, 1);
+    if (is_start) refuse_other_formats(block);
+    if (is_start && block.starts_with(byte_order_mark)) block.erase(0, byte_order_mark.size());
+    return block;
+}
+
 bool LineReader::ready() { return find_line(false); }
 
 bool LineReader::find_line(bool wait) {
@@ -89,7 +101,9 @@ bool LineReader::find_line(bool wait) {
         if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
         if (line.ends_with('\r')) line.remove_suffix(1);
         if (line.size() > bytes_max_) {
-            throw std::runtime_error{fmt::format("line {} is over the limit of {} bytes", lines_seen_ + 1, bytes_max_)};
+            throw std::runtime_error{
+                fmt::format("line {} is over the limit of {} bytes{}", lines_seen_ + 1, bytes_max_,
+                            line.starts_with('[') ? " (append --each takes an array's elements)" : "")};
         }
         if (is_whole) {
             ++lines_seen_;

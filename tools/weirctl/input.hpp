@@ -38,6 +38,12 @@ public:
     /// Whether `next` would return without waiting for the program that writes the input.
     bool ready();
 
+    /// Instead of lines: the next of the bytes that are left. None at the end.
+    std::optional<std::string> next_block();
+
+    /// Whether `next_block` would return without waiting.
+    [[nodiscard]] bool has_block() const { return start_ < buffer_.size() || at_end_ || input_.ready(); }
+
     /// The number of the line that `next` gave last, from 1.
     [[nodiscard]] std::int64_t number() const { return number_; }
 

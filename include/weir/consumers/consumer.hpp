@@ -34,10 +34,10 @@ void run_together(std::span<Consumer> members, const std::stop_token& stop, cons
 class Consumer {
 public:
     /// The handler takes a `const Delivery&`, or a batch as `std::span<const Delivery>`, and fails by throwing.
-    /// With that alone, delivery is at least once. If it also takes a reference to the backend's session, and perhaps
-    /// then a `const Scope&`, it runs inside the checkpoint's transaction, and what it writes through those two happens
-    /// exactly once. It must not commit or roll back there, and is cut off once that transaction is as old as the
-    /// lease. Touches no database.
+    /// With that alone, delivery is at least once. If it also takes a reference to the backend's session, or its
+    /// driver's handle, and perhaps then a `const Scope&`, it runs inside the checkpoint's transaction, and what it
+    /// writes through those two happens exactly once. It must not commit or roll back there, and is cut off once that
+    /// transaction is as old as the lease. Touches no database.
     template <class Backend, class Codec, class Function>
     Consumer(const Scope<Backend, Codec>& scope, std::string_view group, Function handler, ConsumerOptions options = {})
         : Consumer{port_of(scope).erased(), group, detail::make_handler(scope, std::move(handler)),

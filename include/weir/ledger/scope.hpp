@@ -81,7 +81,18 @@ public:
     /// The same reads and writes inside the transaction that is open on `session`, which must outlive the handle.
     /// On the SQL backends it is SOCI's session.
     [[nodiscard]] LentScope<Backend, Codec> in(typename detail::Lending<Backend>::Session& session) const {
-        return LentScope<Backend, Codec>{this->port_.in(&session)};
+        return LentScope<Backend, Codec>{this->port_.in({.session = &session})};
+    }
+
+    /// The same on the driver's own connection, a `sqlite3*` or a `PGconn*`. Each call leaves it as it found it.
+    template <class Handle>
+    [[nodiscard]] LentScope<Backend, Codec> in(Handle* handle) const {
+        static_assert(detail::HandleOf<Handle, Backend>,
+                      "weir: lend the backend's session by reference, a PGconn* to PostgreSQL, or to SQLite a sqlite3* "
+                      "of <sqlite3.h>");
+        detail::require(handle != nullptr, "the lent handle is null");
+        return LentScope<Backend, Codec>{
+            this->port_.in({.handle = handle, .handle_name = detail::handle_name<Handle>})};
     }
 
     /// Runs `work(session, scope)` in one transaction on a connection of the engine's, commits, and returns what `work`
@@ -89,15 +100,22 @@ public:
     /// What it throws rolls back and is passed on. After a deadlock, a stale snapshot or a connection that was lost
     /// before the commit it runs again, up to 10 times within the timeout, and never after an outcome that is unknown.
     /// It must not end the transaction itself, keep the session, or do anything that may not be repeated. The
-    /// timeout does not interrupt its own statements.
+    /// timeout does not interrupt its own statements. It may take the driver's own connection in place of the session.
     template <class Work>
     auto transact(Work&& work) const {
         using Session = typename detail::Lending<Backend>::Session;
-        static_assert(std::invocable<Work&, Session&, const Scope&>,
-                      "weir: transact takes a function of the backend's session and a const Scope&");
+        constexpr bool takes_session = std::invocable<Work&, Session&, const Scope&>;
+        if constexpr (!takes_session) {
+            static_assert(std::invocable<Work&, detail::AnyHandle<Backend>, const Scope&>,
+                          "weir: transact takes a function of the backend's session or handle, and a const Scope&");
+        }
         const auto attempt = [&](const detail::Port<Backend>& inner) {
             const Scope lent{inner};
-            return work(*static_cast<Session*>(inner.session()), lent);
+            if constexpr (takes_session) {
+                return work(*static_cast<Session*>(inner.loan().session), lent);
+            } else {
+                return work(detail::AnyHandle<Backend>{inner.loan()}, lent);
+            }
         };
         using Result = decltype(attempt(this->port_));
         if constexpr (std::is_void_v<Result>) {
@@ -183,7 +201,24 @@ public:
     /// Unlike `transaction.commit()`, it throws when the server had already aborted the transaction.
     /// After a failure that leaves the transaction open, it may be called again.
     void commit(typename detail::Lending<Backend>::Transaction& transaction) const {
-        this->port_.commit_lent(&transaction);
+        this->port_.commit_lent({.transaction = &transaction});
+    }
+
+    /// The same where no object stands for the transaction: weir sends the COMMIT.
+    void commit() const { this->port_.commit_lent({}); }
+
+    /// The same through another library's object, whose `commit()` fails by throwing or by returning false.
+    template <class Transaction>
+        requires(!std::is_convertible_v<Transaction*, typename detail::Lending<Backend>::Transaction*>) &&
+                requires(Transaction& transaction) { transaction.commit(); }
+    void commit(Transaction& transaction) const {
+        this->port_.commit_lent({.through = [&] {
+            if constexpr (std::same_as<decltype(transaction.commit()), bool>) {
+                if (!transaction.commit()) throw Error{Errc::callback_failed, "the transaction's commit() failed"};
+            } else {
+                transaction.commit();
+            }
+        }});
     }
 
     /// As `Scope::with`. The new handle shares this one's transaction and effects, so either may commit.

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include <weir/core/uuid.hpp>
 #include <weir/ledger/detail/port.hpp>
 #include <weir/ledger/scope.hpp>
+#include <weir/replication/watermark.hpp>
 #include <weir/storage/operations.hpp>
 
 namespace weir {
@@ -15,6 +18,15 @@ struct SiteResetOptions {
     /// Make it a replica of the original: all that it holds becomes the original's to write, and each namespace gets a
     /// checkpoint at its newest version. Otherwise it goes its own way, and keeps writing what it wrote.
     bool follow_original = false;
+};
+
+/// A site whose commits a namespace receives.
+struct SourceStatus {
+    Uuid site{};
+    std::string ns{};  ///< There.
+    Watermark checkpoint{};
+    std::optional<Timestamp>
+        contacted_at{};  ///< When a chunk of its was last applied, even an empty one. To the minute.
 };
 
 /// A database's identity among those that replicate, and who writes what in one of its namespaces. Each stream and
@@ -34,6 +46,9 @@ public:
     /// Gives the whole database a new site id, and returns it. Call it on a copy before anything else writes there.
     /// Cursors and watermarks from before fail with `history_changed`.
     Uuid reset(const SiteResetOptions& options = {}) const;
+
+    /// The sources for which the namespace has a checkpoint, by their ids.
+    [[nodiscard]] std::vector<SourceStatus> sources() const;
 
     /// The site that writes the stream, if the stream exists.
     [[nodiscard]] std::optional<Uuid> writer(std::string_view stream) const;

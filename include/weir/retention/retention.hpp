@@ -54,6 +54,12 @@ public:
     /// What counts against the cap. None without a cap.
     [[nodiscard]] std::optional<std::int64_t> bytes_used() const;
 
+    /// The bytes that a cap would count. It visits each stream, document and item, but none of their entries.
+    [[nodiscard]] std::int64_t size() const;
+
+    /// When `maintain` last ran here, to the minute.
+    [[nodiscard]] std::optional<Timestamp> maintained_at() const;
+
     /// Sets how long superseded revisions, delete markers, notices and the proofs of cursors stay.
     void set_history(const HistoryPolicy& history) const;
 

@@ -56,6 +56,7 @@ struct Hold {
     std::int64_t version = 0;              ///< It has read everything up to this version. 0 for a table's reader.
     std::int64_t behind = 0;               ///< The versions, or a table's change records, that it has yet to read.
     std::optional<Timestamp> acknowledged_at{};  ///< When a replica last moved on, or was registered.
+    std::optional<Timestamp> contacted_at{};     ///< When it last acknowledged, even the same version. To the minute.
 };
 
 /// How much one call of `maintain` may do. It stops after the first step that passes either bound.

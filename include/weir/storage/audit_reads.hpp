@@ -33,7 +33,7 @@ struct TallyEntries {
     std::int64_t head_id = 0;
 };
 
-/// What a namespace's cap counts and what its heads hold, from one snapshot. Both are 0 without a cap.
+/// What a namespace's cap counts and what its heads hold, from one snapshot.
 struct TallyQuota {
     struct Result {
         std::int64_t counted = 0;
@@ -42,6 +42,7 @@ struct TallyQuota {
     static constexpr std::string_view name = "tally_quota";
 
     std::string_view ns{};
+    bool needs_cap = true;  ///< Without one nothing is summed, and both are 0.
 };
 
 /// A row of the feed, with what it takes to judge it.

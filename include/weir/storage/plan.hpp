@@ -138,8 +138,9 @@ struct CommitLoan {
     struct Result {};
     static constexpr std::string_view name = "commit_lent";
 
-    void* transaction = nullptr;  ///< The backend's `Transaction`.
-    std::string_view ns{};        ///< Whose followers to wake.
+    void* transaction = nullptr;      ///< The backend's `Transaction`.
+    std::string_view ns{};            ///< Whose followers to wake.
+    std::function<void()> through{};  ///< Or another library's way to commit. With neither, the backend commits.
 };
 
 }  // namespace weir::detail

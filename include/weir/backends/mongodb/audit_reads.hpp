@@ -44,13 +44,13 @@ inline TallyEntries::Result execute(Link& link, const TallyEntries& tally) {
 inline TallyQuota::Result execute(Link& link, const TallyQuota& tally) {
     take_snapshot(link, tally.ns);
     const std::optional<Head> quota = find_head(link, tally.ns, quota_address());
-    if (!quota) return {};
+    if (!quota && tally.needs_cap) return {};
     const auto held = [&](Space first, Space last) {
         return count_and_sum(link, tally.ns, keys_before(head_key(tally.ns, {first}), end_of_space(tally.ns, last)),
                              "$bytes")
             .second;
     };
-    return {quota->bytes, held(Space::table, Space::annotation) + held(Space::shard, Space::shard)};
+    return {quota.value_or(Head{}).bytes, held(Space::table, Space::annotation) + held(Space::shard, Space::shard)};
 }
 
 /// A head is only ever looked for in its row's namespace, so no row is foreign.

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include <weir/storage/backend.hpp>
 
@@ -32,9 +33,10 @@ public:
     using Allocator = DenseAllocator;
     using Pager = BoundedPager;
     using Ownership = ExactOwnership;
-    using Session = mongoc_client_session_t;  ///< What an application lends, and a handler gets.
-    using Transaction = Session;              ///< What `LentScope::commit` takes: the lent session again.
-    using Compiled = Mongo;                   ///< The compiled library holds the engine for exactly this type.
+    using Session = mongoc_client_session_t;          ///< What an application lends, and a handler gets.
+    using Transaction = Session;                      ///< What `LentScope::commit` takes: the lent session again.
+    using Compiled = Mongo;                           ///< The compiled library holds the engine for exactly this type.
+    static constexpr std::string_view handle_name{};  ///< Its session is the driver's own already.
 
     /// Opens the first connection, and creates weir's collection and its indexes.
     explicit Mongo(const Options& options);

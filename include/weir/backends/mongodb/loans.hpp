@@ -19,7 +19,9 @@ inline void note_commit(Link& link, const LoanState& loan, Tick committed) {
 
 /// The application chose the write concern, and the driver does not tell it. But it repeats a commit with a majority.
 inline void commit_loan(Link& link, const LoanState& loan, const CommitLoan& operation) {
-    require(operation.transaction == link.session(), "the session to commit is not the one that was lent");
+    const bool is_ours =
+        operation.transaction == nullptr ? !operation.through : operation.transaction == link.session();
+    require(is_ours, "the session to commit is not the one that was lent");
     commit(link);
     note_commit(link, loan, commit(link));
 }

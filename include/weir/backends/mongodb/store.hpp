@@ -111,6 +111,7 @@ private:
     std::invoke_result_t<Work&, Link&> on_loan(const Call& call, Work work) {
         Loan& loan = *call.loan;
         if (call.stop.stop_requested()) throw call.gave_up(Errc::cancelled, "the call to start");
+        require(loan.handle == nullptr, "the lent handle is not MongoDB's");
         if (loan.session == nullptr) throw Error{Errc::no_transaction, "the handle's transaction has ended"};
         auto& session = *static_cast<mongoc_client_session_t*>(loan.session);
         if (!mongoc_client_session_in_transaction(&session))

@@ -10,10 +10,15 @@
 #include <weir/core/durability.hpp>
 #include <weir/storage/backend.hpp>
 
+struct pg_conn;
+
 namespace weir {
 namespace detail::postgres {
 class Store;
 }  // namespace detail::postgres
+
+template <>
+inline constexpr std::string_view detail::handle_name<pg_conn> = "PGconn";
 
 /// Where a PostgreSQL database is, and how to use it.
 struct PostgresOptions {
@@ -37,6 +42,7 @@ public:
     using Session = soci::session;          ///< What an application lends, and a handler gets.
     using Transaction = soci::transaction;  ///< What `LentScope::commit` takes.
     using Compiled = Postgres;              ///< The compiled library holds the engine for exactly this type.
+    static constexpr std::string_view handle_name = "PGconn";  ///< What may be lent in place of a session.
 
     /// Opens the first connection, and creates or upgrades weir's tables.
     explicit Postgres(const Options& options);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weir/backends/postgres/backend.hpp>
 #include <weir/backends/postgres/numbering.hpp>
 #include <weir/backends/postgres/plain_append.hpp>
 #include <weir/backends/sql/feed_reads.hpp>
@@ -253,7 +254,7 @@ public:
         run(set_up, {idle_timeout > Duration{0} ? milliseconds_of(idle_timeout) : 0, wanted_commit()});
         if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), settings());
         lend_to(*borrower_);
-        return {&owned_session(), borrower_};
+        return {&owned_session(), borrower_, native(), Postgres::handle_name};
     }
 
     [[nodiscard]] sql::Words catalogue() {

@@ -60,10 +60,7 @@ public:
     }
 
     Connection& adopt(Loan& loan, Pool<Connection>& pool) {
-        auto& session = *static_cast<soci::session*>(loan.session);
-        require(session.get_backend() != nullptr && session.get_backend_name() == "postgresql",
-                "the lent session is not open on PostgreSQL");
-        PGconn* native = native_handle(session);
+        PGconn* native = handle_of(loan);
         const std::string_view encoding = pg_encoding_to_char(PQclientEncoding(native));
         require(encoding == "UTF8" || encoding == "SQL_ASCII" || PQstatus(native) != CONNECTION_OK,
                 "the lent session's client_encoding is not UTF8");
@@ -74,6 +71,7 @@ public:
                 work(*pool.borrow({.deadline = call.deadline, .stop = call.stop}));
             });
         }
+        connection->require_no_query();
         connection->require_transaction();
         return *connection;
     }
@@ -81,6 +79,17 @@ public:
     [[nodiscard]] Watcher& watcher() { return watcher_; }
 
 private:
+    static PGconn* handle_of(const Loan& loan) {
+        if (loan.session == nullptr) {
+            require(loan.handle_name == Postgres::handle_name, "the lent handle is not PostgreSQL's");
+            return static_cast<PGconn*>(loan.handle);
+        }
+        auto& session = *static_cast<soci::session*>(loan.session);
+        require(session.get_backend() != nullptr && session.get_backend_name() == "postgresql",
+                "the lent session is not open on PostgreSQL");
+        return native_handle(session);
+    }
+
     Parameters parameters_;
     Settings settings_;
     std::vector<sql::Migration> migrations_;

@@ -9,6 +9,7 @@
 #include <weir/backends/postgres/lock_function.hpp>
 #include <weir/backends/postgres/number_function.hpp>
 #include <weir/backends/postgres/sequences.hpp>
+#include <weir/backends/postgres/views.hpp>
 #include <weir/backends/postgres/write_function.hpp>
 #include <weir/backends/sql/format.hpp>
 
@@ -86,7 +87,7 @@ END $$)";
 
 /// The new functions take the calls of format 1. Tables are locked in the order in which a running program uses them.
 inline sql::Migration format_2(std::string_view schema) {
-    return {
+    sql::Migration step{
         .format = current_format,
         .statements =
             {
@@ -103,7 +104,7 @@ inline sql::Migration format_2(std::string_view schema) {
                 at_home(listened_function, schema),
                 engine_function(fitting_function, schema),
                 engine_function(lock_function(), schema),
-                engine_function(write_function, schema),
+                engine_function(write_function(), schema),
                 engine_function(number_function, schema),
                 std::string{grant_functions},
                 // Of several rows, format 1 read the first. A table that is published needs an identity to lose any.
@@ -114,6 +115,8 @@ inline sql::Migration format_2(std::string_view schema) {
                 guard("meta", "change", "DELETE OR TRUNCATE", "stream_member", "remove"),
             },
         .readers_need_it = false};
+    for (std::string& statement : views()) step.statements.push_back(std::move(statement));
+    return step;
 }
 
 inline std::vector<sql::Migration> migrations(std::string_view schema) { return {format_1(), format_2(schema)}; }

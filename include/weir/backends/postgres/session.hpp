@@ -134,6 +134,13 @@ public:
         return poll(&socket, 1, 0) == 0;
     }
 
+    void require_no_query() const {
+        const bool is_free =
+            PQtransactionStatus(native()) != PQTRANS_ACTIVE && PQpipelineStatus(native()) == PQ_PIPELINE_OFF;
+        require(is_free || pipeline_.broken(),
+                "the lent connection is in the middle of a query or a pipeline: read all its results first");
+    }
+
     void require_transaction() const {
         const PGTransactionStatusType status = PQtransactionStatus(native());
         if (pipeline_.broken()) throw Error{Errc::unavailable, "the connection to the server was lost"};

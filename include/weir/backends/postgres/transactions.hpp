@@ -29,7 +29,6 @@ public:
     }
 
     void commit() {
-        static constexpr sql::Statement commit_own{"COMMIT"};
         static constexpr sql::Statement hear_warnings{"SELECT set_config('client_min_messages', 'warning', true)"};
         // The server answers the COMMIT of a failed transaction as if all were well.
         if (!pipeline().has_queued()) require_transaction();
@@ -70,17 +69,23 @@ public:
         admitted_ = true;
     }
 
-    void commit_loan(soci::transaction& transaction, std::string_view ns) {
+    void commit_loan(const CommitLoan& operation) {
         if (!commit_wait_) {
             ask_how_commit_waits();
             flush();
         }
         const CommitWait wait = std::exchange(commit_wait_, std::nullopt).value_or(CommitWait{});
         const Eavesdropper warnings{native(), settings().home->default_receiver};
-        commit_through(transaction);
+        if (operation.transaction != nullptr) {
+            commit_through(*static_cast<soci::transaction*>(operation.transaction));
+        } else {
+            commit_without_soci(operation.through);
+        }
+        if (PQtransactionStatus(native()) != PQTRANS_IDLE)
+            throw Error{Errc::no_transaction, "the transaction is not the one on the handle's session"};
         if (warnings.heard_doubt()) throw doubtful_commit();
         if (wait.for_standby && (wait.warnings_muted || !warnings.listening())) await_standby();
-        to_notify_->emplace(ns);
+        to_notify_->emplace(operation.ns);
         notify_followers();
     }
 
@@ -138,6 +143,7 @@ private:
         bool warnings_muted = false;
     };
 
+    static constexpr sql::Statement commit_own{"COMMIT"};
     static constexpr sql::Statement release{"RELEASE weir_call"};
     static constexpr sql::Statement set_pass{"SELECT set_config('weir.pass', $1, true)"};
 
@@ -152,8 +158,17 @@ private:
                 throw Error{Errc::unavailable, "the connection to the server was lost", {}, Disposition::unknown};
             throw Error{Errc::no_transaction, "the transaction was already committed or rolled back"};
         }
-        if (PQtransactionStatus(native()) != PQTRANS_IDLE)
-            throw Error{Errc::no_transaction, "the transaction is not the one on the handle's session"};
+    }
+
+    /// Another library's exception proves nothing, unless the transaction is still open.
+    void commit_without_soci(const std::function<void()>& through) {
+        try {
+            through ? call_user("the transaction's commit", through) : run(commit_own);
+        } catch (const Error& error) {
+            const bool is_absent = through ? !pipeline().broken() && PQtransactionStatus(native()) != PQTRANS_IDLE
+                                           : pipeline().last() == Pipeline::Last::not_run;
+            throw error.with(is_absent ? Disposition::not_committed : Disposition::unknown);
+        }
     }
 
     /// For a lent commit whose warnings we cannot hear: a later commit of our own reaches the standby only after it.

@@ -1,15 +1,48 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <string>
 #include <string_view>
 
 namespace weir::detail::postgres {
+
+/// SQL for each fact of a commit that is to wait for its version.
+struct QueuedCommit {
+    std::string_view joins{};  ///< Whether it continues what its transaction has written to the namespace.
+    std::string_view ns{};
+    std::string_view size{};
+    std::string_view site{};
+    std::string_view origin_version{};
+    std::string_view runs{};
+};
+
+/// Draws a ticket and queues the commit. It needs the variables `qualifier`, `drawn`, `open`, `prior` and `ignored`.
+inline std::string queue_commit_text(const QueuedCommit& commit) {
+    return fmt::format(R"(
+        drawn := nextval('tickets');
+        prior := NULL;
+        IF {0} THEN
+            open := coalesce(nullif(current_setting('weir.open', true), ''), '{{}}');
+            prior := open -> (qualifier || {1});
+            ignored := set_config('weir.open', (open || jsonb_build_object(qualifier || {1}, jsonb_build_array(
+                drawn, coalesce((prior ->> 1)::bigint, drawn), coalesce((prior ->> 2)::bigint, 0) + {2})))::text, true);
+        END IF;
+        IF prior IS NOT NULL THEN
+            WITH moved AS (DELETE FROM pending WHERE ns = {1} AND ticket = (prior ->> 0)::bigint RETURNING ticket, runs)
+            INSERT INTO pending_parts (first_ticket, ticket, runs) SELECT (prior ->> 1)::bigint, ticket, runs FROM moved;
+        END IF;
+        INSERT INTO pending (ticket, first_ticket, origin_version, ns, origin_site, runs)
+        VALUES (drawn, (prior ->> 1)::bigint, {4}, {1}, {3}, {5});)",
+                       commit.joins, commit.ns, commit.size, commit.site, commit.origin_version, commit.runs);
+}
 
 /// Stores what the plans decided, and says whether anyone listens. Tickets are drawn here, with all locks held.
 /// A lent transaction keeps [last ticket, first ticket, bytes] for each namespace in `weir.open`, which savepoints
 /// roll back together with the rows; each call moves its commit to a new ticket. From its second call on, it also
 /// notes where the newest versions of a few heads lie, in `weir.id_N` and `weir.name_N`: an index leads through all
 /// their earlier ones. All else is written as sets. The heads are joined by BETWEEN, which can only be a look-up each.
-inline constexpr std::string_view write_function = R"(CREATE FUNCTION @write(
+inline constexpr std::string_view write_text = R"(CREATE FUNCTION @write(
     ids bigint[], seqs bigint[], floors bigint[], sizes bigint[], trims bigint[], sites text[], states bytea[], expiries bigint[],
     unused bigint[], e_heads bigint[], e_seqs bigint[], e_times bigint[], e_versions bigint[], e_states bigint[], e_ids bytea[],
     e_kinds text[], e_encodings text[], e_attributes bytea[], e_vectors bytea[], e_payloads bytea[],
@@ -63,23 +96,19 @@ BEGIN
         FROM (SELECT v_runs[:] AS flat OFFSET 0) unpacked, generate_series(1, cardinality(v_nss)) i;
     END IF;
     FOR i IN 1 .. CASE WHEN together THEN 0 ELSE cardinality(v_nss) END LOOP
-        drawn := nextval('tickets');
-        prior := NULL;
-        IF wanted_commit = '' AND v_sites[i] = '' THEN
-            open := coalesce(nullif(current_setting('weir.open', true), ''), '{}');
-            prior := open -> (qualifier || v_nss[i]);
-            ignored := set_config('weir.open', (open || jsonb_build_object(qualifier || v_nss[i], jsonb_build_array(
-                drawn, coalesce((prior ->> 1)::bigint, drawn), coalesce((prior ->> 2)::bigint, 0) + v_sizes[i])))::text, true);
-        END IF;
-        IF prior IS NOT NULL THEN
-            WITH moved AS (DELETE FROM pending WHERE ns = v_nss[i] AND ticket = (prior ->> 0)::bigint RETURNING ticket, runs)
-            INSERT INTO pending_parts (first_ticket, ticket, runs) SELECT (prior ->> 1)::bigint, ticket, runs FROM moved;
-        END IF;
-        INSERT INTO pending (ticket, first_ticket, origin_version, ns, origin_site, runs)
-        VALUES (drawn, (prior ->> 1)::bigint, v_origins[i], v_nss[i], v_sites[i], v_runs[coalesce(v_ends[i - 1], 0) + 1 : v_ends[i]]);
+QUEUE
     END LOOP;
     ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
     RETURN cardinality(e_heads) > 0 AND listened(home);
 END $$)";
+
+inline std::string write_function() {
+    constexpr std::string_view placeholder = "QUEUE";
+    std::string text{write_text};
+    return text.replace(
+        text.find(placeholder), placeholder.size(),
+        queue_commit_text({"wanted_commit = '' AND v_sites[i] = ''", "v_nss[i]", "v_sizes[i]", "v_sites[i]",
+                           "v_origins[i]", "v_runs[coalesce(v_ends[i - 1], 0) + 1 : v_ends[i]]"}));
+}
 
 }  // namespace weir::detail::postgres

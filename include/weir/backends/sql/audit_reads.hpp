@@ -50,14 +50,17 @@ TallyEntries::Result execute(C& connection, const TallyEntries& tally) {
 template <Connection C>
 TallyQuota::Result execute(C& connection, const TallyQuota& tally) {
     static constexpr Statement totals{
-        "SELECT q.bytes, (SELECT CAST(sum(h.bytes) AS bigint) FROM @heads h WHERE h.ns = $1 AND "
-        "(h.space BETWEEN $3 AND $4 OR h.space = $5)) FROM @heads q WHERE q.ns = $1 AND q.space = $2"};
+        "SELECT counted, (SELECT CAST(sum(h.bytes) AS bigint) FROM @heads h WHERE h.ns = $1 AND "
+        "(h.space BETWEEN $3 AND $4 OR h.space = $5)) FROM (SELECT max(bytes) AS counted FROM @heads "
+        "WHERE ns = $1 AND space = $2) q WHERE counted IS NOT NULL OR $6 = 0"};
     TallyQuota::Result result;
-    connection.run(totals, {tally.ns, Space::quota, Space::table, Space::annotation, Space::shard},
-                   [&](const auto& row) {
-                       result = {row.integer(0), row.integer(1)};
-                       return false;
-                   });
+    connection.run(
+        totals,
+        {tally.ns, Space::quota, Space::table, Space::annotation, Space::shard, std::int64_t{tally.needs_cap ? 1 : 0}},
+        [&](const auto& row) {
+            result = {row.integer(0), row.integer(1)};
+            return false;
+        });
     return result;
 }
 

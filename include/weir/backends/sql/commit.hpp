@@ -125,7 +125,7 @@ Transact::Result execute(C& connection, const Transact& operation) {
 
 template <Connection C>
 CommitLoan::Result execute(C& connection, const CommitLoan& operation) {
-    connection.commit_loan(*static_cast<soci::transaction*>(operation.transaction), operation.ns);
+    connection.commit_loan(operation);
     return {};
 }
 

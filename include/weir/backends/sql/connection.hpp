@@ -124,7 +124,7 @@ private:
 template <class C>
 concept Connection = requires(C& connection, const Statement& statement, Params params, const typename C::OnRow& on_row,
                               std::span<const typename C::Step> steps, const std::string& text, const Words& values,
-                              Duration wait, Workspace& workspace, soci::transaction& transaction) {
+                              Duration wait, Workspace& workspace) {
     // On the native handle. The steps run in order, in one round trip.
     connection.execute(statement, params, on_row);
     connection.run_all(steps);
@@ -169,7 +169,7 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
     // Runs the user's work, and ends its statements once that time is up.
     connection.bound_loan(wait, [] {});
     // Commits the lent transaction, and wakes the followers of that namespace.
-    connection.commit_loan(transaction, text);
+    connection.commit_loan(CommitLoan{});
     // Whether it is open and outside any transaction, as far as can be told without a round trip.
     { connection.reusable() } -> std::same_as<bool>;
 };

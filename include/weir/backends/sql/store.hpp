@@ -47,7 +47,8 @@ public:
     typename Operation::Result perform(const Operation& operation, const Call& call) {
         if (call.stop.stop_requested()) throw call.gave_up(Errc::cancelled, "the call to start");
         if (call.loan == nullptr) return run(*pool_.borrow(call), operation, call);
-        if (call.loan->session == nullptr) throw Error{Errc::no_transaction, "the handle's transaction has ended"};
+        if (call.loan->session == nullptr && call.loan->handle == nullptr)
+            throw Error{Errc::no_transaction, "the handle's transaction has ended"};
         Link& connection = driver_.adopt(*call.loan, pool_);
         connection.serve(call);
         return run(connection, operation, call);

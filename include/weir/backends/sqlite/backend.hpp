@@ -15,6 +15,11 @@ namespace detail::sqlite {
 class Store;
 }  // namespace detail::sqlite
 
+/// SOCI may have declared SQLite's API in a namespace of its own, so the type is known by a function that takes it.
+template <class Handle>
+    requires requires(Handle* handle) { sqlite3_get_autocommit(handle); }
+inline constexpr std::string_view detail::handle_name<Handle> = "sqlite3";
+
 /// Where a SQLite database is, and how to open it.
 struct SqliteOptions {
     std::string path{};            ///< A file, which is put in WAL mode; or ":memory:", which has one connection.
@@ -36,6 +41,7 @@ public:
     using Session = soci::session;          ///< What an application lends, and a handler gets.
     using Transaction = soci::transaction;  ///< What `LentScope::commit` takes.
     using Compiled = Sqlite;                ///< The compiled library holds the engine for exactly this type.
+    static constexpr std::string_view handle_name = "sqlite3";  ///< What may be lent in place of a session.
 
     /// Opens the first connection, and creates or upgrades weir's tables.
     explicit Sqlite(const Options& options);

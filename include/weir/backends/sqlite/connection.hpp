@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <weir/backends/sql/feed_reads.hpp>
+#include <weir/backends/sqlite/backend.hpp>
 #include <weir/backends/sqlite/surveys.hpp>
 
 namespace weir::detail::sqlite {
@@ -123,7 +124,7 @@ public:
     Loan begin_loan(Duration /*idle_timeout*/) {
         begin(call().remaining());
         if (borrower_ == nullptr) borrower_ = std::make_shared<Connection>(nullptr, native(), prefix());
-        return {&owned_session(), borrower_};
+        return {&owned_session(), borrower_, native(), Sqlite::handle_name};
     }
 
     bool reclaim_space(std::size_t pages) {
@@ -178,11 +179,10 @@ private:
         for (const auto& [ns, origin, runs, bytes] : workspace.versions) {
             const bool joins = lent() && origin.site.empty();
             OpenVersion open = (joins ? open_version(ns) : std::nullopt).value_or(OpenVersion{});
-            if (open.version == 0) {
-                const auto [last, first_time] = last_versions.try_emplace(ns);
-                if (first_time) last->second = integer(newest, {ns}).value_or(0);
-                open = {++last->second, *stamp++};
-            }
+            const auto [last, first_time] = last_versions.try_emplace(ns);
+            if (first_time) last->second = integer(newest, {ns}).value_or(0);
+            // An append through the view may have come between, and nothing may land before it.
+            if (open.version == 0 || open.version != last->second) open = {++last->second, *stamp++};
             for (const auto& [held, first_seq, count] : runs) {
                 run(insert, {ns, open.version, open.runs++, open.stamp, held->slot.head.id, first_seq,
                              first_seq + (count - 1), origin.site, origin.version});

@@ -53,10 +53,7 @@ public:
     }
 
     Connection& adopt(Loan& loan, Pool<Connection>& /*pool*/) {
-        auto& session = *static_cast<soci::session*>(loan.session);
-        require(session.get_backend() != nullptr && session.get_backend_name() == "sqlite3",
-                "the lent session is not open on SQLite");
-        sqlite3* db = native_handle(session);
+        sqlite3* db = handle_of(loan);
         auto connection = std::static_pointer_cast<Connection>(loan.backend_state);
         if (file_ != nullptr) file_->require_intact();
         if (connection == nullptr || connection->closed() || connection->native() != db) {
@@ -64,6 +61,7 @@ public:
                     "the lent session is on another database: open it on the engine's file, as its main database");
             loan.backend_state = connection = std::make_shared<Connection>(nullptr, db, options_.prefix);
             if (file_ != nullptr) connection->attach(file_, View::lent);
+            if (loan.session == nullptr) connection->serve_one_call();
         }
         connection->require_transaction();
         return *connection;
@@ -72,6 +70,17 @@ public:
     [[nodiscard]] Watcher& watcher() { return watcher_; }
 
 private:
+    static sqlite3* handle_of(const Loan& loan) {
+        if (loan.session == nullptr) {
+            require(loan.handle_name == Sqlite::handle_name, "the lent handle is not SQLite's");
+            return static_cast<sqlite3*>(loan.handle);
+        }
+        auto& session = *static_cast<soci::session*>(loan.session);
+        require(session.get_backend() != nullptr && session.get_backend_name() == "sqlite3",
+                "the lent session is not open on SQLite");
+        return native_handle(session);
+    }
+
     static std::string text_of(Connection& connection, const sql::Statement& pragma) {
         std::string value;
         connection.run(pragma, {}, [&](const NativeRow& row) {
@@ -141,6 +150,10 @@ WEIR_INLINE BackendTraits Sqlite::traits() const { return store_->traits(); }
 template <class Operation>
     requires detail::is_operation<Operation>
 typename Operation::Result Sqlite::perform(const Operation& operation, const Call& call) {
+    // The owner of a bare handle may finalise every statement that it finds there, so none of ours outlasts the call.
+    const auto forget = [](Loan* loan) { loan->backend_state.reset(); };
+    const bool is_bare = call.loan != nullptr && call.loan->session == nullptr;
+    const std::unique_ptr<Loan, decltype(forget)> forgetting{is_bare ? call.loan : nullptr, forget};
     // A read-only engine reads again if it was overtaken by a writer that opened the database.
     for (int attempt = 0;; ++attempt) {
         try {

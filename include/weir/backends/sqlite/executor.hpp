@@ -52,6 +52,9 @@ public:
     /// Whether the application has closed the lent handle.
     [[nodiscard]] bool closed() const { return cache_->closed; }
 
+    /// Promises that it ends before the application can close the lent handle.
+    void serve_one_call() { watches_close_ = false; }
+
     /// Says which file the handle is on. A database in memory has none.
     void attach(std::shared_ptr<DatabaseFile> file, View view) { attachment_.emplace(std::move(file), db_, view); }
     [[nodiscard]] std::optional<Attachment>& attachment() { return attachment_; }
@@ -192,7 +195,7 @@ private:
         auto& statements = cache_->statements;
         if (const auto found = statements.find(&statement); found != statements.end()) return found->second.get();
         Prepared prepared = prepare(statement.text);
-        if (lent() && statements.empty()) CloseWatch::add(db_, cache_);
+        if (lent() && watches_close_ && statements.empty()) CloseWatch::add(db_, cache_);
         return statements.emplace(&statement, std::move(prepared)).first->second.get();
     }
 
@@ -250,6 +253,7 @@ private:
     SteadyClock::time_point lock_deadline_ = SteadyClock::time_point::max();
     SteadyClock::time_point loan_ends_ = SteadyClock::time_point::max();
     bool interruptible_ = false;
+    bool watches_close_ = true;
 };
 
 }  // namespace weir::detail::sqlite

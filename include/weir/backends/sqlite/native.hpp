@@ -11,7 +11,11 @@
 #if defined(SOCI_SQLITE3_H_INCLUDED) && SOCI_VERSION < 400100
 namespace weir::detail::sqlite {
 using namespace ::sqlite_api;
-}
+// A wrapper such as SQLiteCpp declares these globally too.
+using ::sqlite_api::sqlite3;
+using ::sqlite_api::sqlite3_stmt;
+using ::sqlite_api::sqlite3_value;
+}  // namespace weir::detail::sqlite
 #else
 #include <sqlite3.h>
 #if SOCI_VERSION < 400100

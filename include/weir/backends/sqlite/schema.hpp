@@ -2,26 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
 #include <weir/backends/sql/format.hpp>
+#include <weir/backends/sqlite/views.hpp>
 
 namespace weir::detail::sqlite {
-
-/// SQLite has no session variables, but a trigger can read the connection's last rowid, and we can set it without a
-/// write. Our statements run with it set to one of these; any other statement meets the guards.
-inline constexpr std::int64_t write_pass = -8'603'657'889'541'918'001;
-inline constexpr std::int64_t remove_pass = write_pass - 1;
-
-inline std::string guard(std::string_view table, std::string_view event, sql::Pass pass, std::string_view signal) {
-    // FAIL, unlike ABORT, costs our own inserts no statement journal. The first row is refused, so nothing is left.
-    return fmt::format(
-        "CREATE TRIGGER @{0}_guard_{1} BEFORE {1} ON @{0} WHEN last_insert_rowid() NOT BETWEEN {2} AND {3} "
-        "BEGIN SELECT RAISE(FAIL, '{4}: only weir writes this table'); END",
-        table, event, remove_pass, pass == sql::Pass::write ? write_pass : remove_pass, signal);
-}
 
 inline sql::Migration format_1() {
     using sql::Pass;
@@ -56,16 +43,15 @@ inline sql::Migration format_1() {
 }
 
 inline sql::Migration format_2() {
-    return {.format = current_format,
-            .statements =
-                {
-                    // Of several rows, format 1 read the first.
-                    "DELETE FROM @meta WHERE rowid > (SELECT min(rowid) FROM @meta)",
-                    "CREATE UNIQUE INDEX @meta_format_2 ON @meta (format > 0)",
-                    guard("meta", "delete", sql::Pass::remove, "stream_member"),
-                    "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
-                },
-            .readers_need_it = false};
+    std::vector<std::string> statements{
+        // Of several rows, format 1 read the first.
+        "DELETE FROM @meta WHERE rowid > (SELECT min(rowid) FROM @meta)",
+        "CREATE UNIQUE INDEX @meta_format_2 ON @meta (format > 0)",
+        guard("meta", "delete", sql::Pass::remove, "stream_member"),
+        "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
+    };
+    for (std::string& statement : views()) statements.push_back(std::move(statement));
+    return {.format = current_format, .statements = std::move(statements), .readers_need_it = false};
 }
 
 inline std::vector<sql::Migration> migrations() { return {format_1(), format_2()}; }

@@ -2,6 +2,7 @@
 
 #include <soci/transaction.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -45,6 +46,7 @@ public:
         static constexpr sql::Statement savepoint{"SAVEPOINT weir_call"};
         const SteadyClock::time_point until = deadline_after(lock_wait);
         wait_for_locks_until(until);
+        if (lent()) require_no_running_write();
         if (lent()) prepare_lent(until);
         run(lent() ? savepoint : begin_own);
         wait_for_locks_until(SteadyClock::time_point::max());
@@ -53,7 +55,6 @@ public:
     }
 
     void commit() {
-        static constexpr sql::Statement commit_own{"COMMIT"};
         close_guards();
         require_transaction();
         if (lent()) require_file(Disposition::not_committed);
@@ -86,10 +87,15 @@ public:
         }
     }
 
-    void commit_loan(soci::transaction& transaction, std::string_view /*ns*/) {
+    void commit_loan(const CommitLoan& operation) {
+        require_no_running_write();
         try {
             const BusyTimeoutOverride waits = bound_waits();
-            transaction.commit();
+            if (operation.transaction == nullptr) {
+                commit_without_soci(operation.through);
+            } else {
+                static_cast<soci::transaction*>(operation.transaction)->commit();
+            }
         } catch (const soci::sqlite3_soci_error& error) {
             throw commit_failure(error_for(error.result()), error.result());
         } catch (const soci::soci_error&) {
@@ -131,7 +137,28 @@ protected:
     }
 
 private:
+    static constexpr sql::Statement commit_own{"COMMIT"};
     static constexpr sql::Statement release{"RELEASE weir_call"};
+
+    /// SQLite takes no savepoint and no commit then, and would only call itself busy.
+    void require_no_running_write() const {
+        for (sqlite3_stmt* one = sqlite3_next_stmt(native(), nullptr); one != nullptr;
+             one = sqlite3_next_stmt(native(), one)) {
+            require(sqlite3_stmt_busy(one) == 0 || sqlite3_stmt_readonly(one) != 0,
+                    "the lent connection is in the middle of a query that writes: step it to its end, or reset it");
+        }
+    }
+
+    void commit_without_soci(const std::function<void()>& through) {
+        try {
+            through ? call_user("the transaction's commit", through) : run_to_end(commit_own);
+        } catch (const Error& error) {
+            const int code = through ? sqlite3_extended_errcode(native()) : failure_code();
+            const bool has_code = code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE;
+            if (has_code) throw commit_failure(error_for(code), code);
+            throw error.with(in_transaction() ? Disposition::not_committed : Disposition::unknown);
+        }
+    }
 
     [[nodiscard]] bool in_transaction() const { return sqlite3_get_autocommit(native()) == 0; }
 

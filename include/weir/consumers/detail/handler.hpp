@@ -24,10 +24,16 @@ struct Handler {
     std::function<bool(const Body&, const LoanTerms&)> transact{};
 };
 
-/// Whether `Function` takes `Unit`, and then nothing, a session, or a session and a scope.
-template <class Function, class Unit, class Session, class AnyScope>
-concept Handles = std::invocable<Function&, Unit> || std::invocable<Function&, Unit, Session&> ||
-                  std::invocable<Function&, Unit, Session&, const AnyScope&>;
+/// Whether `Function` takes `Unit` and `Connection`, and perhaps then a scope.
+template <class Function, class Unit, class Connection, class AnyScope>
+concept HandlesIn =
+    std::invocable<Function&, Unit, Connection> || std::invocable<Function&, Unit, Connection, const AnyScope&>;
+
+/// Whether it takes `Unit` alone, with the backend's session, or with its handle.
+template <class Function, class Unit, class Backend, class AnyScope>
+concept Handles =
+    std::invocable<Function&, Unit> || HandlesIn<Function, Unit, typename Lending<Backend>::Session&, AnyScope> ||
+    HandlesIn<Function, Unit, AnyHandle<Backend>, AnyScope>;
 
 template <bool Batches>
 decltype(auto) unit_of(std::span<const Delivery> batch) {
@@ -41,11 +47,11 @@ decltype(auto) unit_of(std::span<const Delivery> batch) {
 template <class Backend, class Codec, class Function>
 Handler make_handler(const Scope<Backend, Codec>& scope, Function function) {
     using Session = typename Lending<Backend>::Session;
-    constexpr bool batches = !Handles<Function, const Delivery&, Session, Scope<Backend, Codec>>;
+    constexpr bool batches = !Handles<Function, const Delivery&, Backend, Scope<Backend, Codec>>;
     using Unit = std::conditional_t<batches, std::span<const Delivery>, const Delivery&>;
-    static_assert(Handles<Function, Unit, Session, Scope<Backend, Codec>>,
+    static_assert(Handles<Function, Unit, Backend, Scope<Backend, Codec>>,
                   "weir: a handler takes a const Delivery& or a std::span<const Delivery>, then perhaps the backend's "
-                  "session and a const Scope&");
+                  "session or handle, and a const Scope&");
     const auto held = std::make_shared<Function>(std::move(function));
     Handler handler{.takes_batches = batches};
     if constexpr (std::invocable<Function&, Unit>) {
@@ -53,13 +59,19 @@ Handler make_handler(const Scope<Backend, Codec>& scope, Function function) {
     } else {
         handler.transact = [held, port = port_of(scope)](const Handler::Body& body, const LoanTerms& terms) {
             const auto inside = [&](const Port<Backend>& inner) {
-                Session& session = *static_cast<Session*>(inner.session());
+                const auto connection = [&]() -> decltype(auto) {
+                    if constexpr (HandlesIn<Function, Unit, Session&, Scope<Backend, Codec>>) {
+                        return *static_cast<Session*>(inner.loan().session);
+                    } else {
+                        return AnyHandle<Backend>{inner.loan()};
+                    }
+                };
                 const auto invoke = [&](std::span<const Delivery> batch) {
-                    if constexpr (std::invocable<Function&, Unit, Session&>) {
-                        (*held)(unit_of<batches>(batch), session);
+                    if constexpr (std::invocable<Function&, Unit, decltype(connection())>) {
+                        (*held)(unit_of<batches>(batch), connection());
                     } else {
                         const Scope<Backend, Codec> lent{inner};
-                        (*held)(unit_of<batches>(batch), session, lent);
+                        (*held)(unit_of<batches>(batch), connection(), lent);
                     }
                 };
                 body(invoke, inner.erased());

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <weir/core/detail/stored_format.hpp>
+#include <weir/feed/detail/last_times.hpp>
 #include <weir/feed/holder.hpp>
 #include <weir/ledger/detail/port_calls.hpp>
 #include <weir/storage/stored_state.hpp>
@@ -33,6 +34,9 @@ inline Address hold_address(Holder holder, std::string_view name) {
     validate_name(name, "name of the hold");
     return {Space::hold, std::string{hold_kind(holder)}, std::string{name}};
 }
+
+/// When a replica last acknowledged, whether or not it had moved on.
+inline Address replica_contact_address(std::string_view name) { return {Space::hold, "contact", std::string{name}}; }
 
 inline void validate_age(std::optional<Duration> age, std::string_view subject) {
     require(!age || (*age >= Duration{0} && *age <= std::chrono::years{100}),
@@ -65,10 +69,11 @@ bool acknowledge_replica(const Port<Backend>& port, std::string_view replica, st
     const Address address = hold_address(Holder::replica, replica);
     require(version >= 0, "a version must not be negative");
     bool registered = false;
-    Plan plan{.name = "acknowledge", .locks = {{address}}};
+    Plan plan{.name = "acknowledge", .locks = {{replica_contact_address(replica)}, {address}}};
     plan.decide = [&](Draft& draft) {
         registered = draft.at(address).exists;
         if (!registered) return;
+        LastTime::note(draft, replica_contact_address(replica));
         StoredHold hold = StoredHold::unpack(draft.at(address).head.state);
         if (hold.version == version) return;
         draft.set_state(address, StoredHold{version, draft.now(), hold.time_limit}.pack());

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include <weir/ledger/detail/port_calls.hpp>
 
@@ -39,6 +41,20 @@ template <class Backend>
 PageGauge step_page(const Port<Backend>& port, std::int64_t rows) {
     return {{static_cast<std::size_t>(std::max<std::int64_t>(rows, 1)), static_cast<std::size_t>(step_bytes_max)},
             port.core->rules.admits};
+}
+
+/// Every head of a space that holds only bookkeeping.
+template <class Backend>
+std::vector<ListedHead> list_space(const Port<Backend>& port, Space space, const Call& call) {
+    std::vector<ListedHead> heads;
+    ListHeads list{.ns = port.ns, .space = space, .page = step_page(port, step_rows_max)};
+    for (bool more = true; more;) {
+        ListHeads::Result page = port.perform(list, call);
+        more = page.more;
+        if (more) list.after = page.heads.back().address;
+        for (ListedHead& listed : page.heads) heads.push_back(std::move(listed));
+    }
+    return heads;
 }
 
 /// Commits a plan that locks many heads. Where writers run side by side, it fails with `busy` rather than keep their

@@ -109,6 +109,7 @@ private:
         Step next = Step::queue;                      // written by the leader while `in_flight`
         bool in_flight = false;
         bool passed_over = false;  // a group formed without it
+        std::uint64_t arrival = 0;
         std::size_t group_size = 1;
         std::optional<Error> error{};
         std::exception_ptr thrown{};
@@ -120,6 +121,7 @@ private:
         std::condition_variable moved;
         std::vector<Waiter*> queue;
         std::size_t in_flight = 0;
+        std::uint64_t arrivals = 0;
     };
 
     /// The calls of one transaction.
@@ -168,6 +170,7 @@ private:
         // Nothing may fail for lack of memory once the queue points here, so it has room for all who may come back.
         lane.queue.reserve(std::bit_ceil(lane.queue.size() + lane.in_flight + 1));
         lane.queue.push_back(&me);
+        me.arrival = ++lane.arrivals;
         while (me.in_flight || me.next == Step::queue) {
             if (me.in_flight) {
                 lane.moved.wait(lock);
@@ -205,6 +208,7 @@ private:
         board(lane, group, me);
         admit(lane, group, {});
         lock.unlock();
+        seat_leader(group);
         const bool alone = group.members.size() == 1;
         Call call{.deadline = me.call->deadline, .stop = alone ? me.call->stop : std::stop_token{}};
         for (const Waiter* member : group.members) call.deadline = std::min(call.deadline, member->call->deadline);
@@ -226,6 +230,15 @@ private:
         lock.unlock();
         lane.moved.notify_all();
         lock.lock();
+    }
+
+    /// Whoever wakes first leads, but is decided after those who came before it.
+    static void seat_leader(Group& group) {
+        for (std::size_t at = 1;
+             at < group.members.size() && group.members[at]->arrival < group.members[at - 1]->arrival; ++at) {
+            std::swap(group.members[at - 1], group.members[at]);
+            std::swap(group.plans[at - 1], group.plans[at]);
+        }
     }
 
     static void run_work(Waiter& me) noexcept {

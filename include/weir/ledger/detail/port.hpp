@@ -80,12 +80,12 @@ struct Port {
     /// Runs the effects of one call, or keeps them until the lent transaction commits.
     void after_commit(std::vector<Effect> effects) const;
 
-    /// The same namespace, inside the open transaction of the backend's `Session`.
-    [[nodiscard]] Port in(void* session) const;
-    /// The backend's `Session`, on a port that is inside a transaction.
-    [[nodiscard]] void* session() const;
-    /// Commits the backend's `Transaction`, then runs the effects of the writes that it still held.
-    void commit_lent(void* transaction) const;
+    /// The same namespace, inside the open transaction of the backend's `Session` or handle.
+    [[nodiscard]] Port in(Loan loan) const;
+    /// On a port that is inside a transaction.
+    [[nodiscard]] const Loan& loan() const;
+    /// Commits the lent transaction, then runs the effects of the writes that it still held.
+    void commit_lent(CommitLoan how) const;
     /// Runs `body(inner)` in one transaction on a connection of the engine. What it throws rolls all back.
     /// False if the terms' patience ended before its turn came.
     bool transact(const std::function<void(const Port&)>& body, const LoanTerms& terms = {}) const;

@@ -60,23 +60,24 @@ void drop_earlier_transactions(const Port<Backend>& port, std::vector<Effect>& e
 }
 
 template <class Backend>
-Port<Backend> Port<Backend>::in(void* session) const {
+Port<Backend> Port<Backend>::in(Loan loan) const {
     Port inner = *this;
-    inner.lent = std::make_shared<LentState>(LentState{.loan = {.session = session}});
+    inner.lent = std::make_shared<LentState>(LentState{.loan = std::move(loan)});
     return inner;
 }
 
 template <class Backend>
-void* Port<Backend>::session() const {
-    return lent->loan.session;
+const Loan& Port<Backend>::loan() const {
+    return lent->loan;
 }
 
 template <class Backend>
-void Port<Backend>::commit_lent(void* transaction) const {
+void Port<Backend>::commit_lent(CommitLoan how) const {
     const Call bounds = call();
     std::vector<Effect> effects = surviving_effects(*this, bounds);
     drop_earlier_transactions(*this, effects, bounds);
-    perform(CommitLoan{transaction, ns}, bounds);
+    how.ns = ns;
+    perform(how, bounds);
     lent->effects.clear();
     CommitSubscription::wake_all(ns);
     run_effects(options(), effects);
@@ -88,9 +89,8 @@ bool Port<Backend>::transact(const std::function<void(const Port&)>& body, const
     require(!lent, "a transaction is already open on this handle");
     if (core->traits.single_writer) refuse_reentry(*core, false);
     std::vector<Effect> effects;
-    const auto run = [&](Loan& loan) {
-        Port inner = *this;
-        inner.lent = std::make_shared<LentState>(LentState{.loan = loan});
+    const auto run = [&](const Loan& given) {
+        const Port inner = in(given);
         const LoanGuard guard{core.get(), *inner.lent};
         body(inner);
         effects = surviving_effects(inner, inner.call());

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include <weir/feed/detail/last_times.hpp>
 #include <weir/replication/detail/landing.hpp>
 
 namespace weir::detail {
@@ -48,6 +49,7 @@ public:
         }
         Plan plan{.name = "apply",
                   .locks = {{SourceCheckpoint::address(source_)},
+                            {source_contact_address(source_)},
                             {StagedPart::address(source_), intake_.open ? LockMode::exclusive : LockMode::if_present}},
                   .decide = [this, &landing](Draft& draft) { decide(draft, landing); },
                   .bytes = landing.bytes() + to_stage_.size(),
@@ -77,6 +79,7 @@ private:
         if (std::string state = intake_.after.pack(); state != draft.at(checkpoint).head.state) {
             draft.set_state(checkpoint, std::move(state));
         }
+        LastTime::note(draft, source_contact_address(source_));
         const Address staging = StagedPart::address(source_);
         if (intake_.open) {
             if (!intake_.extends_staged) draft.trim(staging, seq_max);

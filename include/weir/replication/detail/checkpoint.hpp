@@ -30,6 +30,9 @@ struct SourceCheckpoint {
     static SourceCheckpoint unpack(std::string_view state) { return layout.unpack<SourceCheckpoint>(state); }
 };
 
+/// When a chunk of the source's was last applied, even one with nothing new.
+inline Address source_contact_address(const std::string& source) { return {Space::source, source, "contact"}; }
+
 /// The newest that has arrived, by any route, of what one site wrote.
 struct OriginMark {
     std::int64_t version = 0;

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/feed/detail/last_times.hpp>
 #include <weir/feed/detail/position.hpp>
+#include <weir/feed/detail/steps.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 #include <weir/replication/detail/checkpoint.hpp>
 #include <weir/replication/detail/handover.hpp>
@@ -94,6 +96,20 @@ Uuid Site<Backend>::id() const {
 template <class Backend>
 Uuid Site<Backend>::reset(const SiteResetOptions& options) const {
     return detail::reset_site(port_, options);
+}
+
+template <class Backend>
+std::vector<SourceStatus> Site<Backend>::sources() const {
+    std::vector<SourceStatus> found;
+    for (const auto& [address, head, last] : detail::list_space(port_, detail::Space::source, port_.call())) {
+        if (address == detail::SourceCheckpoint::address(address.kind)) {
+            const auto checkpoint = detail::SourceCheckpoint::unpack(head.state);
+            found.push_back({checkpoint.mark.site, checkpoint.ns, detail::WatermarkGate::watermark(checkpoint.mark)});
+        } else if (!found.empty() && address == detail::source_contact_address(to_string(found.back().site))) {
+            found.back().contacted_at = detail::LastTime::of(head.state);
+        }
+    }
+    return found;
 }
 
 template <class Backend>

@@ -52,8 +52,12 @@ bool acknowledge_sync(const Port<Backend>& source, const SyncReport& report) {
     const Call call = source.call();
     const std::optional<Head> hold = source.head(hold_address(Holder::replica, report.hold), call);
     if (!hold) return false;
+    const auto has_recent_contact = [&] {
+        const ReadEntries::Result found = source.read({.address = replica_contact_address(report.hold)}, call);
+        return found.head && !LastTime::is_stale(found.head->state, source.now(call, found.now));
+    };
     const std::int64_t version = report.checkpoint.version();
-    return StoredHold::unpack(hold->state).version == version ||
+    return (StoredHold::unpack(hold->state).version == version && has_recent_contact()) ||
            acknowledge_replica(source, report.hold, version, call);
 }
 

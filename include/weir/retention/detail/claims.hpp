@@ -36,13 +36,18 @@ template <class Backend>
 std::vector<Claim> read_claims(const Port<Backend>& port, const Call& call) {
     std::vector<Claim> claims;
     std::map<std::string, std::optional<Duration>> group_limits;
+    std::map<std::string, std::optional<Timestamp>> contacts;  // they sort before the replicas
     for (const ListedHead& listed : list_space(port, Space::hold, call)) {
+        if (listed.address == replica_contact_address(listed.address.name)) {
+            contacts[listed.address.name] = LastTime::of(listed.head.state);
+            continue;
+        }
         const StoredHold stored = StoredHold::unpack(listed.head.state);
         if (listed.address.kind == hold_kind(Holder::group)) {
             group_limits[listed.address.name] = stored.time_limit;
         } else {
-            claims.push_back(
-                {{Holder::replica, listed.address.name, stored.time_limit, stored.version, 0, stored.acknowledged_at}});
+            claims.push_back({{Holder::replica, listed.address.name, stored.time_limit, stored.version, 0,
+                               stored.acknowledged_at, contacts[listed.address.name]}});
         }
     }
     for (GroupClaim& group : list_group_claims(port.erased(), call)) {

@@ -113,6 +113,8 @@ Maintenance maintain(const Port<Backend>& port, const Budget& budget) {
     if (const std::string state = progress.pack(); state != settings.progress && !is_unused) {
         store_setting(port, progress_address(), state);
     }
+    if (!is_unused && LastTime::is_stale(settings.maintained, round.now))
+        store_setting(port, maintained_address(), LastTime::layout.pack(round.now));
     if (settings.has_old_progress) store_setting(port, old_progress_address(), std::nullopt);
     return report;
 }

@@ -51,6 +51,16 @@ std::optional<std::int64_t> Retention<Backend>::bytes_used() const {
 }
 
 template <class Backend>
+std::int64_t Retention<Backend>::size() const {
+    return port_.perform(detail::TallyQuota{.ns = port_.ns, .needs_cap = false}).held;
+}
+
+template <class Backend>
+std::optional<Timestamp> Retention<Backend>::maintained_at() const {
+    return detail::LastTime::of(port_.head(detail::maintained_address(), port_.call()).value_or(detail::Head{}).state);
+}
+
+template <class Backend>
 void Retention<Backend>::set_history(const HistoryPolicy& history) const {
     detail::store_setting(port_, detail::history_address(), detail::pack(history));
 }
@@ -85,7 +95,17 @@ void Retention<Backend>::limit_hold(Holder holder, std::string_view name, std::o
 template <class Backend>
 bool Retention<Backend>::drop_hold(Holder holder, std::string_view name) const {
     if (holder == Holder::group) return detail::limit_hold(port_, holder, name, Duration{0});
-    return detail::store_setting(port_, detail::hold_address(holder, name), std::nullopt);
+    const detail::Address hold = detail::hold_address(holder, name);
+    const detail::Address contact = detail::replica_contact_address(name);
+    bool existed = false;
+    detail::Plan plan{.name = "retention_setting", .locks = {{contact}, {hold}}, .solo = true};
+    plan.decide = [&](detail::Draft& draft) {
+        existed = draft.at(hold).exists;
+        draft.remove(contact);
+        draft.remove(hold);
+    };
+    port_.commit(plan);
+    return existed;
 }
 
 template <class Backend>

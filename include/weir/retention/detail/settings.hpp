@@ -25,6 +25,7 @@ inline Address cap_address() { return {Space::policy, "cap", ""}; }
 inline Address history_address() { return {Space::policy, "history", ""}; }
 inline Address progress_address() { return {Space::policy, "chores", ""}; }
 inline Address old_progress_address() { return {Space::policy, "progress", ""}; }  ///< Of format 1.
+inline Address maintained_address() { return {Space::policy, "maintained", ""}; }
 inline Address recounts_address() { return {Space::policy, "recounts", ""}; }
 
 constexpr auto retention_layout(auto... parts) {
@@ -78,6 +79,7 @@ struct RetentionSettings {
     HistoryPolicy history{};
     std::string generation{};  ///< Changes with any of the above.
     std::string progress{};
+    std::string maintained{};  ///< A LastTime.
     bool has_old_progress = false;
     bool erasure_pending = false;
     std::int64_t erasures_done = 0;
@@ -99,6 +101,7 @@ struct RetentionSettings {
     void add(const ListedHead& stored) {
         const Address& at = stored.address;
         if (at == progress_address()) progress = stored.head.state;
+        if (at == maintained_address()) maintained = stored.head.state;
         if (at == old_progress_address()) has_old_progress = true;
         if (at == erasure_queue_address()) {
             erasure_pending = entries_kept(stored.head) > 0;
@@ -115,20 +118,6 @@ struct RetentionSettings {
         }
     }
 };
-
-/// Every head of a space that holds only bookkeeping.
-template <class Backend>
-std::vector<ListedHead> list_space(const Port<Backend>& port, Space space, const Call& call) {
-    std::vector<ListedHead> heads;
-    ListHeads list{.ns = port.ns, .space = space, .page = step_page(port, step_rows_max)};
-    for (bool more = true; more;) {
-        ListHeads::Result page = port.perform(list, call);
-        more = page.more;
-        if (more) list.after = page.heads.back().address;
-        for (ListedHead& listed : page.heads) heads.push_back(std::move(listed));
-    }
-    return heads;
-}
 
 template <class Backend>
 RetentionSettings read_settings(const Port<Backend>& port, const Call& call) {

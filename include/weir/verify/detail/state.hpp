@@ -43,6 +43,7 @@ inline void read_state(const Address& address, const Head& head) {
             if (address == SourceCheckpoint::address(address.kind)) SourceCheckpoint::unpack(state);
             if (address == OriginMark::address(address.kind)) OriginMark::unpack(state);
             if (address == FirstHorizon::address(address.kind)) FirstHorizon::unpack(state);
+            if (address == source_contact_address(address.kind)) LastTime::of(state);
             return;
         case Space::trims:
             if (address.kind == StampBlock::kind) StampBlock::unpack(state);
@@ -51,9 +52,11 @@ inline void read_state(const Address& address, const Head& head) {
         case Space::staging:
             return void(StagedPart::unpack(state));
         case Space::hold:
+            if (address == replica_contact_address(address.name)) return void(LastTime::of(state));
             return void(StoredHold::unpack(state));
         case Space::policy:
             if (address == progress_address()) MaintenanceProgress::unpack(state);
+            if (address == maintained_address()) LastTime::of(state);
             if (address == retired_leases_address()) unpack_lease({}, state);
             if (address == erasure_queue_address()) ErasureProgress::unpack(state);
             return RetentionSettings{}.add({address, head});
