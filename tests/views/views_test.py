@@ -84,9 +84,28 @@ class Reading(ViewTest):
             for text in statements + [f"INSERT INTO @{view} (namespace) VALUES ('x')"] * (view != "records"):
                 self.assertRegex(self.sql.outcome(lambda: self.sql.run(text)), "^read_only: ")
 
+    def test_a_filter_never_meets_the_entries_of_other_heads(self):
+        self.db.lines("batch", stdin=json.dumps({"ops": [{"op": "write", "kind": "n", "key": f"k{n}", "doc": {"a": n}}
+                                                         for n in range(300)], "atomic": True}))
+        for number in range(100):
+            self.sql.append(namespace="shop", stream=f"s{number}", record=json.dumps({"a": number}))
+        self.sql.append(bytes=b"\xff")
+        self.sql.append(record='{"a": "x"}')
+        self.sql.run("ANALYZE")
+        member = "({}::jsonb ->> 'a')::int" if self.db.schema else "json_extract({}, '$.a')"
+        self.assertEqual(self.sql.column(f"SELECT key FROM @documents WHERE {member.format('doc')} = 7"), ["k7"])
+        self.assertEqual(self.sql.column(f"SELECT stream FROM @records WHERE namespace = 'shop' AND "
+                                         f"{member.format('record')} = 7"), ["s7"])
+
+    def test_a_table_of_the_user_s_keeps_the_name_of_a_view(self):
+        other = self.database()
+        other.sql(f"CREATE SCHEMA {other.schema};" * bool(other.schema) + "CREATE TABLE @records (mine text)")
+        other.lines("append", "s", stdin="1")
+        other.sql("INSERT INTO @records (mine) SELECT stream FROM @streams")
+
     def test_a_look_up_by_stream_visits_that_stream_alone(self):
         self.sql.run("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000) "
-                     "INSERT INTO @records (stream, record) SELECT 's' || i % 1000, '1' FROM n")
+                     "INSERT INTO @records (stream, record) SELECT 's' || (i % 1000), '1' FROM n")
         self.sql.run("ANALYZE")
         query = "SELECT * FROM @records WHERE namespace = 'local' AND stream = 's7' AND seq > 1 ORDER BY seq"
         plan = str(self.sql.run(("EXPLAIN " if self.db.schema else "EXPLAIN QUERY PLAN ") + query))
@@ -246,8 +265,13 @@ class OnSqlite(ViewTest):
             self.assertEqual(outcome == "ok", text.decode(errors="ignore").encode() == text and 0 not in text, text)
         self.sql.run("COMMIT")
 
-    def test_it_needs_no_trust_in_the_schema_and_leaves_the_last_rowid(self):
-        self.sql.run("PRAGMA trusted_schema = OFF")
+    def test_the_tables_may_be_dropped_without_the_views(self):
+        for table in self.sql.column("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'weir_*'"):
+            self.sql.run(f"DROP TABLE {table}")
+        self.db.lines("append", "s", stdin="1")
+        self.sql.append(seq=2)
+
+    def test_it_takes_numbers_as_text_and_leaves_the_last_rowid(self):
         self.sql.run("CREATE TABLE mine (id INTEGER PRIMARY KEY)")
         self.sql.run("INSERT INTO mine VALUES (41)")
         self.sql.append(stream=7, record=8, tags='["t"]')
@@ -283,6 +307,10 @@ class OnPostgres(ViewTest):
             self.assertIn(refusal, client.outcome(lambda: client.run(
                 "CREATE TRIGGER t INSTEAD OF INSERT ON mine FOR EACH ROW EXECUTE FUNCTION @append_record(); "
                 "INSERT INTO mine (stream, record) VALUES ('s', '1')")))
+
+    def test_a_session_without_triggers_is_refused(self):
+        self.sql.run("SET session_replication_role = replica")
+        self.assertRegex(self.sql.tried(), "^read_only: .*session_replication_role")
 
     def test_a_stale_snapshot_cannot_use_a_number_again(self):
         for stream in ("first", "new"):

@@ -53,6 +53,9 @@ class Forms(WeirctlTest):
         self.assertIn("--each", self.db.error("append", "s", stdin=text))
         self.assertEqual(len(self.db.lines("append", "s", "--each", stdin=text)), 17)
 
+    def test_a_first_line_that_was_cut_off_stores_nothing(self):
+        self.assertRegex(self.db.error("append", "s", stdin="[1,2,34\n[3,4]\n"), "line 1: malformed.*0 records")
+
     def test_a_broken_array_stops_at_its_line(self):
         for text, cause in (("[\n1,\n23", "line 3.*ends inside"), ("[\n1\n2]", "line 3.*comma is missing"),
                             ("[\n1,\n]", "line 3.*trailing comma"), ("[\n1,\n[1 2]]", "line 3: malformed"),

@@ -64,7 +64,8 @@ private:
         if (!scope_) scope_ = call_.open({.limits = limits_}).with<weir::JsonTextCodec>();
         weir::AppendOptions options = options_;
         if (options.expected_seq) *options.expected_seq += stored_;
-        if (options.idempotency_key && stored_ > 0) *options.idempotency_key += fmt::format("/{}", stored_);
+        if (options.idempotency_key && stored_ > 0)
+            *options.idempotency_key += fmt::format(" (after {} records)", stored_);
         const std::vector<weir::Receipt> receipts = scope_->append_many(call_.text("STREAM"), lines, options);
         stored_ += std::ssize(receipts);
         for (const weir::Receipt& receipt : receipts) {

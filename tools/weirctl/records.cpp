@@ -118,9 +118,11 @@ std::optional<Record> RecordReader::next() {
         if (!line) return std::nullopt;
         // Further on, a line that was cut off must be refused, and not wait for its end.
         const bool is_first = std::exchange(is_first_, false);
-        if (!((is_first || trimmed(*line).size() == 1) && leaves_value_open(*line)))
-            return Record{std::move(*line), lines_.number()};
         const bool splits = arrays_ == Arrays::by_form && is_first && trimmed(*line).front() == '[';
+        // The pieces of a line that was cut off in a number or a text must not be stored.
+        const bool may_go_on =
+            splits ? is_one_of("[{,}", trimmed(*line).back()) : is_first || trimmed(*line).size() == 1;
+        if (!may_go_on || !leaves_value_open(*line)) return Record{std::move(*line), lines_.number()};
         cutter_.emplace(splits, lines_.number(), bytes_max_).take(*line + '\n');
     }
     while (!cutter_->has_next() && !at_end_) feed_cutter();

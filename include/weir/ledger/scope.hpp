@@ -212,6 +212,9 @@ public:
         requires(!std::is_convertible_v<Transaction*, typename detail::Lending<Backend>::Transaction*>) &&
                 requires(Transaction& transaction) { transaction.commit(); }
     void commit(Transaction& transaction) const {
+        static_assert(
+            std::same_as<decltype(transaction.commit()), bool> || std::is_void_v<decltype(transaction.commit())>,
+            "weir: a commit() that returns a code could fail unseen: use the scope's commit() with no argument");
         this->port_.commit_lent({.through = [&] {
             if constexpr (std::same_as<decltype(transaction.commit()), bool>) {
                 if (!transaction.commit()) throw Error{Errc::callback_failed, "the transaction's commit() failed"};

@@ -199,9 +199,9 @@ class Sharded(Deployment):
 
     def test_moving_a_namespace_under_load_loses_nothing(self):
         append(self.uri, "s", [0], "--namespace", "early")
-        lines("shard", self.uri)
         for shard in self.cluster.shards:
             shard.nodes[0].command("setParameter", 1, orphanCleanupDelaySecs=0)
+        lines("shard", self.uri)
         hashed = self.router.client[DATABASE].weir.aggregate([{"$project": {"key": {"$toHashedIndexKey": "n"}}}])
         key = hashed.next()["key"]
 

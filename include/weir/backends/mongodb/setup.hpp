@@ -133,16 +133,4 @@ inline void found_namespace(Link& link, std::string_view ns) try {
     throw error.with(Disposition::not_committed);  // nothing of the caller's was being written
 }
 
-inline void shard_collection(Link& link) {
-    const Home& home = link.home();
-    require(home.routed,
-            "only a sharded cluster has shards, and the URI leads to a replica set: give that of a mongos");
-    const Bson key{{"ns", "hashed"}};
-    link.run({{"createIndexes", home.collection},
-              {"indexes", Array{Bson{{"name", "ns_hashed"}, {"key", key}}}},
-              {"writeConcern", majority()}});
-    link.run({{"enableSharding", home.database}}, "admin");
-    link.run({{"shardCollection", home.database + "." + home.collection}, {"key", key}}, "admin");
-}
-
 }  // namespace weir::detail::mongodb

@@ -15,6 +15,7 @@
 #include <weir/backends/mongodb/backend.hpp>
 #include <weir/backends/mongodb/housekeeping.hpp>
 #include <weir/backends/mongodb/loans.hpp>
+#include <weir/backends/mongodb/sharding.hpp>
 #include <weir/backends/mongodb/surveys.hpp>
 #include <weir/backends/mongodb/watcher.hpp>
 #include <weir/core/detail/durations.hpp>

@@ -15,7 +15,8 @@
 namespace weir::detail::postgres {
 
 /// Packs tags and headers as `pack_attributes` does. A size takes three bytes at most within the limit.
-inline constexpr std::string_view pack_function = R"(CREATE FUNCTION @pack(tags jsonb, headers jsonb) RETURNS bytea
+inline constexpr std::string_view pack_function =
+    R"(CREATE FUNCTION @pack_attributes(tags jsonb, headers jsonb) RETURNS bytea
 LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN (
     WITH texts(part, n, value) AS (
         SELECT 2, n, convert_to(tag, 'UTF8') FROM jsonb_array_elements_text(tags) WITH ORDINALITY t(tag, n)
@@ -80,7 +81,7 @@ inline std::string check_record_text() {
                 (SELECT '{bad_tags}' FROM jsonb_array_elements(NEW.tags) WHERE jsonb_typeof(value) <> 'string' LIMIT 1),
                 (SELECT '{bad_headers}' FROM jsonb_each(NEW.headers)
                  WHERE jsonb_typeof(value) <> 'string' OR octet_length(key) > {name_bytes} LIMIT 1));
-            IF fault IS NULL THEN packed := pack(NEW.tags, NEW.headers); END IF;
+            IF fault IS NULL THEN packed := pack_attributes(NEW.tags, NEW.headers); END IF;
         END IF;
         fault := coalesce('invalid_argument: ' || fault, CASE{cases} END);
         content := coalesce(NEW.bytes, convert_to(NEW.record, 'UTF8'));

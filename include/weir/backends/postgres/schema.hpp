@@ -114,8 +114,9 @@ inline sql::Migration format_2(std::string_view schema) {
                 "CREATE UNIQUE INDEX meta_format_2 ON @meta ((format > 0))",
                 guard("meta", "change", "DELETE OR TRUNCATE", "stream_member", "remove"),
             },
-        .readers_need_it = false};
-    for (std::string& statement : views()) step.statements.push_back(std::move(statement));
+        .readers_need_it = false,
+        .extras = views()};
+    for (std::string& statement : view_functions()) step.statements.push_back(std::move(statement));
     return step;
 }
 

@@ -131,7 +131,7 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
     // Through SOCI, on a connection of our own: as `ask_soci`, and for a statement that changes the schema.
     { connection.ask(text, values, 0) } -> std::same_as<Words>;
     connection.define(text);
-    // The tables and indexes under our prefix or in our schema, by their bare names.
+    // The tables, views and indexes under our prefix or in our schema, by their bare names.
     { connection.catalogue() } -> std::same_as<Words>;
     // Inside a transaction: keeps every other opener out until its end.
     connection.lock_schema();

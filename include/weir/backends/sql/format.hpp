@@ -12,11 +12,19 @@
 
 namespace weir::detail::sql {
 
+/// The statements that make a view or its like. It is left out where its name is taken: the data must open all the
+/// same.
+struct Extra {
+    std::string name{};
+    std::vector<std::string> statements{};
+};
+
 /// The statements that take a database from the format before to this one, in one transaction.
 struct Migration {
     Format format{};
     std::vector<std::string> statements{};
     bool readers_need_it = true;  ///< Otherwise a read-only engine opens the format before as it is.
+    std::vector<Extra> extras{};
 };
 
 /// The format of a database, and what its `meta` says of that.
@@ -79,6 +87,15 @@ void mark_unlinked_receipts(C& connection) {
     connection.run(mark, {marker.space, marker.kind, Bytes{}});
 }
 
+template <Connection C>
+void define_extras(C& connection, const std::vector<Extra>& extras) {
+    const Words taken = extras.empty() ? Words{} : connection.catalogue();
+    for (const auto& [name, statements] : extras) {
+        if (std::find(taken.begin(), taken.end(), name) != taken.end()) continue;
+        for (const std::string& statement : statements) connection.define(statement);
+    }
+}
+
 /// Applies the next missing migration, or all of them where there are no tables yet. False when none is missing.
 template <Connection C>
 bool migrate(C& connection, std::span<const Migration> migrations) {
@@ -89,6 +106,7 @@ bool migrate(C& connection, std::span<const Migration> migrations) {
     for (const Migration& step : migrations) {
         if (step.format.version <= found.version) continue;
         for (const std::string& statement : step.statements) connection.define(statement);
+        define_extras(connection, step.extras);
         reached = step.format;
         if (found.version > 0) break;
     }
@@ -153,9 +171,12 @@ void open_format(C& connection, std::span<const Migration> migrations, OpenMode 
 inline std::string script_of(std::span<const Migration> migrations, std::string_view qualifier,
                              std::string_view new_site) {
     std::string script;
+    const auto add = [&](const std::vector<std::string>& statements) {
+        for (const std::string& statement : statements) script += expand_names(statement, qualifier, false) + ";\n";
+    };
     for (const Migration& step : migrations) {
-        for (const std::string& statement : step.statements)
-            script += expand_names(statement, qualifier, false) + ";\n";
+        add(step.statements);
+        for (const Extra& extra : step.extras) add(extra.statements);
     }
     const Format& format = migrations.back().format;
     return script + fmt::format(

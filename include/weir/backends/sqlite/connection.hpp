@@ -141,8 +141,8 @@ public:
 
     [[nodiscard]] sql::Words catalogue() {
         return ask(
-            "SELECT substr(name, length(:v1) + 1) FROM sqlite_master WHERE type IN ('table', 'index') AND substr(name, "
-            "1, length(:v1)) = :v1",
+            "SELECT lower(substr(name, length(:v1) + 1)) FROM sqlite_master WHERE type <> 'trigger' AND "
+            "lower(substr(name, 1, length(:v1))) = :v1",
             {prefix()}, 1);
     }
 

@@ -50,8 +50,7 @@ inline sql::Migration format_2() {
         guard("meta", "delete", sql::Pass::remove, "stream_member"),
         "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
     };
-    for (std::string& statement : views()) statements.push_back(std::move(statement));
-    return {.format = current_format, .statements = std::move(statements), .readers_need_it = false};
+    return {.format = current_format, .statements = std::move(statements), .readers_need_it = false, .extras = views()};
 }
 
 inline std::vector<sql::Migration> migrations() { return {format_1(), format_2()}; }

@@ -11,9 +11,9 @@
 #include <weir/backends/sqlite/guards.hpp>
 #include <weir/backends/sqlite/text_checks.hpp>
 
-// A trigger has no variables, so the one on `records` hands its row to the one on `appending`, with the defaults filled
-// in. A statement's OR IGNORE or OR REPLACE also rules the statements of its triggers. So none of these can meet a
-// conflict, and each refusal is a RAISE that comes before the first write.
+// A trigger has no variables, so the one on `records` hands its row to the one on `records_checked`, with the defaults
+// filled in. A statement's OR IGNORE or OR REPLACE also rules the statements of its triggers. So none of these can meet
+// a conflict, and each refusal is a RAISE that comes before the first write.
 
 namespace weir::detail::sqlite {
 
@@ -35,7 +35,7 @@ inline std::string prepare_trigger() {
     const std::string long_name = fmt::format(" OR length(CAST(key AS BLOB)) > {}", name_bytes_max);
     return fmt::format(
         R"(CREATE TRIGGER @records_insert INSTEAD OF INSERT ON @records BEGIN
-{}INSERT INTO @appending SELECT coalesce(CAST(NEW.namespace AS TEXT), 'local'), CAST(NEW.stream AS TEXT), NEW.seq, NEW.id,
+{}INSERT INTO @records_checked SELECT coalesce(CAST(NEW.namespace AS TEXT), 'local'), CAST(NEW.stream AS TEXT), NEW.seq, NEW.id,
     NEW.created_at, NEW.erased, coalesce(CAST(NEW.kind AS TEXT), 'observation'), {}, {},
     coalesce(CAST(NEW.encoding AS TEXT), iif(NEW.record IS NULL, 'bytes', 'json')), CAST(NEW.record AS TEXT),
     CAST(NEW.bytes AS BLOB), coalesce(length(CAST(NEW.record AS BLOB)), length(CAST(NEW.bytes AS BLOB)));
@@ -80,7 +80,7 @@ inline std::vector<sql::Refusal> append_refusals() {
 /// Inside a trigger the last rowid is the trigger's own, so inserting the pass opens the guards until the next insert.
 inline std::string append_trigger() {
     return fmt::format(
-        R"(CREATE TRIGGER @appending_insert INSTEAD OF INSERT ON @appending BEGIN
+        R"(CREATE TRIGGER @records_checked_insert INSTEAD OF INSERT ON @records_checked BEGIN
 {refusals}{pass}
 INSERT INTO @heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
     SELECT NEW.namespace, @#stream, '', NEW.stream, 0, 1, 0, 0, 0, '', x'' WHERE NOT EXISTS (SELECT 1 FROM @heads WHERE {stream});
@@ -97,14 +97,14 @@ INSERT INTO @entries (head, seq, id, created_at, version, state, kind, encoding,
         NEW.attributes, x'', coalesce(NEW.bytes, CAST(NEW.record AS BLOB)) FROM @heads WHERE {stream};
 END)",
         fmt::arg("refusals", raise_for(append_refusals())),
-        fmt::arg("pass", fmt::format("INSERT INTO @pass VALUES ({}); DELETE FROM @pass;", write_pass)),
+        fmt::arg("pass", fmt::format("INSERT INTO @records_pass VALUES ({}); DELETE FROM @records_pass;", write_pass)),
         fmt::arg("stream", new_stream), fmt::arg("quota", new_quota), fmt::arg("size", new_size),
         fmt::arg("high", bytes_from(128)));
 }
 
-inline std::vector<std::string> views() {
+inline std::vector<sql::Extra> views() {
     constexpr std::string_view micros = "((e.created_at % 1000000 + 1000000) % 1000000)";
-    std::vector<std::string> statements = sql::view_statements({
+    std::vector<sql::Extra> all = sql::shared_views({
         .id = "lower(printf('%s-%s-%s-%s-%s', hex(substr(e.id, 1, 4)), hex(substr(e.id, 5, 2)), "
               "hex(substr(e.id, 7, 2)), hex(substr(e.id, 9, 2)), hex(substr(e.id, 11))))",
         .time = fmt::format("strftime('%Y-%m-%dT%H:%M:%S', (e.created_at - {0}) / 1000000, 'unixepoch') || "
@@ -114,21 +114,24 @@ inline std::vector<std::string> views() {
         .headers = unpacked_attributes(false),
         .text = "CAST(e.payload AS TEXT)",
     });
-    statements.insert(statements.end(),
-                      {"CREATE TABLE @pass (id INTEGER PRIMARY KEY)",
-                       "CREATE VIEW @appending (namespace, stream, seq, id, created_at, erased, kind, labels, "
-                       "attributes, encoding, record, bytes, size) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, "
-                       "NULL, NULL, NULL, NULL, NULL, NULL WHERE 0",
-                       append_trigger(), prepare_trigger()});
-    for (const std::string_view view : {"records", "documents", "streams"}) {
+    for (auto& [name, statements] : all) {
         for (const std::string_view event : {"insert", "update", "delete"}) {
-            if (view == "records" && event == "insert") continue;
             statements.push_back(
-                fmt::format("CREATE TRIGGER @{0}_{1} INSTEAD OF {1} ON @{0} BEGIN SELECT RAISE(ABORT, '{2}'); END",
-                            view, event, sql::only_appends));
+                name == "records" && event == "insert"
+                    ? prepare_trigger()
+                    : fmt::format(
+                          "CREATE TRIGGER @{0}_{1} INSTEAD OF {1} ON @{0} BEGIN SELECT RAISE(ABORT, '{2}'); END", name,
+                          event, sql::only_appends));
         }
     }
-    return statements;
+    all.push_back({"records_pass", {"CREATE TABLE @records_pass (id INTEGER PRIMARY KEY)"}});
+    all.push_back(
+        {"records_checked",
+         {"CREATE VIEW @records_checked (namespace, stream, seq, id, created_at, erased, kind, labels, attributes, "
+          "encoding, record, bytes, size) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, "
+          "NULL, NULL, NULL WHERE 0",
+          append_trigger()}});
+    return all;
 }
 
 }  // namespace weir::detail::sqlite
