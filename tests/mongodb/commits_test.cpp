@@ -93,14 +93,29 @@ TEST_CASE_METHOD(Proxied, "a lent commit is repeated, which waits for a majority
     CHECK(commands_of([&] { outbox.commit(transaction); }) == "commitTransaction commitTransaction");
 }
 
-TEST_CASE("a lent call that fails half way ends its transaction") {
+TEST_CASE("a lent call that fails half way ends its transaction, and what follows it is not stored either") {
     const Shop at;
+    at.database.execute("CREATE TABLE @orders (id integer)");
     at.shop.append("s", 0);
     const FailPoint failing{at.database, R"("failCommands": ["insert"], "errorCode": 8)", 1};
-    const auto swallow = [&](soci::session&, const TestScope& inside) { CHECK_THROWS(inside.append("s", 1)); };
-    const Error error = ERROR_OF(at.shop.transact(swallow));
-    CHECK((error.code() == Errc::no_transaction && error.disposition() == Disposition::not_committed));
-    CHECK(at.shop.stat("s").head_seq == 1);
+    int runs = 0;
+    at.shop.transact([&](soci::session& session, const TestScope& inside) {
+        CHECK(outcome_of([&] { inside.append("s", 1); }) == (++runs == 1 ? "storage" : "ok"));
+        outcome_of([&] { at.database.insert(session, "orders", "id", runs); });
+    });
+    CHECK(at.database.integer("SELECT sum(id) FROM @orders") == 2);
+    CHECK(at.shop.stat("s", {.recount = true}) == StreamStat{2, 2, 1, 2});
+}
+
+TEST_CASE("a function that commits the transaction itself is never told that nothing is stored") {
+    const Shop at;
+    at.database.execute("CREATE TABLE @orders (id integer)");
+    const auto work = [&](soci::session& session, const TestScope& inside) {
+        inside.append("s", 1);
+        session.commit();
+        at.database.insert(session, "orders", "id", 1);
+    };
+    CHECK(ERROR_OF(at.shop.transact(work)).disposition() == Disposition::unknown);
 }
 
 TEST_CASE("a session on another cluster's collection, or on none, is refused") {

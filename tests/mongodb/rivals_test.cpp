@@ -40,7 +40,7 @@ TEST_CASE("a lent transaction that meets another is told to run again, and the o
     Lent second{at.database, at.shop};
     first.scope.append("s", 1);
     CHECK(REFUSAL_OF(second.scope.append("s", 2)) == "serialization_failure cause=contention mongodb_code=112");
-    CHECK(REFUSAL_OF(second.commit()) == "no_transaction");
+    CHECK(ERROR_OF(second.commit()).disposition() == Disposition::not_committed);
     first.commit();
     CHECK(whole_feed(at.shop) == "1:s#1!");
 }
@@ -55,6 +55,22 @@ TEST_CASE("transact runs again for as long as it meets another transaction") {
         inside.append("s", 2);
     });
     CHECK(runs == 15);
+}
+
+TEST_CASE("a handler that meets another transaction spends no attempt") {
+    const Shop at;
+    at.shop.append("in", 1);
+    const auto group = ConsumerGroups{at.shop}.create("g", {.filter = {.prefix = "in"}, .partitions = 1});
+    Lent holder{at.database, at.shop};
+    holder.scope.append("out", 0);
+    int runs = 0;
+    const auto copy = [&](const Delivery&, soci::session&, const TestScope& inside) {
+        if (++runs == 3) holder.commit();
+        inside.append("out", 1);
+    };
+    Consumer member{at.shop, "g", copy, {.retry = {.attempts = 1}}};
+    while (member.step().more) continue;
+    CHECK((runs == 3 && at.shop.stat("out").count == 2 && !group.status().last_error));
 }
 
 TEST_CASE_METHOD(Proxied, "an engine's own calls to one stream never conflict") {

@@ -33,6 +33,8 @@ struct NumberFeed {
     std::string_view ns{};
     std::size_t limit = 0;
     bool briefly = false;  ///< Stops at a commit that is too large for one pass.
+    bool proved =
+        false;  ///< With a limit of 0: a server that may have been deposed, or just elected, proves its answer.
 };
 
 /// One row of the feed: consecutive entries of one head within one version, with that head as it is now.

@@ -63,7 +63,8 @@ class OneNode(Deployment):
         self.addCleanup(node.kill)
         node.launch()
         node.await_answer()
-        self.assertIn("--replSet", attempt("append", f"mongodb://{node.address}/{DATABASE}", "s", stdin="1").stderr)
+        for uri in (f"mongodb://{node.address}/{DATABASE}{options}" for options in ("", "?replicaSet=weir")):
+            self.assertIn("--replSet", attempt("append", uri, "s", stdin="1").stderr)
         self.assertNotIn(DATABASE, node.client.list_database_names())
 
     def test_a_batch_that_the_cache_cannot_hold_says_so_and_stores_nothing(self):
@@ -156,6 +157,12 @@ class ThreeNodes(Deployment):
         troubles = [self.kill_primary, self.step_down, self.lose_unreplicated_writes, self.step_down]
         for first in range(0, ROUNDS, 20):
             self.under_load(f"from-{first}", [troubles[n % 4] for n in range(first, min(first + 20, ROUNDS))])
+
+    def test_any_one_member_leads_to_the_primary_even_beside_a_frozen_one(self):
+        self.await_whole()
+        seed, frozen = (node for node in self.members.nodes if node is not self.members.primary())
+        frozen.process.send_signal(signal.SIGSTOP)
+        self.assertEqual(append(f"mongodb://{seed.address}/{DATABASE}", "s", [1])[0]["seq"], 1)
 
     def test_failed_commits_lose_nothing(self):
         self.under_load("n", [self.fail_commits] * ROUNDS)

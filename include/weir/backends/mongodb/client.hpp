@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/backends/mongodb/driver_log.hpp>
 #include <weir/backends/mongodb/errors.hpp>
@@ -28,16 +29,28 @@ inline Uri parse_uri(const std::string& text) {
     const char* given = mongoc_uri_get_appname(uri.get());
     const std::string name = (given == nullptr ? "" : given + std::string{" "}) + std::string{client_mark};
     require(mongoc_uri_set_appname(uri.get(), name.c_str()), "the URI's appname is too long");
-    // The driver then never sleeps, and never shuns a server that failed lately. weir does the waiting.
+    // The driver then never sleeps: weir does the waiting.
     mongoc_uri_set_option_as_bool(uri.get(), MONGOC_URI_SERVERSELECTIONTRYONCE, false);
     mongoc_uri_set_option_as_int32(uri.get(), MONGOC_URI_SERVERSELECTIONTIMEOUTMS, 1);
-    mongoc_uri_set_option_as_int32(uri.get(), MONGOC_URI_SOCKETTIMEOUTMS, INT32_MAX);
-    // A look for the primary waits this long for each member that is silent.
-    if (!mongoc_uri_has_option(uri.get(), MONGOC_URI_CONNECTTIMEOUTMS))
-        mongoc_uri_set_option_as_int32(uri.get(), MONGOC_URI_CONNECTTIMEOUTMS, 2'000);
+    // A look at the members waits for each that is silent, in the caller's time. A failure brings one about anyway.
+    for (const auto& [option, ms] :
+         {std::pair{MONGOC_URI_CONNECTTIMEOUTMS, 2'000}, {MONGOC_URI_HEARTBEATFREQUENCYMS, 3'600'000}}) {
+        if (!mongoc_uri_has_option(uri.get(), option)) mongoc_uri_set_option_as_int32(uri.get(), option, ms);
+    }
+    // The driver would keep to a lone host, also once that is a secondary.
+    if (!mongoc_uri_has_option(uri.get(), MONGOC_URI_DIRECTCONNECTION))
+        mongoc_uri_set_option_as_bool(uri.get(), MONGOC_URI_DIRECTCONNECTION, false);
     const Owned<mongoc_read_prefs_t, mongoc_read_prefs_destroy> primary{mongoc_read_prefs_new(MONGOC_READ_PRIMARY)};
     mongoc_uri_set_read_prefs_t(uri.get(), primary.get());
     return uri;
+}
+
+/// The driver forgets each host that answers, but is no member of the replica set that the URI names.
+inline bool knows_no_server(mongoc_client_t* client) {
+    std::size_t count = 0;
+    mongoc_server_description_t** servers = mongoc_client_get_server_descriptions(client, &count);
+    mongoc_server_descriptions_destroy_all(servers, count);
+    return count == 0;
 }
 
 /// Whether any server answered the client's last look.
@@ -79,6 +92,9 @@ public:
         source_.patience.call = {call.deadline, call.stop};
         source_.patience.stopped_at.reset();
     }
+
+    /// Whether the call and its grace are over, so that a wait may have been cut.
+    [[nodiscard]] bool ran_out() const { return source_.patience.milliseconds(0) == 0; }
 
     /// The driver looks for a primary twice a second at most. A new client looks at once.
     void retire() { reusable_ = false; }

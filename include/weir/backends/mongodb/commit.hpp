@@ -135,7 +135,8 @@ private:
 
 /// What the backend keeps with a lent session.
 struct LoanState {
-    Client* own = nullptr;  ///< If the engine lent it.
+    Client* own = nullptr;                           ///< If the engine lent it.
+    std::optional<SteadyClock::time_point> began{};  ///< Of its transaction, if that is known.
     std::optional<Turns::Turn> turn{};
     std::set<std::string> namespaces{};
 };
@@ -152,20 +153,20 @@ inline Commit::Result stage_in_loan(Link& link, LoanState& loan, const Commit& c
         loan.turn.reset();
         throw Error{Errc::busy, "a lock is held by another transaction"};
     }
-    const auto began = SteadyClock::now();
+    const auto began = loan.began.value_or(SteadyClock::now());
     Staging staging{link, commit};
     Commit::Result refusals = staging.decide();
     try {
         staging.write();
     } catch (const Error& error) {
         // Part of the call may be written, so the rest of the transaction must not commit.
-        abort(link);
+        doom(link);
         if (!has_cause(error, cause_contention)) throw;
         file_claim(link, ns, staging.keys(), staging.now(), std::chrono::ceil<Duration>(SteadyClock::now() - began));
         rescue(link);
         throw;
     } catch (...) {
-        abort(link);
+        doom(link);
         throw;
     }
     if (staging.claimed()) drop_claim(link, ns);

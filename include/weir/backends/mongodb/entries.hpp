@@ -17,14 +17,14 @@
 namespace weir::detail::mongodb {
 
 /// Which of an entry's bytes a query fetches.
-enum class Fetch : std::uint8_t { none, record, all };
+enum class Fetch : std::uint8_t { none, vectors, record, all };
 
 inline Fetch fetch_record(bool with_vectors) { return with_vectors ? Fetch::all : Fetch::record; }
 
 inline Bson fields_of(Fetch fetch) {
     Bson fields;
-    fields.add_if(fetch != Fetch::all, "vectors", 0);
-    if (fetch == Fetch::none) fields.add("payload", 0).add("attributes", 0);
+    fields.add_if(fetch == Fetch::none || fetch == Fetch::record, "vectors", 0);
+    if (fetch == Fetch::none || fetch == Fetch::vectors) fields.add("payload", 0).add("attributes", 0);
     return fields;
 }
 
@@ -41,8 +41,9 @@ inline void join_parts(Link& link, std::string_view ns, FoundEntry& found, Fetch
     expect_whole(link, is_whole);
     if (!is_whole) throw Error{Errc::corrupt, "a part of a large entry is missing"};
     Content& content = found.entry.content;
+    if (fetch != Fetch::record) content.vectors = whole.substr(found.bytes(false));
+    if (fetch == Fetch::vectors) return;
     content.attributes = whole.substr(0, *found.split_at);
-    if (fetch == Fetch::all) content.vectors = whole.substr(found.bytes(false));
     whole.resize(found.bytes(false));
     content.payload = std::move(whole.erase(0, *found.split_at));
 }

@@ -33,14 +33,17 @@ inline Error ended_by_body() {
                  Disposition::unknown};
 }
 
-inline bool has_committed(const Link& link) {
-    return mongoc_client_session_get_transaction_state(link.session()) == MONGOC_TRANSACTION_COMMITTED;
+/// After a commit, the session's next command makes the driver forget how the transaction ended.
+inline bool may_have_committed(const Link& link) {
+    return !link.in_transaction() &&
+           mongoc_client_session_get_transaction_state(link.session()) != MONGOC_TRANSACTION_ABORTED;
 }
 
 /// The body may touch several shards, and only the level "snapshot" shows them at one time.
 inline void transact(Link& link, const Transact& operation) {
     const auto state = std::make_shared<LoanState>();
     state->own = link.own_client();
+    state->began = SteadyClock::now();
     // A handle that outlives the body must not keep the turn.
     const std::unique_ptr<LoanState, void (*)(LoanState*)> ending{state.get(),
                                                                   [](LoanState* ended) { ended->turn.reset(); }};
@@ -53,14 +56,14 @@ inline void transact(Link& link, const Transact& operation) {
         operation.body(loan);
         if (SteadyClock::now() >= ends_at)
             throw Error{Errc::timeout, "the transaction outlasted its time, and was ended"};
-        if (has_committed(link)) throw ended_by_body();
+        if (may_have_committed(link)) throw ended_by_body();
         if (!link.in_transaction()) throw ended_by_body().with(Disposition::not_committed);
         link.serve({deadline_after(operation.commit_timeout)});
     } catch (const Error& error) {
         if (error.code() == Errc::unavailable) state->own->retire();
         abort(link);
         state->turn.reset();
-        if (has_committed(link)) throw error.with(Disposition::unknown);
+        if (may_have_committed(link)) throw error.with(Disposition::unknown);
         if (has_cause(error, cause_contention)) back_off(call, 4);
         throw;
     } catch (...) {

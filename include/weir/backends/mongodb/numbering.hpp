@@ -184,6 +184,8 @@ inline FeedState execute(Link& link, const NumberFeed& number) try {
             std::tie(state.version, state.stamp) = std::pair{inside.version, inside.stamp};
         return state;
     }
+    // Its commit waits for a majority, and so moves the time that later reads must have reached.
+    if (number.proved) in_transaction_within(link, number.ns, Duration::max(), [&] { look_at_feed(link, number.ns); });
     if (number.limit == 0) return feed_end(link, number.ns);
     FeedState state = look_at_feed(link, number.ns);
     if (state.backlog == 0) {

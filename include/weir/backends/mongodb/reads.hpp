@@ -185,7 +185,7 @@ inline void add_stream_vectors(Link& link, const ListVectors& list, const Listed
     if (after >= stream.head.seq || result.size() == list.limit) return;
     Bson filter = keys_of_entries(list.ns, stream.head.id, {after + 1, stream.head.seq});
     filter.add("vector_size", Bson{{"$gt", 0}});
-    for (FoundEntry& found : find_entries(link, list.ns, std::move(filter), Fetch::all, list.limit - result.size()))
+    for (FoundEntry& found : find_entries(link, list.ns, std::move(filter), Fetch::vectors, list.limit - result.size()))
         result.push_back(
             {stream.address, found.entry.header.seq, found.entry.header.id, std::move(found.entry.content.vectors)});
 }

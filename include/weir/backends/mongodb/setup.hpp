@@ -21,10 +21,10 @@ inline bool greet(Home& home, Client& client, const Call& call) {
         mongoc_client_select_server(client.native(), true, nullptr, &native)};
     if (server == nullptr && call.over()) throw call.gave_up(Errc::timeout, "the server");
     const std::string_view type = server == nullptr ? "Unknown" : mongoc_server_description_type(server.get());
-    if (type == "Standalone") {
+    if (type == "Standalone" || knows_no_server(client.native())) {
         throw Error{Errc::unsupported_format,
-                    "the server is a standalone one, which has no transactions: start it with --replSet and run "
-                    "rs.initiate() once. One member is enough"};
+                    "the server is not in the replica set that the URI names, or is a standalone one, which has no "
+                    "transactions: start it with --replSet and run rs.initiate() once. One member is enough"};
     }
     if (server != nullptr) return home.routed = type == "Mongos" || type == "LoadBalancer";
     const Error error = translate(native, nullptr);

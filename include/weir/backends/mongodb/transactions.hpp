@@ -53,10 +53,30 @@ inline void abort(Link& link) noexcept {
     if (!link.in_transaction()) return;
     const Quiet quiet;
     const Call call = link.call();
-    link.serve({.deadline = SteadyClock::now()});
+    const auto until = deadline_after(std::min<Duration>(call.remaining(), std::chrono::seconds{5}));
+    link.serve({until, call.stop});
     mongoc_client_session_abort_transaction(link.session(), nullptr);
+    if (link.own_client() != nullptr && link.own_client()->ran_out()) link.own_client()->retire();
     link.serve(call);
     note_if_abandoned(link);
+}
+
+/// Ends a lent transaction at the server only. After the driver's abort, each later command of its owner's would commit
+/// by itself; now they fail.
+inline void doom(Link& link) noexcept {
+    const Call call = link.call();
+    link.serve({deadline_after(call.remaining()), call.stop});
+    bool is_ended = true;
+    try {
+        Reply reply;
+        link.send({{"abortTransaction", 1}}, reply, "admin");
+    } catch (const Error& error) {
+        is_ended = has_code(error, no_such_transaction);
+    } catch (...) {
+        is_ended = false;
+    }
+    link.serve(call);
+    if (!is_ended) abort(link);
 }
 
 /// Commits, and again until the outcome is known or the call is over. Gives the time of the commit.

@@ -119,12 +119,14 @@ private:
         member_.accept(std::move(written));
     }
 
-    /// Nothing for a handler that gave up because it was asked to stop.
+    /// Nothing for a handler that gave up because it was asked to stop, or that elsewhere would have waited for a lock.
     [[nodiscard]] std::optional<GroupError> describe(const std::exception_ptr& thrown) const {
         try {
             std::rethrow_exception(thrown);
         } catch (const Error& error) {
             if (error.code() == Errc::cancelled && stop_.stop_requested()) return std::nullopt;
+            if (has_cause(error, cause_contention) && error.disposition() == Disposition::not_committed)
+                return std::nullopt;
             report(error);
             constexpr std::size_t message_bytes_max = 1'024;
             std::string message = as_utf8(message_of(error));

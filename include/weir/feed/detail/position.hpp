@@ -98,6 +98,9 @@ Position checked_position(const Port<Backend>& port, const FeedState& state, con
     };
     if (position.site != site_of(state)) throw changed("the cursor comes from another database");
     if (position.version > state.version || position.horizon > state.trims) {
+        const FeedState proved = port.perform(NumberFeed{.ns = port.ns, .proved = true}, call);
+        if (position.version <= proved.version && position.horizon <= proved.trims)
+            throw Error{Errc::unavailable, "the server had not caught up with the cursor yet: read again"};
         throw changed(
             "the cursor is ahead of this database: it was restored from an older backup, or is a standby that lags");
     }
