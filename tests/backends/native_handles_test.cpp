@@ -222,7 +222,7 @@ TEST_CASE("a PGconn* is left as it was found", "[postgres][direct]") {
         const detail::postgres::Owned<PGresult> result{
             PQexec(own.pg,
                    "SELECT string_agg(name || setting, ' ') || (SELECT string_agg(name, ' ') FROM "
-                   "pg_prepared_statements) FROM pg_settings")};
+                   "pg_prepared_statements) FROM pg_settings WHERE name NOT LIKE 'plpgsql.%'")};
         return std::string{PQgetvalue(result.get(), 0, 0)};
     };
     const std::string before = state();

@@ -15,6 +15,7 @@ TEST_CASE("a SQLite device that syncs and trims stays under its cap, and the cen
 
     std::map<std::string, std::vector<Uuid>> written;
     int refused = 0;
+    const std::int64_t pages_at_first = device.db.integer("PRAGMA page_count");
     std::int64_t pages_max = 0;
     for (int hour = 0; hour < 40; ++hour) {
         for (int i = 0; i < 5; ++i) {
@@ -36,7 +37,7 @@ TEST_CASE("a SQLite device that syncs and trims stays under its cap, and the cen
         pages_max = std::max(pages_max, device.db.integer("PRAGMA page_count"));
     }
     CHECK(refused == 25);
-    CHECK(pages_max * device.db.integer("PRAGMA page_size") < 3 * cap);
+    CHECK((pages_max - pages_at_first) * device.db.integer("PRAGMA page_size") < 2 * cap);
     CHECK(device.shop.list_streams().streams.size() == 2);
     for (const auto& [stream, ids] : written) {
         std::vector<Uuid> arrived;

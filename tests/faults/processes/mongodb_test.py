@@ -68,9 +68,10 @@ class OneNode(Deployment):
         self.assertNotIn(DATABASE, node.client.list_database_names())
 
     def test_a_batch_that_the_cache_cannot_hold_says_so_and_stores_nothing(self):
-        self.start(ReplicaSet(self.folder, cache_gb=0.25))
-        done = attempt("append", self.uri, "s", "--batch", 60, stdin=f'"{"x" * 1_000_000}"\n' * 60)
-        self.assertIn("wiredTigerCacheSizeGB", done.stderr)
+        node = self.start(ReplicaSet(self.folder)).primary()
+        node.command("setParameter", 1, wiredTigerEngineRuntimeConfig="cache_size=16M")
+        done = attempt("append", self.uri, "s", "--batch", 200, stdin=f'"{"x" * 100_000}"\n' * 200)
+        self.assertRegex(done.stderr, "wiredTigerCacheSizeGB.*0 records were stored$")
         self.assertEqual(append(self.uri, "s", [1])[0]["seq"], 1)
         self.assertIn("mongos", attempt("shard", self.uri).stderr)
 

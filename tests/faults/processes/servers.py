@@ -34,7 +34,7 @@ class Server:
 
     def __init__(self, cleanups):
         self.folder = Path(tempfile.mkdtemp(prefix="weir-server-"))
-        self.port = LAUNCHER["free_port"]()
+        self.port = LAUNCHER["keeper"].free_port()
         self.process = None
         self.identity = {"cwd": self.folder}
         if os.geteuid() == 0:

@@ -81,7 +81,7 @@ inline void doom(Link& link) noexcept {
 
 /// Commits, and again until the outcome is known or the call is over. Gives the time of the commit.
 inline Tick commit(Link& link) {
-    for (;;) {
+    for (std::optional<Error> refusal;;) {
         Reply reply;
         bson_error_t native{};
         if (mongoc_client_session_commit_transaction(link.session(), reply.to_fill(), &native))
@@ -91,12 +91,17 @@ inline Tick commit(Link& link) {
         // covers both.
         if (has_code(error, no_such_transaction) && !reply["writeConcernError"] &&
             mongoc_error_has_label(&reply.native(), "TransientTransactionError")) {
-            throw error.with(Disposition::not_committed);
+            throw refusal.value_or(error).with(Disposition::not_committed);
         }
         const bool may_pass =
             error.retryable() || mongoc_error_has_label(&reply.native(), "UnknownTransactionCommitResult");
         if (may_pass) pause(link.call(), std::chrono::milliseconds{20});
         if (may_pass && !link.call().over()) continue;
+        // One more commit fetches that proof.
+        if (!may_pass && !refusal && !reply["writeConcernError"]) {
+            refusal = error;
+            continue;
+        }
         note_if_abandoned(link);
         throw error.with(Disposition::unknown);
     }
