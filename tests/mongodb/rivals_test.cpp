@@ -1,5 +1,7 @@
 // Transactions that meet, on a server where none waits for another.
 
+#include <weir/consumers.hpp>
+
 #include "mongodb/helpers.hpp"
 
 namespace weir::test::on_mongodb::rivals {
