@@ -17,22 +17,29 @@ using Shop = weir::Scope<weir::Mongo>;
 
 template <class Native>
 using Owned = std::unique_ptr<Native, void (*)(Native*)>;
-using Document = Owned<struct _bson_t>;
+
+struct Document {
+    explicit Document(bson_t* made) : native{made} {}
+    Document(const Document&) = delete;
+    Document& operator=(const Document&) = delete;
+    ~Document() { bson_destroy(native); }
+
+    bson_t* native;
+};
 
 /// Runs a command of the application's in the session, and gives the count of documents that it wrote.
 std::int64_t run(mongoc_client_session_t& session, const weir::Json& json) {
     mongoc_client_t* client = mongoc_client_session_get_client(&session);
     const char* database = mongoc_uri_get_database(mongoc_client_get_uri(client));
     bson_error_t error{};
-    const Document command{bson_new_from_json(reinterpret_cast<const std::uint8_t*>(json.dump().c_str()), -1, &error),
-                           bson_destroy};
-    const Document options{bson_new(), bson_destroy};
-    if (!command || !mongoc_client_session_append(&session, options.get(), &error))
+    const Document command{bson_new_from_json(reinterpret_cast<const std::uint8_t*>(json.dump().c_str()), -1, &error)};
+    const Document options{bson_new()};
+    if (command.native == nullptr || !mongoc_client_session_append(&session, options.native, &error))
         throw weir::Mongo::error_from(error, nullptr);
     bson_t reply;
     const bool ran =
-        mongoc_client_write_command_with_opts(client, database, command.get(), options.get(), &reply, &error);
-    const Document filled{&reply, bson_destroy};
+        mongoc_client_write_command_with_opts(client, database, command.native, options.native, &reply, &error);
+    const Document filled{&reply};
     if (!ran || bson_has_field(&reply, "writeErrors")) throw weir::Mongo::error_from(error, &reply);
     bson_iter_t count;
     return bson_iter_init_find(&count, &reply, "n") ? bson_iter_as_int64(&count) : 0;

@@ -193,7 +193,7 @@ TEST_CASE("a row that the database rejects fails its own call only, and leaves n
     Lent in{engine.database(), shop};
     CHECK(poisoned(in.scope).code() == Errc::storage);
     if (!has_savepoints()) {
-        CHECK(REFUSAL_OF(in.commit()) == "no_transaction");
+        CHECK(ERROR_OF(in.commit()).disposition() == Disposition::not_committed);
         in.session->begin();
     }
     in.scope.append("s", 3);

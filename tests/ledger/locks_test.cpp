@@ -172,8 +172,9 @@ TEST_CASE("the clock is read once for a call, with its locks held and nothing ye
         std::function<Timestamp()> now;
     };
     const Database database;
-    const auto rival = database.open().scope("shop").with_timeout(100ms);
-    rival.create("head", "k", 1);
+    const auto other = database.open().scope("shop");
+    other.create("head", "k", 1);
+    const auto rival = dbms() == Dbms::mongodb ? other : other.with_timeout(100ms);
     Names readings;
     const Probe probe{[&] {
         readings.push_back(readings.empty() ? outcome_of([&] { rival.append("s", 1); }) : "again");

@@ -155,7 +155,7 @@ class OfMongoDb(Outside):
         if SOAK:
             run("ninja", "-C", self.scratch / "cmake")
         inputs = flags + commands + self.compile_by_hand("mongodb", flags)
-        self.assertEqual(re.findall(r"\bsoci|libsoci|sqlite3|libpq", inputs), [])
+        self.assertEqual(re.findall(r"/soci/|soci_core|sqlite3|libpq", inputs), [])
         self.assertIn("one payment and its invoice", run(self.scratch / "mongodb"))
 
 

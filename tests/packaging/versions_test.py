@@ -38,7 +38,7 @@ class Versions(ScratchTest):
                 self.configure(f"-D{option}=enabled", env=self.with_package(name, version))
         self.plant("soci/version.h", "#define SOCI_VERSION 300203\n")
         with self.assertRaisesRegex(AssertionError, "SOCI 4.0 or later"):
-            self.configure(f"-Dcpp_args=-I{self.old}")
+            self.configure("-Dsqlite=enabled", f"-Dcpp_args=-I{self.old}")
 
     def test_pkg_config_and_cmake(self):
         prefix = self.scratch / "prefix"

@@ -23,6 +23,10 @@ struct Destroyer {
 template <class Native, auto Destroy>
 using Owned = std::unique_ptr<Native, Destroyer<Destroy>>;
 
+/// A template argument loses the alignment that `bson_t` has as a typedef.
+inline void destroy_bson(void* document) { bson_destroy(static_cast<bson_t*>(document)); }
+using OwnedBson = Owned<struct _bson_t, destroy_bson>;
+
 struct Bytes {
     std::string_view data;
 };
@@ -164,7 +168,7 @@ public:
     Bson& add_if(bool wanted, const char* name, const Value& value) { return wanted ? add(name, value) : *this; }
 
     [[nodiscard]] bson_t* native() const { return document_.get(); }
-    [[nodiscard]] View view() const { return View{*document_}; }
+    [[nodiscard]] View view() const { return View{*native()}; }
     [[nodiscard]] std::size_t size() const { return document_->len; }
 
 private:
@@ -187,7 +191,7 @@ private:
     }
     bool append(const char* name, const Array* array);
 
-    Owned<struct _bson_t, bson_destroy> document_{bson_new()};
+    OwnedBson document_{bson_new()};
 };
 
 class Array {

@@ -45,14 +45,6 @@ inline Uri parse_uri(const std::string& text) {
     return uri;
 }
 
-/// The driver forgets each host that answers, but is no member of the replica set that the URI names.
-inline bool knows_no_server(mongoc_client_t* client) {
-    std::size_t count = 0;
-    mongoc_server_description_t** servers = mongoc_client_get_server_descriptions(client, &count);
-    mongoc_server_descriptions_destroy_all(servers, count);
-    return count == 0;
-}
-
 /// Whether any server answered the client's last look.
 inline bool hears_a_server(mongoc_client_t* client) {
     std::size_t count = 0;

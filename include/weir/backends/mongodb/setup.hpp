@@ -21,14 +21,14 @@ inline bool greet(Home& home, Client& client, const Call& call) {
         mongoc_client_select_server(client.native(), true, nullptr, &native)};
     if (server == nullptr && call.over()) throw call.gave_up(Errc::timeout, "the server");
     const std::string_view type = server == nullptr ? "Unknown" : mongoc_server_description_type(server.get());
-    if (type == "Standalone" || knows_no_server(client.native())) {
-        throw Error{Errc::unsupported_format,
-                    "the server is not in the replica set that the URI names, or is a standalone one, which has no "
-                    "transactions: start it with --replSet and run rs.initiate() once. One member is enough"};
-    }
+    const std::string remedy = "start it with --replSet and run rs.initiate() once. One member is enough";
+    if (type == "Standalone")
+        throw Error{Errc::unsupported_format, "the server is a standalone one, which has no transactions: " + remedy};
     if (server != nullptr) return home.routed = type == "Mongos" || type == "LoadBalancer";
-    const Error error = translate(native, nullptr);
-    throw hears_a_server(client.native()) ? error.with("cause", std::string{cause_election}) : error;
+    if (hears_a_server(client.native())) throw translate(native, nullptr).with("cause", std::string{cause_election});
+    // The driver forgets a host that answers, but is not in the replica set that the URI names.
+    throw Error{Errc::unavailable,
+                "no member of the replica set can be reached. If the server is a standalone one, " + remedy};
 }
 
 /// The id that the cluster gave weir's collection, which no copy shares. None if there is no such collection.

@@ -93,6 +93,7 @@ private:
     template <class Work>
     std::invoke_result_t<Work&, Link&> on_own_client(const Call& call, Work work, const bool* is_final = nullptr) {
         if (call.stop.stop_requested()) throw call.gave_up(Errc::cancelled, "the call to start");
+        const Quiet quiet;
         for (bool is_first = true;; is_first = false) {
             try {
                 const auto client = pool_.borrow(call);

@@ -46,6 +46,7 @@ private:
     static constexpr std::chrono::seconds wait_at_server{10};
 
     void run(const std::stop_token& stop) noexcept {
+        const Quiet quiet;
         for (bool is_first = true; !stop.stop_requested(); is_first = false) {
             try {
                 Client client{home_.uri, Duration{0}};

@@ -86,7 +86,7 @@ inline std::string check_record_text() {
         fault := coalesce('invalid_argument: ' || fault, CASE{cases} END);
         content := coalesce(NEW.bytes, convert_to(NEW.record, 'UTF8'));
         IF fault IS NULL AND convert_to(concat_ws(' ', NEW.stream, NEW.kind, NEW.encoding), 'UTF8') IS NOT NULL
-            AND NEW.record::json IS NOT NULL AND (NEW.record COLLATE "C" ~ '[0-9][eE][+]?[0-9]{{3}}|[0-9]{{24}}|u[dD][89a-fA-F]'
+            AND NEW.record::json IS NOT NULL AND (NEW.record COLLATE "C" ~ '([eE][+]?[0-9]{{3}}|[0-9]{{24}})[-+.0-9eE]*([],}}[:space:]]|$)|u[dD][89a-fA-F]'
                 OR 2 * length(content) - octet_length(replace(NEW.record, '[', '')) - octet_length(replace(NEW.record, '{{', '')) > {depth}) THEN
             fault := 'invalid_argument: ' || json_fault(NEW.record);
         END IF;
@@ -135,7 +135,8 @@ inline constexpr std::string_view move_head_text = R"(
     IF fault IS NOT NULL THEN RAISE '%', fault; END IF;)";
 
 /// It has its owner's rights, so that a role needs only the view. It finds the tables through the view's schema, which
-/// may have been renamed, and so serves no view but its owner's.
+/// may have been renamed, and so serves no view but its owner's. It does what `listened` does without the cost of that
+/// call.
 inline std::string append_function() {
     return fmt::format(
         R"(CREATE FUNCTION @append_record() RETURNS trigger AS $$
@@ -143,6 +144,7 @@ DECLARE
     outer_pass text := current_setting('weir.pass', true);
     wrote boolean := current_setting('weir.wrote', true) <> '';
     qualifier text := '"' || TG_TABLE_SCHEMA || '".';
+    listeners bigint := hashtextextended(qualifier || 'listeners', 0);
     packed bytea := '';
     ignored text; fault text; writer text; content bytea; packed_cap bytea; written tid; is_capped boolean;
     oldest bigint; size bigint; used bigint; of_head bigint; next_seq bigint; drawn bigint; open jsonb; prior jsonb;
@@ -164,13 +166,15 @@ BEGIN
     NEW.created_at := clock_timestamp();
     NEW.erased := false;
     INSERT INTO entries (head, seq, created_at, version, state, id, kind, encoding, attributes, vectors, payload)
-    VALUES (of_head, next_seq, extract(epoch FROM NEW.created_at) * 1000000, 0, 0, uuid_send(NEW.id), NEW.kind, NEW.encoding, packed, '', content);{queue}
+    VALUES (of_head, next_seq, date_part('epoch', NEW.created_at) * 1000000, 0, 0, uuid_send(NEW.id), NEW.kind, NEW.encoding, packed, '', content);{queue}
     IF size + (prior ->> 2)::bigint > {version_bytes} THEN
         RAISE 'invalid_argument: bytes in one version are over the limit of {version_bytes}' USING ERRCODE = 'invalid_parameter_value';
     END IF;
     IF wrote THEN ignored := set_config('weir.name_' || (hashtext(NEW.stream) & 63), written::text, true); END IF;
     ignored := set_config('weir.wrote', 'yes', true) || set_config('weir.pass', coalesce(outer_pass, ''), true);
-    IF listened(quote_ident(TG_TABLE_SCHEMA)::regnamespace) THEN PERFORM pg_notify('weir', qualifier || NEW.namespace); END IF;
+    IF NOT (pg_try_advisory_lock(listeners) AND pg_advisory_unlock(listeners)) THEN
+        PERFORM pg_notify('weir', qualifier || NEW.namespace);
+    END IF;
     RETURN NEW;
 END $$ LANGUAGE plpgsql SECURITY DEFINER SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET search_path = pg_catalog, pg_temp)",
