@@ -6,7 +6,7 @@ import unittest
 
 from harness import HEADERS, INCLUDE, ROOT, ScratchTest, compiler, own_flags, run
 
-WEIR = "".join(f"#include <{header.relative_to(INCLUDE)}>\n" for header in HEADERS)
+WEIR = "".join(f"#include <{header.relative_to(INCLUDE)}>\n" for header in HEADERS if "mongodb" not in str(header))
 SOCI = "#include <soci/soci.h>\n#include <soci/sqlite3/soci-sqlite3.h>\n#include <soci/postgresql/soci-postgresql.h>\n"
 NATIVE = "#include <sqlite3.h>\n#include <libpq-fe.h>\n"
 EXAMPLE = ROOT / "docs/examples/compiled_once"

@@ -50,7 +50,8 @@ class Reading(ViewTest):
             self.assertEqual(time, datetime.datetime.fromisoformat(entry["created_at"]))
             self.assertEqual(uuid.UUID(entry["id"]).version, 4)
             self.assertEqual((*row[:4], row[5], *map(self.sql.parsed, row[6:8]), *row[8:]),
-                             ("local", "s", entry["seq"], entry["id"], "paid", tags, headers, "json", record, None, False))
+                             ("local", "s", entry["seq"], entry["id"], "paid", tags, headers, "json", record, None,
+                              False))
             self.assertEqual((entry["tags"], entry["headers"]), (tags, headers))
 
     def test_other_encodings_are_bytes(self):
@@ -73,7 +74,8 @@ class Reading(ViewTest):
 
     def test_only_current_documents_are_shown_and_nothing_but_records_is_written(self):
         write = {"op": "write", "kind": "note"}
-        requests = [[write | {"key": key, "doc": 1} for key in "abc"], [write | {"key": "a", "doc": 2, "expected_version": 1}]]
+        requests = [[write | {"key": key, "doc": 1} for key in "abc"],
+                    [write | {"key": "a", "doc": 2, "expected_version": 1}]]
         self.db.lines("batch", stdin="\n".join(json.dumps({"ops": ops, "atomic": True}) for ops in requests))
         self.db.lines("erase", "--kind", "note", "--key", "b")
         self.assertEqual(self.sql.run("SELECT namespace, kind, key, version, doc FROM @documents ORDER BY key"),
@@ -145,7 +147,8 @@ class Refusals(ViewTest):
                     "headers": f'{{"{"h" * 512}": ""}}'}
         for column, value in at_limit.items():
             with self.subTest(column):
-                self.refused("invalid_argument: .*(over the limit|at most 512)", **{column: value[:2] + "x" + value[2:]})
+                self.refused("invalid_argument: .*(over the limit|at most 512)",
+                             **{column: value[:2] + "x" + value[2:]})
                 self.sql.append(**{column: value})
         self.refused("invalid_argument: .*record.*over the limit", bytes=bytes(16 * MEBIBYTE + 1))
         self.refused("invalid_argument: .*encoding.*over the limit", bytes=b"", encoding="e" * 257)
@@ -168,18 +171,20 @@ class Refusals(ViewTest):
 
     def test_the_view_takes_exactly_the_json_that_the_library_takes(self):
         deep = "[" * 256 + "]" * 256
-        good = [deep, "[" + "[]," * 300 + "{}]", f'"{"[" * 300}"', r'"\ud83d\uDE00"', r'"\\ud800"', r'"\u0000"', "1e308",
-                "1.7976931348623157e308", "1e-999", '"1e999"', "9" * 308, '{"a":1,"a":2}', '"]:"', " 1\n", r'"\"1e999"']
-        bad = [f"[{deep}]", f'{{"a":{deep},"a":1}}', "[" * 100_000, r'"\ud800"', r'"\uDC00"', r'"\ud800\u0041"', "1e999",
-               r'"\ud800\ud800\udc00"', r'"\ud800\udc00\udc00"', r'{"\ud800":1}', r'"\\\ud800"', "-1.8E+308", "9" * 309,
-               '{"a":1e999,"a":1}', "", "{", "1 2", "01", "'a'", "[1,]", "NaN", "\ufeff1", '"\t"', '{["a"] :1}', "1."]
+        good = [deep, "[" + "[]," * 300 + "{}]", f'"{"[" * 300}"', r'"\ud83d\uDE00"', r'"\\ud800"', r'"\u0000"',
+                "1e308", "1.7976931348623157e308", "1e-999", '"1e999"', "9" * 308, '{"a":1,"a":2}', '"]:"', " 1\n",
+                r'"\"1e999"']
+        bad = [f"[{deep}]", f'{{"a":{deep},"a":1}}', "[" * 100_000, r'"\ud800"', r'"\uDC00"', r'"\ud800\u0041"',
+               "1e999", r'"\ud800\ud800\udc00"', r'"\ud800\udc00\udc00"', r'{"\ud800":1}', r'"\\\ud800"', "-1.8E+308",
+               "9" * 309, "[1e999 ]", '{"a":1e999,"a":1}', "", "{", "1 2", "01", "'a'", "[1,]", "NaN", "\ufeff1",
+               '"\t"', '{["a"] :1}', "1."]
         for text in good:
             self.assertEqual(self.sql.tried(record=text), "ok", text[:40])
         for text in bad:
             self.assertRegex(self.sql.tried(record=text), "^invalid_argument: ", text[:40])
         dice = random.Random(1)
-        pieces = ["[", "]", "{", "}", ",", ":", '"', '"a"', '"a":', "\\", "u", "d800", r"\ud800", r"\udc00", "1", "0", "e",
-                  "308", "309", "-", ".", " ", "true", "é"]
+        pieces = ["[", "]", "{", "}", ",", ":", '"', '"a"', '"a":', "\\", "u", "d800", r"\ud800", r"\udc00", "1", "0",
+                  "e", "308", "309", "-", ".", " ", "true", "é"]
         self.sql.run("BEGIN")
         for _ in range(4_000):
             text = dice.choice(['"%s"', "[%s]", "{%s}", "%s"]) % "".join(dice.choices(pieces, k=dice.randint(1, 5)))
@@ -243,7 +248,8 @@ class Order(ViewTest):
             [done.result() for done in work]
             seen = [json.loads(follower.stdout.readline()) for _ in range(461)]
         for stream, count in (("a", 340), ("b", 120)):
-            self.assertEqual([change["seq"] for change in seen if change["stream"] == stream], list(range(1, count + 1)))
+            self.assertEqual([change["seq"] for change in seen if change["stream"] == stream],
+                             list(range(1, count + 1)))
         self.assertEqual(seen[-1]["version"], 221 if self.db.schema else 461)
 
 
@@ -301,7 +307,8 @@ class OnPostgres(ViewTest):
         self.assertIn("permission denied", reader.tried())
 
     def test_the_function_lends_its_rights_to_no_other_view(self):
-        for grants, refusal in (((), "permission denied"), (("EXECUTE ON FUNCTION @append_record",), "permission_denied: ")):
+        for grants, refusal in (((), "permission denied"),
+                                (("EXECUTE ON FUNCTION @append_record",), "permission_denied: ")):
             client = self.as_new_role("SELECT ON @records", *grants)
             client.run("CREATE TEMPORARY VIEW mine AS SELECT * FROM @records")
             self.assertIn(refusal, client.outcome(lambda: client.run(
@@ -348,8 +355,8 @@ class OnPostgres(ViewTest):
         self.sql.run(f"ALTER SCHEMA {self.db.schema} RENAME TO {self.db.schema}_2")
         self.db.lines("append", "other", stdin="1")
         self.addCleanup(self.db.psql, f"DROP SCHEMA {self.db.schema}_2 CASCADE")
-        subprocess.run(["psql", "-Xq", self.db.location, "-c", f"COPY {self.db.schema}_2.records (stream, record) FROM STDIN"],
-                       input=b"s\t1\ns\t2\n", check=True)
+        copy = f"COPY {self.db.schema}_2.records (stream, record) FROM STDIN"
+        subprocess.run(["psql", "-Xq", self.db.location, "-c", copy], input=b"s\t1\ns\t2\n", check=True)
         self.assertEqual(self.sql.column(f"SELECT seq FROM {self.db.schema}_2.records WHERE stream = 's'"), [1, 2])
         self.assertEqual(self.sql.column("SELECT stream FROM @records"), ["other"])
 

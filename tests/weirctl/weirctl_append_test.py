@@ -8,7 +8,8 @@ from weirctl_harness import WeirctlTest, error_line
 
 class Options(WeirctlTest):
     def test_kind_tags_and_headers_go_on_each_entry(self):
-        self.db.lines("append", "--tag", "a", "--tag", "b,c", "--header", "url=x?y=1", "s", "--kind", "paid", stdin="1\n2")
+        self.db.lines("append", "--tag", "a", "--tag", "b,c", "--header", "url=x?y=1", "s", "--kind", "paid",
+                      stdin="1\n2")
         self.assertEqual([(entry["kind"], entry["tags"], entry["headers"]) for entry in self.db.lines("read", "s")],
                          [("paid", ["a", "b,c"], {"url": "x?y=1"})] * 2)
         self.assertIn("NAME=VALUE", self.db.error("append", "s", "--header", "a", stdin="1"))

@@ -32,7 +32,8 @@ class Status(WeirctlTest):
         self.assertEqual([(one["namespace"], one["size"], one["version"], bool(one["maintained_at"]))
                           for one in (local, shop)], [("local", 15, 2, False), ("shop", 4, 2, True)])
         [group] = local["groups"]
-        self.assertEqual((group["lag"], group["dead_letters"], group["last_error"]["reason"]), (1, 1, "callback_failed"))
+        self.assertEqual((group["lag"], group["dead_letters"], group["last_error"]["reason"]),
+                         (1, 1, "callback_failed"))
         [archive] = shop["replicas"]
         self.assertEqual((archive["name"], archive["version"], archive["behind"]), ("archive", 1, 1))
         self.assertEqual([hold["holder"] for one in (local, shop) for hold in one["holds"]], ["group", "replica"])
