@@ -27,8 +27,9 @@ struct Document {
     bson_t* native;
 };
 
-/// Runs a command of the application's in the session, and gives the count of documents that it wrote.
-std::int64_t run(mongoc_client_session_t& session, const weir::Json& json) {
+/// Runs a command of the application's in the session, and gives the count of documents that it wrote. The command's
+/// name must come first, so its members keep their order.
+std::int64_t run(mongoc_client_session_t& session, const nlohmann::ordered_json& json) {
     mongoc_client_t* client = mongoc_client_session_get_client(&session);
     const char* database = mongoc_uri_get_database(mongoc_client_get_uri(client));
     bson_error_t error{};
@@ -89,15 +90,15 @@ int main() {
     }
 
     // [consume]
-    const auto group = weir::ConsumerGroups{shop}.create("invoices");
+    weir::ConsumerGroups{shop}.create("invoices");
     weir::Consumer member{shop, "invoices", [&](const weir::Delivery& entry, mongoc_client_session_t& session) {
                               run(session, {{"insert", payments}, {"documents", {{{"invoiced", entry.stream}}}}});
                           }};
-    while (group.status().lag > 0) member.step();
+    while (member.step().more) continue;
     // [/consume]
 
     const std::int64_t stored =
-        run(*own, {{"delete", payments}, {"deletes", {{{"q", weir::Json::object()}, {"limit", 0}}}}});
+        run(*own, {{"delete", payments}, {"deletes", {{{"q", nlohmann::ordered_json::object()}, {"limit", 0}}}}});
     std::cout << stored << " documents: one payment and its invoice\n";
     for (const std::string& collection : {payments, name}) run(*own, {{"drop", collection}});
     return stored == 2 ? 0 : 1;

@@ -61,7 +61,8 @@ class Forms(WeirctlTest):
         for text, cause in (("[\n1,\n23", "line 3.*ends inside"), ("[\n1\n2]", "line 3.*comma is missing"),
                             ("[\n1,\n]", "line 3.*trailing comma"), ("[\n1,\n[1 2]]", "line 3: malformed"),
                             ('[\n1,\n{"a\n": 1}]', "line 3: malformed"), ("[\n1,,\n2]", "line 2: malformed"),
-                            ('1\n{"cut": \n2\n', "line 2: malformed")):
+                            ('1\n{"cut": \n2\n', "line 2: malformed"),
+                            ('[1,\n{\n"a": 1\n"b": 2\n}]', "line 4: malformed")):
             with self.subTest(text):
                 self.assertRegex(error_line(self.db.run("append", "s", stdin=text)), f"{cause}.*1 record was stored")
 

@@ -10,6 +10,7 @@ namespace weirctl::appending {
 weir::AppendOptions options_of(const Invocation& call) {
     weir::AppendOptions options;
     options.kind = call.text("--kind");
+    if (call.has("--kind") && options.kind.empty()) throw std::invalid_argument{"--kind is empty"};
     options.tags = call.texts("--tag");
     for (const std::string& header : call.texts("--header")) {
         const std::size_t sign = header.find('=');
@@ -29,22 +30,22 @@ public:
     Appender(const Invocation& call, const weir::Limits& limits)
         : call_{call}, limits_{limits}, options_{options_of(call)} {}
 
-    void add(std::string line, std::int64_t number) {
-        if (bytes_ + line.size() > limits_.batch_bytes) commit();
-        bytes_ += line.size();
-        lines_.push_back(std::move(line));
-        numbers_.push_back(number);
+    void add(Record record) {
+        if (bytes_ + record.text.size() > limits_.batch_bytes) commit();
+        bytes_ += record.text.size();
+        lines_.push_back(std::exchange(record.text, {}));
+        places_.push_back(std::move(record));
     }
 
     void commit() {
         const std::vector<std::string> lines = std::exchange(lines_, {});
-        const std::vector<std::int64_t> numbers = std::exchange(numbers_, {});
+        const std::vector<Record> places = std::exchange(places_, {});
         bytes_ = 0;
         try {
             store(lines);
         } catch (const weir::Error& error) {
             // The engine has checked every line, so good input is parsed once. Now find the one that it refused.
-            if (error.code() == weir::Errc::invalid_argument) stop_at_bad_line(lines, numbers);
+            if (error.code() == weir::Errc::invalid_argument) stop_at_bad_line(lines, places);
             throw;
         }
     }
@@ -76,14 +77,19 @@ private:
         progress_.set(stored_);
     }
 
-    void stop_at_bad_line(std::span<const std::string> lines, const std::vector<std::int64_t>& numbers) {
+    void stop_at_bad_line(std::span<const std::string> lines, const std::vector<Record>& places) {
         for (std::size_t i = 0; i < lines.size(); ++i) {
             try {
                 weir::JsonTextCodec::encode(lines[i], limits_);
             } catch (const weir::Error& error) {
                 if (!is_keyed()) store(lines.first(i));
+                const auto byte = error.details().find("byte");
+                if (!places[i].breaks.empty() && byte != error.details().end()) {
+                    throw weir::Error{error.code(), fmt::format("line {}: malformed JSON",
+                                                                places[i].line_of(std::stoul(byte->second)))};
+                }
                 throw weir::Error{error.code(),
-                                  fmt::format("line {}: {}{}", numbers[i], error.what(), hint_for(lines[i]))};
+                                  fmt::format("line {}: {}{}", places[i].line, error.what(), hint_for(lines[i]))};
             }
         }
     }
@@ -93,7 +99,7 @@ private:
     weir::AppendOptions options_;
     std::optional<weir::Scope<AnyBackend, weir::JsonTextCodec>> scope_;
     std::vector<std::string> lines_;
-    std::vector<std::int64_t> numbers_;
+    std::vector<Record> places_;  // without their texts
     std::size_t bytes_ = 0;
     std::int64_t stored_ = 0;
     Progress progress_{"records stored"};
@@ -102,7 +108,7 @@ private:
 void copy_lines(RecordReader& reader, Appender& appender, std::size_t batch, bool fills_batches) {
     try {
         while (auto record = reader.next()) {
-            appender.add(std::move(record->text), record->line);
+            appender.add(std::move(*record));
             if (appender.waiting() == batch || (!fills_batches && !reader.ready())) appender.commit();
         }
     } catch (const std::runtime_error&) {

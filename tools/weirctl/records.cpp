@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <stdexcept>
 #include <utility>
+
+#include <weir/ledger.hpp>
 
 namespace weirctl {
 namespace {
@@ -59,6 +60,7 @@ void ValueCutter::take_in_value(char c) {
     constexpr std::string_view signs = "[]{},:\"";
     if (!in_string_ && is_one_of(blanks, c)) {
         after_space_ = true;
+        if (c == '\n') open_.breaks.push_back(open_.text.size());
         return;
     }
     // Two words must not become one.
@@ -100,7 +102,7 @@ void ValueCutter::finish() {
 }
 
 std::optional<Record> ValueCutter::next() {
-    if (whole_.empty() && !fault_.empty()) throw std::runtime_error{fault_};
+    if (whole_.empty() && !fault_.empty()) throw weir::Error{weir::Errc::invalid_argument, fault_};
     if (whole_.empty()) return std::nullopt;
     Record record = std::move(whole_.front());
     whole_.pop_front();
@@ -119,9 +121,8 @@ std::optional<Record> RecordReader::next() {
         // Further on, a line that was cut off must be refused, and not wait for its end.
         const bool is_first = std::exchange(is_first_, false);
         const bool splits = arrays_ == Arrays::by_form && is_first && trimmed(*line).front() == '[';
-        // The pieces of a line that was cut off in a number or a text must not be stored.
-        const bool may_go_on =
-            splits ? is_one_of("[{,}", trimmed(*line).back()) : is_first || trimmed(*line).size() == 1;
+        // A line that was cut off in a number or a text is no start either: its pieces must not be stored.
+        const bool may_go_on = (is_first || trimmed(*line).size() == 1) && is_one_of("[{,:}", trimmed(*line).back());
         if (!may_go_on || !leaves_value_open(*line)) return Record{std::move(*line), lines_.number()};
         cutter_.emplace(splits, lines_.number(), bytes_max_).take(*line + '\n');
     }

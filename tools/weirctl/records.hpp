@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "input.hpp"
 
@@ -14,7 +16,13 @@ namespace weirctl {
 /// JSON text that is not checked yet.
 struct Record {
     std::string text{};
-    std::int64_t line = 0;  ///< Where it starts, from 1.
+    std::int64_t line = 0;              ///< Where it starts, from 1.
+    std::vector<std::size_t> breaks{};  ///< Where in the text a line end was dropped.
+
+    /// The line of the byte at that place, from 1.
+    [[nodiscard]] std::int64_t line_of(std::size_t byte) const {
+        return line + (std::lower_bound(breaks.begin(), breaks.end(), byte) - breaks.begin());
+    }
 };
 
 /// Which arrays at the top of the input stand for their elements.

@@ -20,3 +20,6 @@ test('connections', python, args: files('connections_test.py'), depends: [weirct
      kwargs: processes)
 test('one-node', python, args: [files('mongodb_test.py'), 'OneNode'], depends: [workload, weirctl],
      kwargs: processes + {'suite': 'mongodb'})
+# The soak has a hundred elections.
+test('election', python, args: [files('mongodb_test.py'), 'ThreeNodes.test_a_killed_primary_stalls_nobody'],
+     depends: workload, kwargs: processes + {'suite': 'mongodb'})

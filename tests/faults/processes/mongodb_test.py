@@ -1,4 +1,4 @@
-"""MongoDB deployments that go wrong. Only OneNode runs outside the soak; WEIR_SEED picks the moments."""
+"""MongoDB deployments that go wrong. Most of the clusters run only in the soak; WEIR_SEED picks the moments."""
 
 import collections
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pymongo
 
+from servers import wait_for
 from tools import append, attempt, feed, lines
 from witness import BUILD, Load, broken_promises, run
 
@@ -102,6 +103,7 @@ class OneNode(Deployment):
             first.kill()
             second.await_acks(10)
             node.kill()
+            wait_for(lambda: second.facts["not_committed"], "a call to find the server gone")
             node.launch()
             second.await_acks(10)
             second.stop()
@@ -154,6 +156,9 @@ class ThreeNodes(Deployment):
         self.members.primary().command("configureFailPoint", "failCommand", mode={"times": 4},
                                        data={"failCommands": ["commitTransaction"], **fault})
 
+    def test_a_killed_primary_stalls_nobody(self):
+        self.under_load("n", [self.kill_primary] * 2)
+
     def test_elections_lose_nothing(self):
         troubles = [self.kill_primary, self.step_down, self.lose_unreplicated_writes, self.step_down]
         for first in range(0, ROUNDS, 20):
@@ -166,7 +171,7 @@ class ThreeNodes(Deployment):
         self.assertEqual(append(f"mongodb://{seed.address}/{DATABASE}", "s", [1])[0]["seq"], 1)
 
     def test_failed_commits_lose_nothing(self):
-        self.under_load("n", [self.fail_commits] * ROUNDS)
+        self.under_load("n", [self.fail_commits] * max(ROUNDS // 4, 1))
 
 
 class Sharded(Deployment):

@@ -32,7 +32,7 @@ inline bool has_code(const Error& error, std::int64_t code) {
 }
 
 /// The one place where the server's code becomes ours. Its message may quote data, so it stays out.
-inline Error translate_code(std::int64_t code, bool is_transient) {
+inline Error translate_code(std::int64_t code, bool is_transient, std::string_view name = {}) {
     const auto is = [&](std::initializer_list<std::int64_t> codes) {
         return std::find(codes.begin(), codes.end(), code) != codes.end();
     };
@@ -65,12 +65,13 @@ inline Error translate_code(std::int64_t code, bool is_transient) {
     if (is({43, 175, 237, 11'601})) return error(Errc::unavailable, "the server ended the operation");
     if (is_transient)
         return error(Errc::serialization_failure, "the cluster changed under the transaction: run it again");
-    return error(Errc::storage, "the server refused a command");
+    return error(Errc::storage, fmt::format("the server refused a command{}{}", name.empty() ? "" : " with ", name));
 }
 
 inline Error translate(const bson_error_t& error, const bson_t* reply) {
     if (const std::int64_t code = reply == nullptr ? 0 : code_in(View{*reply}); code != 0)
-        return translate_code(code, mongoc_error_has_label(reply, "TransientTransactionError"));
+        return translate_code(code, mongoc_error_has_label(reply, "TransientTransactionError"),
+                              View{*reply}["codeName"].text());
     switch (error.domain) {
         case MONGOC_ERROR_SERVER:
         case MONGOC_ERROR_WRITE_CONCERN:

@@ -62,7 +62,8 @@ public:
         mongoc_uri_set_option_as_int32(bounded.get(), MONGOC_URI_CONNECTTIMEOUTMS,
                                        std::max(patience.milliseconds(limit), 1));
         mongoc_stream_t* inner = mongoc_client_default_stream_initiator(bounded.get(), host, client, error);
-        if (inner == nullptr) return nullptr;
+        // The driver deadlocks if this fails while it looks again at a member that it has lost. So the failure comes
+        // later, from a stream with nothing inside.
         return new (bson_malloc(sizeof(BoundedStream))) BoundedStream{inner, patience};
     }
 
@@ -73,16 +74,21 @@ private:
             mongoc_stream_destroy(of(stream).inner_);
             bson_free(stream);
         };
-        close = [](mongoc_stream_t* stream) { return mongoc_stream_close(of(stream).inner_); };
-        flush = [](mongoc_stream_t* stream) { return mongoc_stream_flush(of(stream).inner_); };
-        check_closed = [](mongoc_stream_t* stream) { return mongoc_stream_check_closed(of(stream).inner_); };
-        should_retry = [](mongoc_stream_t* stream) { return mongoc_stream_should_retry(of(stream).inner_); };
+        close = &forward<mongoc_stream_close, 0>;
+        flush = &forward<mongoc_stream_flush, 0>;
+        check_closed = &forward<mongoc_stream_check_closed, true>;
+        should_retry = &forward<mongoc_stream_should_retry, false>;
         writev = &write;
         readv = &read;
         poll = &poll_all;
     }
 
     static BoundedStream& of(mongoc_stream_t* stream) { return *static_cast<BoundedStream*>(stream); }
+
+    template <auto Function, auto WithoutInner>
+    static decltype(WithoutInner) forward(mongoc_stream_t* stream) {
+        return of(stream).inner_ == nullptr ? WithoutInner : Function(of(stream).inner_);
+    }
 
     static ssize_t time_out() {
         errno = ETIMEDOUT;
@@ -93,7 +99,7 @@ private:
     static ssize_t write(mongoc_stream_t* stream, mongoc_iovec_t* pieces, std::size_t count, std::int32_t limit) {
         BoundedStream& self = of(stream);
         const std::int32_t wait = self.patience_.milliseconds(limit);
-        if (wait == 0) return time_out();
+        if (wait == 0 || self.inner_ == nullptr) return time_out();
         self.awaits_reply_ = true;
         return mongoc_stream_writev(self.inner_, pieces, count, limit == 0 ? 0 : wait);
     }
@@ -107,7 +113,7 @@ private:
             if (poll_all(&reply, 1, limit) <= 0) return time_out();
         }
         const std::int32_t wait = self.patience_.milliseconds(limit);
-        if (wait == 0) return time_out();
+        if (wait == 0 || self.inner_ == nullptr) return time_out();
         return mongoc_stream_readv(self.inner_, pieces, count, at_least, limit == 0 ? 0 : wait);
     }
 
@@ -117,6 +123,10 @@ private:
         const std::span outer{streams, count};
         std::vector<mongoc_stream_poll_t> inner{outer.begin(), outer.end()};
         for (mongoc_stream_poll_t& one : inner) one.stream = of(one.stream).inner_;
+        for (std::size_t at = 0; at < count; ++at) outer[at].revents = inner[at].stream == nullptr ? POLLERR : 0;
+        if (const auto dead =
+                std::count_if(outer.begin(), outer.end(), [](const auto& one) { return one.revents != 0; }))
+            return dead;
         const auto ends_at = deadline_after(limit < 0 ? Duration::max() : std::chrono::milliseconds{limit});
         ssize_t ready = 0;
         do {
