@@ -2,6 +2,8 @@
 
 #include <soci/soci.h>
 
+#include <list>
+
 #include "async/helpers.hpp"
 
 namespace weir::test::asynchronous::bounds {
@@ -179,6 +181,45 @@ TEST_CASE("a group shares a bounded number of fences") {
     db.writer.flush();
     CHECK(db.shop.stat("s").count == 600);
     CHECK(db.gate.commits() == 1 + 3);
+}
+
+TEST_CASE("a group holds a bounded number of calls whose hooks have yet to run") {
+    EngineOptions engine;
+    engine.kinds["note"].prepare_update = [](const Document&, PendingWrite&) {};
+    Gated db{{}, engine};
+    auto notes = db.shop.batch();
+    for (int i = 0; i < 65; ++i) notes.create("note", std::to_string(i), 1);
+    notes.commit();
+    db.occupy();
+    std::vector<std::future<DocumentReceipt>> updates(65);
+    for (std::size_t i = 0; i < updates.size(); ++i) updates[i] = db.writer.update("note", std::to_string(i), 2, 1);
+    db.gate.open();
+    for (auto& update : updates) CHECK(fate(update) == "ok");
+    CHECK(db.gate.commits() == 1 + 3);
+}
+
+TEST_CASE("writers that wait for a lock come to hold a quarter of the engine's connections at most", "[postgres]") {
+    const Database database;
+    const std::size_t connections = database.options().connections;
+    std::atomic<std::size_t> attempts = 0;
+    std::atomic<std::size_t> inside = 0;
+    const auto watch = [&](std::string_view, const std::function<void()>& proceed) {
+        ++inside;
+        const std::shared_ptr<void> leave{nullptr, [&](void*) { --inside; }};
+        ++attempts;
+        proceed();
+    };
+    const auto shop = intercepted(database, watch).scope("shop");
+    std::list<Writer> writers;
+    std::vector<std::future<Receipt>> waiting(connections);
+    Lent holder{database, database.open().scope("shop")};
+    holder.scope.append("held", 0);
+    attempts = 0;
+    for (auto& call : waiting) call = writers.emplace_back(shop).append("held", 1);
+    await([&] { return attempts >= 2 * connections; });
+    CHECK_NOTHROW(await([&] { return inside <= connections / 4; }, 10s));
+    holder.commit();
+    for (auto& call : waiting) CHECK(fate(call) == "ok");
 }
 
 TEST_CASE("a call that is stopped while its group waits for its turn wrote nothing", "[sqlite]") {
