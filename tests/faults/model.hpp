@@ -84,6 +84,7 @@ struct Namespace {
     std::map<std::string, Versioned> documents{};
     std::map<std::pair<std::string, std::int64_t>, Versioned> annotations{};
     std::map<std::string, Lease> leases{};
+    bool maintained = false;
     std::map<std::string, Remembered> receipts{};
     std::map<std::string, int> items{};
     std::map<std::string, std::string> item_changes{};  ///< By key, since only an item's own records keep an order.
@@ -128,6 +129,15 @@ struct Namespace {
         if (!lease.holder.empty() && lease.expires_at > now) return "lease_held";
         lease = {name, "holder", lease.token + 1, now + term};
         return std::to_string(lease.token);
+    }
+
+    /// Takes on the token that an acquisition got, if `maintain` can explain it: a name whose row was removed starts
+    /// above every removed token.
+    bool jump(const std::string& name, std::int64_t token) {
+        const auto explains = [&](const auto& other) { return other.first != name && token <= other.second.token + 1; };
+        if (!maintained || token <= leases[name].token || std::ranges::none_of(leases, explains)) return false;
+        leases[name].token = token;
+        return true;
     }
 
     std::string renew(const Lease& claim, Duration term, Timestamp now) {

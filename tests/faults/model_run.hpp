@@ -123,8 +123,11 @@ private:
         const std::optional<Lease> held = dice_.lease();
         if (!held || dice_.one_in(2)) {
             const std::string name = dice_.one_in(2) ? "x" : "y";
-            agree(state.acquire(name, term, clock_.now()),
-                  [&] { return std::to_string(dice_.leases.emplace_back(scope.acquire(name, "holder", term)).token); });
+            const std::string expected = state.acquire(name, term, clock_.now());
+            agree(expected, [&] {
+                const std::int64_t token = dice_.leases.emplace_back(scope.acquire(name, "holder", term)).token;
+                return expected != "lease_held" && state.jump(name, token) ? expected : std::to_string(token);
+            });
         } else if (dice_.one_in(2)) {
             agree(state.renew(*held, term, clock_.now()),
                   [&] { return std::to_string(scope.renew(*held, term).token); });
@@ -241,8 +244,10 @@ private:
             agree(side.state.erase(name, seq),
                   [&] { return retention.erase_entry(name, seq).found ? "erased" : "missed"; });
         }
-        // Its defaults keep all that a run of this length writes, but for the change records.
-        if (!manual_clock_ && dice_.one_in(2)) retention.maintain({.rows = 1 + dice_.below(300)});
+        // Its defaults keep all that a run of this length writes, but for the change records and released leases.
+        if (manual_clock_ || !dice_.one_in(2)) return;
+        retention.maintain({.rows = 1 + dice_.below(300)});
+        side.state.maintained = true;
     }
 
     /// A replica has all that the source still keeps.
