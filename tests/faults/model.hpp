@@ -84,7 +84,8 @@ struct Namespace {
     std::map<std::string, Versioned> documents{};
     std::map<std::pair<std::string, std::int64_t>, Versioned> annotations{};
     std::map<std::string, Lease> leases{};
-    bool maintained = false;
+    std::set<std::string> lease_rows{};  ///< Those that no `maintain` can have removed.
+    std::set<std::int64_t> swept_tokens{};
     std::map<std::string, Remembered> receipts{};
     std::map<std::string, int> items{};
     std::map<std::string, std::string> item_changes{};  ///< By key, since only an item's own records keep an order.
@@ -131,11 +132,18 @@ struct Namespace {
         return std::to_string(lease.token);
     }
 
-    /// Takes on the token that an acquisition got, if `maintain` can explain it: a name whose row was removed starts
-    /// above every removed token.
+    /// A `maintain` may remove the row of each released lease, if its budget reaches so far.
+    void maintain() {
+        for (const auto& [name, lease] : leases) {
+            if (lease.holder.empty() && lease_rows.erase(name) > 0) swept_tokens.insert(lease.token);
+        }
+    }
+
+    /// After each acquisition: takes on a higher token only where the name may have had no row, and the token follows
+    /// a removed one.
     bool jump(const std::string& name, std::int64_t token) {
-        const auto explains = [&](const auto& other) { return other.first != name && token <= other.second.token + 1; };
-        if (!maintained || token <= leases[name].token || std::ranges::none_of(leases, explains)) return false;
+        const bool had_row = !lease_rows.insert(name).second;
+        if (had_row || token <= leases[name].token || !swept_tokens.contains(token - 1)) return false;
         leases[name].token = token;
         return true;
     }

@@ -247,7 +247,7 @@ private:
         // Its defaults keep all that a run of this length writes, but for the change records and released leases.
         if (manual_clock_ || !dice_.one_in(2)) return;
         retention.maintain({.rows = 1 + dice_.below(300)});
-        side.state.maintained = true;
+        side.state.maintain();
     }
 
     /// A replica has all that the source still keeps.
