@@ -152,7 +152,8 @@ class ThreeNodes(Deployment):
     def fail_commits(self):
         fault = self.random.choice([{"closeConnection": True}, {"errorCode": 10107}, {"errorCode": 91},
                                     {"writeConcernError": {"code": 64, "errmsg": "w", "errInfo": {"wtimeout": True}}},
-                                    {"writeConcernError": {"code": 91, "errmsg": "w"}}])
+                                    {"writeConcernError": {"code": 91, "errmsg": "w"}},
+                                    {"writeConcernError": {"code": 100, "errmsg": "w"}}])
         self.members.primary().command("configureFailPoint", "failCommand", mode={"times": 4},
                                        data={"failCommands": ["commitTransaction"], **fault})
 

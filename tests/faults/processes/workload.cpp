@@ -96,6 +96,12 @@ void write_until(const std::stop_token& stop, const Scope& scope, int writer) {
     }
 }
 
+/// MongoDB's UnsatisfiableWriteConcern. Like a full disk, it lasts until an operator mends it.
+bool lacks_majority(const weir::Error& error) {
+    const auto code = error.details().find("mongodb_code");
+    return code != error.details().end() && code->second == "100";
+}
+
 void follow_until(const std::stop_token& stop, const Scope& scope) {
     for (weir::FeedCursor cursor; !stop.stop_requested(); std::this_thread::sleep_for(2ms)) {
         try {
@@ -106,6 +112,8 @@ void follow_until(const std::stop_token& stop, const Scope& scope) {
             // On a server a reader writes too: it gives waiting commits their versions.
             if (error.code() == weir::Errc::storage_full) {
                 say("held storage_full");
+            } else if (lacks_majority(error)) {
+                say("held no_majority");
             } else if (!error.retryable()) {
                 return say(fmt::format("stuck {}", to_string(error.code())));
             }
