@@ -75,6 +75,7 @@ void write_json(const Harness& harness, const std::string& file) {
 
 int run(const std::vector<std::string>& words) {
     if (words.size() == 4 && words[0] == "drain") return run_drain({words[1], words[2]});
+    if (words.size() == 4 && words[0] == "mirror") return run_mirror({words[1], words[2]}, std::stoul(words[3]));
     if (words.size() == 4 && words[0] == "ping") return run_pinger({words[1], words[2]}, std::stoul(words[3]));
     const Arguments arguments = parse(words);
     const Places places{environment("WEIR_BENCH_FOLDER"), environment("WEIR_TEST_POSTGRES"),
@@ -88,7 +89,7 @@ int run(const std::vector<std::string>& words) {
     Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
     for (const auto measure : {measure_ledger, measure_async, measure_changes, measure_replication, measure_consumers,
-                               measure_soci, measure_scale}) {
+                               measure_capture, measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_mongodb(harness, environment("WEIR_TEST_MONGODB"));

@@ -56,16 +56,20 @@ void add_drains(const Subject& s, const Database& small, const Database& large) 
 
 }  // namespace
 
-int run_drain(const EitherBackend::Options& database) {
-    const auto start = Clock::now();
-    std::int64_t rows = 0;
-    for (const Chunk& chunk : Exporter{Engine{database}.scope()}.window()) rows += chunk.rows;
+double peak_megabytes() {
     std::ifstream status{"/proc/self/status"};
     double peak_kilobytes = 0;
     for (std::string word; status >> word;) {
         if (word == "VmHWM:") status >> peak_kilobytes;
     }
-    fmt::print("{} {} {}\n", rows, seconds_since(start), peak_kilobytes / 1'024);
+    return peak_kilobytes / 1'024;
+}
+
+int run_drain(const EitherBackend::Options& database) {
+    const auto start = Clock::now();
+    std::int64_t rows = 0;
+    for (const Chunk& chunk : Exporter{Engine{database}.scope()}.window()) rows += chunk.rows;
+    fmt::print("{} {} {}\n", rows, seconds_since(start), peak_megabytes());
     return 0;
 }
 

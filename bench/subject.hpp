@@ -80,13 +80,18 @@ void measure_async(const Subject& subject);
 void measure_changes(const Subject& subject);
 void measure_replication(const Subject& subject);
 void measure_consumers(const Subject& subject);
+void measure_capture(const Subject& subject);
 void measure_soci(const Subject& subject);
 void measure_scale(const Subject& subject);
 void measure_mongodb(Harness& harness, const std::string& uri);
 
 /// The work of a child process, named by its arguments.
 int run_drain(const EitherBackend::Options& database);
+int run_mirror(const EitherBackend::Options& database, std::size_t rows);
 int run_pinger(const EitherBackend::Options& database, std::size_t pings);
+
+/// The most memory that this process has held.
+double peak_megabytes();
 
 /// Runs this program again with a verb and a database, and gives what it prints.
 std::string run_child(const std::string& verb, const EitherBackend::Options& database, std::size_t count);

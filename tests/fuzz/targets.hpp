@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/backends/postgres/user/row_text.hpp>
+#include <weir/capture.hpp>
 #include <weir/codecs.hpp>
 #include <weir/dynamodb.hpp>
 #include <weir/json_forms.hpp>
@@ -244,10 +246,27 @@ inline bool record(std::string_view input) {
     return accepts([&] { CborCodec::decode({bytes, "cbor"}); }) || is_json;
 }
 
+/// Lines of a capture stream, each a kind, a space and a record. A mirror stops at none of them if told to go on.
+inline bool rows(std::string_view input) {
+    const std::vector<detail::user::Column> columns{{.type = detail::user::Type::real}, {.type = detail::user::Type::blob}, {}};
+    detail::postgres::read_row_text(input, columns);
+    detail::sqlite::read_index_text(input);
+    const auto scope = StreamEngine<Sqlite>{{.path = ":memory:"}}.scope().with<BytesCodec>();
+    const bool is_stored = each_part(input, '|', [&](std::string_view line) {
+        const std::size_t space = std::min(line.find(' '), line.size());
+        const AppendOptions options{.kind = std::string{line.substr(0, space)}, .tags = {"ends"}};
+        return accepts([&] { scope.append("rows", std::string{line.substr(space)}, options); });
+    });
+    MirrorReport report;
+    law(accepts([&] { report = Mirror{scope, {{"t"}}, {.on_conflict = OnConflict::overwrite, .skip_unfit = true}}.catch_up(); }),
+        "no record stops a mirror that skips what is unfit");
+    return is_stored && report.unfit == 0;
+}
+
 using Target = bool (*)(std::string_view);
 
 inline const std::map<std::string, Target> targets{
     {"arn", arn},       {"chunk", chunk},   {"cursor", cursor},   {"dynamodb", dynamodb}, {"expression", expression},
-    {"number", number}, {"record", record}, {"request", request}, {"time", time},         {"token", token}};
+    {"number", number}, {"record", record}, {"request", request}, {"rows", rows}, {"time", time},         {"token", token}};
 
 }  // namespace weir::fuzz

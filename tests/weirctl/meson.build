@@ -5,7 +5,7 @@ weirctl_scripts = run_command(
 ).stdout().split()
 
 foreach script : weirctl_scripts
-  foreach backend : ['sqlite', 'postgres', 'mongodb']
+  foreach backend : ['sqlite', 'postgres'] + (script.startswith('capture/') ? [] : ['mongodb'])
     command = [python.full_path(), files('..' / script)]
     test(
       '@0@-@1@'.format(script.split('_test.py')[0].replace('/', '-'), backend),

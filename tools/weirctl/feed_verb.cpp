@@ -5,6 +5,7 @@
 
 #include <weir/ledger.hpp>
 
+#include "capture_verbs.hpp"
 #include "verb.hpp"
 
 namespace weirctl::feeding {
@@ -59,7 +60,8 @@ void print_feed(const Invocation& call) {
     const std::stop_token stop = follows ? stop_on_signal() : std::stop_token{};
     const weir::FeedOptions options{.filter = {.prefix = call.text("--prefix"), .kinds = call.texts("--kind")},
                                     .accept_loss = call.has("--accept-loss")};
-    const Scope scope = call.open();
+    const Scope scope = call.open_writable(call.location());
+    drain_captures(scope);
     const weir::Feed feed{scope.with_stop(stop)};
     weir::FeedPage page;
     if (const auto version = call.integer("--after")) page.cursor = weir::Feed{scope}.after(*version);

@@ -3,6 +3,7 @@
 
 #include <weir/retention.hpp>
 
+#include "capture_verbs.hpp"
 #include "verb.hpp"
 
 namespace weirctl::retention {
@@ -30,14 +31,16 @@ void truncate_stream(const Invocation& call) {
     Line{}.add("removed", done.removed).add("floor_seq", done.floor_seq).add("head_seq", done.head_seq).print();
 }
 
-weir::Erased erase_target(const Invocation& call) {
+void check_target(const Invocation& call) {
     int targets = 0;
     for (const char* target : {"STREAM", "--kind", "--table", "--everything"}) targets += call.has(target) ? 1 : 0;
     require(targets == 1, "name one thing to erase: STREAM, --kind with --key, --table with --key, or --everything");
     require(call.has("--key") == (call.has("--kind") || call.has("--table")), "--key goes with --kind or --table");
     require(!call.has("--seq") || call.has("STREAM"), "--seq goes with STREAM");
     require(!call.has("--seq") || !call.has("--forget-name"), "--forget-name takes a whole stream, so not --seq");
-    const weir::Retention retention{call.open()};
+}
+
+weir::Erased erase_target(const Invocation& call, const weir::Retention<AnyBackend>& retention) {
     const weir::EraseOptions options{.forget_name = call.has("--forget-name")};
     if (const auto seq = call.integer("--seq")) return retention.erase_entry(call.text("STREAM"), *seq);
     if (call.has("STREAM")) return retention.erase_stream(call.text("STREAM"), options);
@@ -48,9 +51,16 @@ weir::Erased erase_target(const Invocation& call) {
     return retention.erase_item(call.text("--table"), key);
 }
 
-void erase(const Invocation& call) { Line{}.add("found", erase_target(call).found).print(); }
+void erase(const Invocation& call) {
+    check_target(call);
+    const Scope scope = call.open();
+    const bool is_drained = drain_captures(scope);
+    Line{}.add("found", erase_target(call, weir::Retention{scope}).found).print();
+    if (!is_drained) throw std::runtime_error{"the captured changes that wait were not erased: erase again"};
+}
 
 void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
+    drain_captures(scope);
     const weir::Retention retention{scope};
     weir::Maintenance total;
     Progress progress{"rows removed"};

@@ -80,8 +80,12 @@ Engine Invocation::engine(weir::EngineOptions options) const { return engine_at(
 Scope Invocation::open(weir::EngineOptions options) const { return open(location(), std::move(options)); }
 
 Scope Invocation::open(const Location& other, weir::EngineOptions options) const {
-    const Scope scope = engine_at(other, std::move(options)).scope(ns());
+    const Scope scope = open_writable(other, std::move(options));
     return other.access == Access::read ? scope.read_only() : scope;
+}
+
+Scope Invocation::open_writable(const Location& where, weir::EngineOptions options) const {
+    return engine_at(where, std::move(options)).scope(ns());
 }
 
 std::map<std::string, Verb>& registered_verbs() {

@@ -98,6 +98,9 @@ public:
     /// The same namespace in another database, under the same `--timeout`.
     [[nodiscard]] Scope open(const Location& other, weir::EngineOptions options) const;
 
+    /// As `open`, but not made read-only: a verb that reads drains the captures first.
+    [[nodiscard]] Scope open_writable(const Location& where, weir::EngineOptions options = {}) const;
+
 private:
     [[nodiscard]] std::optional<weir::Duration> timeout() const;
     [[nodiscard]] Engine engine_at(Location where, weir::EngineOptions options) const;

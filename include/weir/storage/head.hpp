@@ -43,6 +43,7 @@ enum class Space : std::uint8_t {
     member = 51,     ///< A member of a consumer group.
     partition = 52,  ///< A partition's lease and checkpoint.
     failure = 53,    ///< An entry that a handler failed on.
+    mirror = 60,     ///< A mirrored table, which `kind` names; with a `name`, how far it has that source's stream.
 };
 
 struct NamedSpace {
@@ -72,6 +73,7 @@ inline constexpr auto space_names = std::to_array<NamedSpace>({
     {Space::member, "member"},
     {Space::partition, "partition"},
     {Space::failure, "failure"},
+    {Space::mirror, "mirror"},
 });
 
 constexpr bool is_published(Space space) { return space >= Space::table && space <= Space::notice; }

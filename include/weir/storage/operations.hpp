@@ -9,6 +9,7 @@
 #include <weir/storage/reads.hpp>
 #include <weir/storage/site_reset.hpp>
 #include <weir/storage/surveys.hpp>
+#include <weir/storage/use_tables.hpp>
 
 /// Applies a macro to the name of each operation. A backend's `perform` is compiled for each through this.
 #define WEIR_FOR_EACH_OPERATION(MACRO) \
@@ -42,7 +43,8 @@
     MACRO(LocateHead)                  \
     MACRO(ListUnnumbered)              \
     MACRO(ListOwners)                  \
-    MACRO(ResetSite)
+    MACRO(ResetSite)                   \
+    MACRO(UseTables)
 
 namespace weir::detail {
 
@@ -93,6 +95,7 @@ using LedgerOperations = Operations<Commit, Transact, CommitLoan, ReadEntries, R
                                     CountEntries, ListVectors, ListNamespaces, ReadClock>;
 using FeedOperations = LedgerOperations::With<NumberFeed, ReadRuns, ReadRanges, ReadReceipts>;
 using FollowOperations = FeedOperations::With<AwaitCommit, SurveyFeeds, SurveyHeads>;
+using CaptureOperations = FollowOperations::With<UseTables>;
 using TableOperations = Operations<Commit, ReadEntries, ReadNewest, ListHeads, ReadClock>;
 using RetentionOperations =
     FeedOperations::With<ReadAgedRuns, ReadSizes, ListExpired, RewriteFeed, ReclaimSpace, TallyQuota>;

@@ -31,14 +31,15 @@ enum class Damage : std::uint8_t {
     bad_feed_row,       ///< A row of the feed names entries that never existed here, or has a foreign stamp.
     orphan_entries,     ///< Entries belong to no stream or document.
     broken_shard,       ///< A change stream's shard is missing, or does not end where the stream says.
+    broken_capture,     ///< A captured table's changes are being missed.
 };
 
 /// The enumerator's name, such as "missing_entry".
 constexpr std::string_view to_string(Damage damage) {
     constexpr auto names = std::to_array<std::string_view>(
         {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
-         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard"});
-    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_shard) + 1);
+         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard", "broken_capture"});
+    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_capture) + 1);
     return names[static_cast<std::size_t>(damage)];
 }
 

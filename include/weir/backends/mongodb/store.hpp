@@ -76,6 +76,8 @@ public:
         return {};
     }
 
+    static UseTables::Result perform(const UseTables& /*operation*/, const Call& /*call*/) { return false; }
+
     template <class Operation>
     typename Operation::Result perform(const Operation& operation, const Call& call) {
         const auto work = [&](Link& link) { return execute(link, operation); };

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/backends/common/pause.hpp>
+#include <weir/core/detail/pause.hpp>
 #include <weir/backends/mongodb/link.hpp>
 
 namespace weir::detail::mongodb {

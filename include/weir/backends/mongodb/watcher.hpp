@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include <weir/backends/common/pause.hpp>
+#include <weir/core/detail/pause.hpp>
 #include <weir/backends/mongodb/link.hpp>
 #include <weir/storage/surveys.hpp>
 

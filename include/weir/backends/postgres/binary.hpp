@@ -45,6 +45,9 @@ public:
         requires(Element == int8_oid)
     {
         if (value) return add(*value);
+        add_null();
+    }
+    void add_null() {
         put<4>(0xFFFF'FFFF);
         ++count_;
     }

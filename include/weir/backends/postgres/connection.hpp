@@ -274,11 +274,11 @@ public:
             define(fmt::format("CREATE SCHEMA \"{}\"", schema()));
     }
 
-private:
     [[nodiscard]] std::string_view schema() const {
         return std::string_view{settings().qualifier}.substr(1, settings().qualifier.size() - 3);
     }
 
+private:
     void queue_locks(Workspace& workspace, std::span<HeldLock* const> wanted) {
         static constexpr sql::Statement take{
             "SELECT place, present, @{head (h)}, @{entry (e)} FROM @lock_heads($1, $2, $3, $4, $5, $6, $7, $8, $9)"};

@@ -9,6 +9,8 @@
 
 #include <weir/backends/postgres/backend.hpp>
 #include <weir/backends/postgres/schema.hpp>
+#include <weir/backends/postgres/user/staging.hpp>
+#include <weir/backends/postgres/user/targets.hpp>
 #include <weir/backends/postgres/watcher.hpp>
 #include <weir/backends/sql/store.hpp>
 #include <weir/core/detail/linkage.hpp>
@@ -20,6 +22,14 @@ namespace detail::postgres {
 inline std::string qualifier_of(std::string_view schema) {
     sql::validate_identifier(schema, "schema's name");
     return fmt::format("\"{}\".", schema);
+}
+
+inline UseTables::Result execute(Connection& connection, const UseTables& operation) {
+    UserCatalogue catalogue{connection};
+    UserStaging staging{connection};
+    UserTargets targets{connection};
+    operation.body({catalogue, staging, targets});
+    return true;
 }
 
 class Driver {

@@ -51,6 +51,11 @@ public:
         send_unnamed(sql::expand_names(text, qualifier_, true), 0, {std::move(on_row)});
     }
 
+    void queue_verbatim(const std::string& text, sql::Params params, OnRow on_row) {
+        bind(params);
+        send_unnamed(text, static_cast<int>(params.size()), {std::move(on_row)});
+    }
+
     /// Makes the server answer what is queued so far at once, even if a later statement blocks.
     void ask_for_answers() {
         if (PQsendFlushRequest(connection_) != 1) lose();

@@ -58,7 +58,7 @@ public:
         const Watchdog watchdog{PQsocket(native()), call()};
         Error failure{Errc::storage, "SOCI could not run one of weir's statements"};
         try {
-            return sql::ask_soci(*owned_, sql::expand_names(text, settings_.qualifier, true), values, columns);
+            return sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, settings_.qualifier, true), values, columns);
         } catch (const soci::postgresql_soci_error& error) {
             failure = translate(error.sqlstate());
         } catch (const soci::soci_error&) {  // its message may quote the values
@@ -66,6 +66,14 @@ public:
         if (pipeline_.broken() && process_) settings_.home->abandon(*process_);
         if (failure.code() == Errc::read_only) pipeline_.abandon();
         throw watchdog.struck() ? call().gave_up(Errc::timeout, "the server") : failure;
+    }
+
+    [[nodiscard]] std::string own_name(std::string_view name) const { return settings_.qualifier + std::string{name}; }
+
+    /// Runs `text` as it is, and keeps nothing of it.
+    void run_verbatim(const std::string& text, const std::vector<sql::Param>& params = {}, OnRow on_row = {}) {
+        pipeline_.queue_verbatim(text, params, std::move(on_row));
+        flush();
     }
 
     /// SOCI would take each colon in a function's body for a parameter, and leaves a quoted text alone.

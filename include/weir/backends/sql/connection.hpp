@@ -128,7 +128,7 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
     // On the native handle. The steps run in order, in one round trip.
     connection.execute(statement, params, on_row);
     connection.run_all(steps);
-    // Through SOCI, on a connection of our own: as `ask_soci`, and for a statement that changes the schema.
+    // Through SOCI: as `ask_soci`, and for a statement that changes the schema.
     { connection.ask(text, values, 0) } -> std::same_as<Words>;
     connection.define(text);
     // The tables, views and indexes under our prefix or in our schema, by their bare names.

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include <weir/backends/common/pause.hpp>
+#include <weir/core/detail/pause.hpp>
 #include <weir/storage/surveys.hpp>
 
 namespace weir::detail::sql {

@@ -9,12 +9,22 @@
 #include <weir/backends/sql/store.hpp>
 #include <weir/backends/sqlite/backend.hpp>
 #include <weir/backends/sqlite/path.hpp>
+#include <weir/backends/sqlite/user/staging.hpp>
+#include <weir/backends/sqlite/user/targets.hpp>
 #include <weir/backends/sqlite/watcher.hpp>
 #include <weir/core/detail/linkage.hpp>
 
 namespace weir {
 
 namespace detail::sqlite {
+
+inline UseTables::Result execute(Connection& connection, const UseTables& operation) {
+    UserCatalogue catalogue{connection};
+    UserStaging staging{connection};
+    UserTargets targets{connection};
+    operation.body({catalogue, staging, targets});
+    return true;
+}
 
 class Driver {
 public:

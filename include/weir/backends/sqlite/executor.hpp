@@ -80,7 +80,7 @@ public:
         sql::Words found;
         try {
             const Running running{*this, nullptr, true};
-            found = sql::ask_soci(*owned_, sql::expand_names(text, prefix_, false), values, columns);
+            found = sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, prefix_, false), values, columns);
         } catch (const soci::sqlite3_soci_error& error) {
             refuse_if_overtaken();
             const int extended = sqlite3_extended_errcode(db_);
@@ -96,6 +96,23 @@ public:
 
     /// For a PRAGMA, which is not worth keeping, and which SOCI would not run to its end.
     void run_once(const std::string& text) { step(prepare(text).get(), {}, {}); }
+
+    [[nodiscard]] std::string own_name(std::string_view name) const { return prefix_ + std::string{name}; }
+
+    /// Prepares the first statement of `text` as it is, and takes it off. Null if that is only a comment.
+    Prepared prepare_verbatim(std::string_view& text) {
+        sqlite3_stmt* statement = nullptr;
+        const char* rest = nullptr;
+        if (sqlite3_prepare_v2(db_, text.data(), static_cast<int>(text.size()), &statement, &rest) != SQLITE_OK) {
+            if (sqlite3_errcode(db_) != SQLITE_ERROR) fail();
+            throw Error{Errc::invalid_argument, fmt::format("SQLite refuses a statement: {}", sqlite3_errmsg(db_))};
+        }
+        text.remove_prefix(static_cast<std::size_t>(rest - text.data()));
+        return Prepared{statement};
+    }
+
+    /// Runs a statement whose values the caller has bound.
+    void run_bound(sqlite3_stmt* statement, const OnRow& on_row) { step(statement, {}, on_row); }
 
     void admit(sql::Pass pass) { pass_ = pass == sql::Pass::write ? write_pass : remove_pass; }
 

@@ -44,6 +44,7 @@ inline constexpr StoredFormat changes_format{1};    ///< Tables, their streams, 
 inline constexpr StoredFormat replica_format{1};    ///< Checkpoints, origins and staged versions.
 inline constexpr StoredFormat consumers_format{1};  ///< Groups, members, partitions and failures.
 inline constexpr StoredFormat retention_format{1};  ///< Settings, progress and forgotten prefixes.
+inline constexpr StoredFormat capture_format{1};    ///< Captured tables, and mirrors' checkpoints.
 
 /// Reads an enumerator from 0 up to `last`.
 template <class Enum>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weir/capture/detail/mirror_state.hpp>
 #include <weir/changes/detail/record.hpp>
 #include <weir/consumers/detail/formats.hpp>
 #include <weir/feed/detail/holds.hpp>
@@ -71,6 +72,9 @@ inline void read_state(const Address& address, const Head& head) {
         case Space::failure:
             if (holds_failure(address)) StoredFailure::decode(state);
             return;
+        case Space::mirror:
+            if (address.name.empty()) return void(user::MirrorState::layout.unpack<user::MirrorState>(state));
+            return void(user::SourceState::layout.unpack<user::SourceState>(state));
         default:
             return read_ledger_state(address.space, head);
     }

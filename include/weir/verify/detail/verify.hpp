@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/capture/detail/checkup.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 #include <weir/verify/detail/feed.hpp>
 #include <weir/verify/verify.hpp>
@@ -47,6 +48,14 @@ void check_heads(const Port<Backend>& port, const Findings& findings, const std:
     }
 }
 
+inline void check_captures(const user::Tables& tables, const std::string& ns, const Findings& findings) {
+    user::CaptureState state;
+    for (const user::Checkup& found : user::check_all(tables, ns, state)) {
+        if (found.gap.empty()) continue;
+        findings.add({.damage = Damage::broken_capture, .ns = ns, .type = "capture", .name = found.captured.name, .message = found.gap});
+    }
+}
+
 template <class Backend>
 void check_namespace(const Port<Backend>& port, const VerifyOptions& options, VerifyReport& report) {
     require(options.heads_per_pass >= 1, "heads_per_pass must be at least 1");
@@ -71,6 +80,8 @@ void check_namespace(const Port<Backend>& port, const VerifyOptions& options, Ve
         findings.add(Damage::wrong_quota, quota_address(), 0,
                      fmt::format("the cap counts {} bytes, and the namespace holds {}", quota.counted, quota.held));
     }
+    if constexpr (PerformsOne<Backend, UseTables>)
+        port.perform(UseTables{[&](const user::Tables& tables) { check_captures(tables, port.ns, findings); }});
 }
 
 template <class Backend>

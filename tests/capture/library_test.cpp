@@ -1,0 +1,143 @@
+// What only the library shows. The rest of capture and mirrors is tested through weirctl, beside this file.
+
+#include <soci/soci.h>
+
+#include <atomic>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <weir/capture.hpp>
+#include <weir/verify.hpp>
+
+#include "support/database.hpp"
+#include "support/eventually.hpp"
+
+namespace weir::test::capturing {
+
+/// A table `orders` that is captured, and a mirror of it into `copy`.
+struct Shop {
+    explicit Shop(EngineOptions options = {}) : scope{db.open(std::move(options)).scope()} {
+        db.execute("CREATE TABLE @orders (id bigint PRIMARY KEY, note text)");
+        capture.start(name("orders"), {.stream = "rows"});
+        capture.drain();
+    }
+
+    [[nodiscard]] std::string name(const std::string& table) const {
+        std::string qualified = db.sql('@' + table);
+        std::erase(qualified, '"');
+        return qualified;
+    }
+
+    [[nodiscard]] Mirror mirror(MirrorOptions options = {}) const {
+        return {scope, {{name("orders"), name("copy")}}, std::move(options)};
+    }
+
+    void insert(int first, int last) const {
+        db.execute(fmt::format("INSERT INTO @orders WITH RECURSIVE n(id) AS (SELECT {} UNION ALL SELECT id + 1 FROM n "
+                               "WHERE id < {}) SELECT id, 'new' FROM n",
+                               first, last));
+    }
+
+    [[nodiscard]] std::int64_t mirrored() const { return db.integer("SELECT count(*) FROM @copy"); }
+
+    Database db;
+    TestScope scope;
+    Capture capture{scope};
+};
+
+TEST_CASE("a store without tables refuses capture and mirrors by name") {
+    const Database db;
+    const TestScope scope = db.open().scope();
+    const Error error = ERROR_OF(Capture{scope}.start("absent"));
+    CHECK(error.code() == (dbms() == Dbms::mongodb ? Errc::invalid_argument : Errc::not_found));
+    CHECK(std::string{error.what()}.find(dbms() == Dbms::mongodb ? "need SQLite or PostgreSQL" : "absent") !=
+          std::string::npos);
+    CHECK(verify(scope).ok());
+}
+
+TEST_CASE("capture and mirrors refuse a read-only scope, and one inside a transaction", "[sql]") {
+    const Shop shop;
+    CHECK(ERROR_OF(Capture{shop.scope.read_only()}.drain()).code() == Errc::read_only);
+    CHECK(ERROR_OF(Mirror{shop.scope.read_only(), {{"a"}}}.step()).code() == Errc::read_only);
+    CHECK(Capture{shop.scope.read_only()}.status().size() == 1);
+    const auto session = shop.db.session();
+    const soci::transaction transaction{*session};
+    CHECK(ERROR_OF(Capture{shop.scope.in(*session)}).code() == Errc::invalid_argument);
+}
+
+TEST_CASE("an idle drain and an idle mirror start no transaction", "[sql]") {
+    std::atomic<int> transactions = 0;
+    const Shop shop{{.observer = [&](const OperationReport& report) { transactions += report.name == "transact" ? 1 : 0; }}};
+    shop.insert(1, 3);
+    CHECK(shop.capture.drain().entries == 3);
+    CHECK(shop.mirror().catch_up().changes == 3);
+    CHECK(transactions.exchange(0) > 0);
+    CHECK(shop.capture.drain().entries == 0);
+    CHECK(shop.mirror().step().caught_up);
+    CHECK(transactions == 0);
+}
+
+TEST_CASE("no step of a mirror shows part of a transaction that fills several pages", "[sql]") {
+    const Shop shop{{.limits = {.page_entries = 7}}};
+    shop.insert(1, 30);
+    shop.capture.drain();
+    shop.insert(31, 35);
+    shop.capture.drain();
+    std::vector<std::int64_t> seen;
+    for (MirrorReport report; !report.caught_up; seen.push_back(shop.mirrored())) report = shop.mirror().step();
+    CHECK(seen.size() >= 5);
+    CHECK(std::set(seen.begin(), seen.end()) == std::set<std::int64_t>{0, 30, 35});
+}
+
+TEST_CASE("a drain that fails between its steps loses nothing, and the mirror waits for the rest", "[sql]") {
+    int drains = 0;
+    const Shop shop{{.limits = {.version_bytes = 16'000}}};
+    shop.insert(1, 400);
+    AnyBackend::Options failing = shop.db.options();
+    failing.intercept = [&](std::string_view operation, const std::function<void()>& proceed) {
+        proceed();
+        if (operation == "commit" && ++drains == 2) throw Error{Errc::unavailable, "cut"};
+    };
+    const Engine engine{failing, {.limits = {.version_bytes = 16'000}}};
+    CHECK(ERROR_OF(Capture{engine.scope()}.drain()).code() == Errc::unavailable);
+    const std::int64_t stored = shop.scope.stat("rows").count - 2;
+    REQUIRE((stored > 0 && stored < 400));
+    CHECK(shop.mirror().catch_up().changes == 0);
+    CHECK(shop.capture.drain().entries == 400 - stored);
+    CHECK(shop.mirror().catch_up().changes == 400);
+    CHECK(shop.mirrored() == 400);
+    CHECK(verify(shop.scope).ok());
+}
+
+TEST_CASE("a listener that throws takes the mirror's step back", "[sql]") {
+    const Shop shop;
+    shop.mirror().catch_up();
+    shop.db.execute("INSERT INTO @copy VALUES (2, 'mine')");
+    shop.insert(1, 3);
+    shop.capture.drain();
+    const auto refuse = [](const MirrorProblem&) { throw std::runtime_error{"no"}; };
+    CHECK(ERROR_OF(shop.mirror({.on_conflict = OnConflict::keep, .on_problem = refuse}).step()).code() ==
+          Errc::callback_failed);
+    CHECK(shop.mirrored() == 1);
+    std::vector<MirrorProblem> problems;
+    const auto note = [&](const MirrorProblem& problem) { problems.push_back(problem); };
+    CHECK(shop.mirror({.on_conflict = OnConflict::keep, .on_problem = note}).step().conflicts == 1);
+    REQUIRE(problems.size() == 1);
+    CHECK(problems[0].key == Json{{"id", 2}});
+    CHECK(problems[0].other == "local");
+    CHECK(shop.mirrored() == 3);
+}
+
+TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql]") {
+    const Shop shop;
+    shop.mirror().catch_up();
+    shop.insert(1, 3);
+    const std::jthread draining{[&](const std::stop_token& stop) { shop.capture.run(stop); }};
+    const std::jthread mirroring{[&](const std::stop_token& stop) { shop.mirror().run(stop); }};
+    CHECK(eventually([&] { return shop.mirrored() == 3; }));
+}
+
+}  // namespace weir::test::capturing

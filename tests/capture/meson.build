@@ -1,0 +1,1 @@
+suites += {'replication': suites.get('replication', []) + files('library_test.cpp')}
