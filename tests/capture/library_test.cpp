@@ -36,9 +36,10 @@ struct Shop {
     }
 
     void insert(int first, int last) const {
-        db.execute(fmt::format("INSERT INTO @orders WITH RECURSIVE n(id) AS (SELECT {} UNION ALL SELECT id + 1 FROM n "
-                               "WHERE id < {}) SELECT id, 'new' FROM n",
-                               first, last));
+        db.execute(
+            fmt::format("INSERT INTO @orders WITH RECURSIVE n(id) AS (SELECT {} UNION ALL SELECT id + 1 FROM n "
+                        "WHERE id < {}) SELECT id, 'new' FROM n",
+                        first, last));
     }
 
     [[nodiscard]] std::int64_t mirrored() const { return db.integer("SELECT count(*) FROM @copy"); }
@@ -70,7 +71,8 @@ TEST_CASE("capture and mirrors refuse a read-only scope, and one inside a transa
 
 TEST_CASE("an idle drain and an idle mirror start no transaction", "[sql]") {
     std::atomic<int> transactions = 0;
-    const Shop shop{{.observer = [&](const OperationReport& report) { transactions += report.name == "transact" ? 1 : 0; }}};
+    const Shop shop{
+        {.observer = [&](const OperationReport& report) { transactions += report.name == "transact" ? 1 : 0; }}};
     shop.insert(1, 3);
     CHECK(shop.capture.drain().entries == 3);
     CHECK(shop.mirror().catch_up().changes == 3);

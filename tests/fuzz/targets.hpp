@@ -248,7 +248,8 @@ inline bool record(std::string_view input) {
 
 /// Lines of a capture stream, each a kind, a space and a record. A mirror stops at none of them if told to go on.
 inline bool rows(std::string_view input) {
-    const std::vector<detail::user::Column> columns{{.type = detail::user::Type::real}, {.type = detail::user::Type::blob}, {}};
+    const std::vector<detail::user::Column> columns{
+        {.type = detail::user::Type::real}, {.type = detail::user::Type::blob}, {}};
     detail::postgres::read_row_text(input, columns);
     detail::sqlite::read_index_text(input);
     const auto scope = StreamEngine<Sqlite>{{.path = ":memory:"}}.scope().with<BytesCodec>();
@@ -258,7 +259,9 @@ inline bool rows(std::string_view input) {
         return accepts([&] { scope.append("rows", std::string{line.substr(space)}, options); });
     });
     MirrorReport report;
-    law(accepts([&] { report = Mirror{scope, {{"t"}}, {.on_conflict = OnConflict::overwrite, .skip_unfit = true}}.catch_up(); }),
+    law(accepts([&] {
+            report = Mirror{scope, {{"t"}}, {.on_conflict = OnConflict::overwrite, .skip_unfit = true}}.catch_up();
+        }),
         "no record stops a mirror that skips what is unfit");
     return is_stored && report.unfit == 0;
 }
@@ -267,6 +270,7 @@ using Target = bool (*)(std::string_view);
 
 inline const std::map<std::string, Target> targets{
     {"arn", arn},       {"chunk", chunk},   {"cursor", cursor},   {"dynamodb", dynamodb}, {"expression", expression},
-    {"number", number}, {"record", record}, {"request", request}, {"rows", rows}, {"time", time},         {"token", token}};
+    {"number", number}, {"record", record}, {"request", request}, {"rows", rows},         {"time", time},
+    {"token", token}};
 
 }  // namespace weir::fuzz

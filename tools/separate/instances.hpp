@@ -40,7 +40,7 @@
     template class JsonForms<WEIR_BACKEND>;                                                                    \
     namespace detail {                                                                                         \
     template struct Port<WEIR_BACKEND>;                                                                        \
-    template TablePort table_port(const Port<WEIR_BACKEND>&); \
+    template TablePort table_port(const Port<WEIR_BACKEND>&);                                                  \
     template BatchReceipt commit_whole(const Port<WEIR_BACKEND>&, const BatchParts&);                          \
     template std::vector<Outcome<MemberReceipt>> commit_apart(const Port<WEIR_BACKEND>&, const BatchParts&);   \
     template bool look_until_found(const Port<WEIR_BACKEND>&, const WaitOptions&, const Interest&,             \

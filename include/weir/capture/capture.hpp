@@ -71,7 +71,8 @@ public:
     /// Those of a table that is captured, under any spelling of its name. Its `stream` is empty.
     [[nodiscard]] std::optional<CaptureOptions> options(std::string_view table) const;
 
-    /// Runs SQL that changes a captured table, in one transaction with the renewal of its triggers, and copies it again.
+    /// Runs SQL that changes a captured table, in one transaction with the renewal of its triggers, and copies it
+    /// again.
     void alter(std::string_view table, std::string_view statements) const;
 
     /// Sends every row again, from the next drain on.

@@ -38,7 +38,8 @@ enum class Damage : std::uint8_t {
 constexpr std::string_view to_string(Damage damage) {
     constexpr auto names = std::to_array<std::string_view>(
         {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
-         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard", "broken_capture"});
+         "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard",
+         "broken_capture"});
     static_assert(names.size() == static_cast<std::size_t>(Damage::broken_capture) + 1);
     return names[static_cast<std::size_t>(damage)];
 }

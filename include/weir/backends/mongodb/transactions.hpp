@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include <weir/core/detail/pause.hpp>
 #include <weir/backends/mongodb/link.hpp>
+#include <weir/core/detail/pause.hpp>
 
 namespace weir::detail::mongodb {
 

@@ -11,8 +11,8 @@
 #include <thread>
 #include <utility>
 
-#include <weir/core/detail/pause.hpp>
 #include <weir/backends/mongodb/link.hpp>
+#include <weir/core/detail/pause.hpp>
 #include <weir/storage/surveys.hpp>
 
 namespace weir::detail::mongodb {

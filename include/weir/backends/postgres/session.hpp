@@ -58,7 +58,8 @@ public:
         const Watchdog watchdog{PQsocket(native()), call()};
         Error failure{Errc::storage, "SOCI could not run one of weir's statements"};
         try {
-            return sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, settings_.qualifier, true), values, columns);
+            return sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, settings_.qualifier, true),
+                                 values, columns);
         } catch (const soci::postgresql_soci_error& error) {
             failure = translate(error.sqlstate());
         } catch (const soci::soci_error&) {  // its message may quote the values

@@ -80,7 +80,8 @@ public:
         sql::Words found;
         try {
             const Running running{*this, nullptr, true};
-            found = sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, prefix_, false), values, columns);
+            found = sql::ask_soci(sql::session_for(owned_, call()), sql::expand_names(text, prefix_, false), values,
+                                  columns);
         } catch (const soci::sqlite3_soci_error& error) {
             refuse_if_overtaken();
             const int extended = sqlite3_extended_errcode(db_);

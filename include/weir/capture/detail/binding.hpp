@@ -26,7 +26,7 @@ struct Target {
 /// How one source's columns go into a table.
 struct Binding {
     Table table{};
-    Places columns{};                ///< Those that are written.
+    Places columns{};                 ///< Those that are written.
     std::vector<std::string> left{};  ///< The source's columns that the table lacks.
     /// The source's name for each of `columns`, and for each of the key's. None stands for the source column.
     std::vector<std::optional<std::string>> row_from{};
@@ -58,7 +58,8 @@ inline Binding bind(const Tables& tables, const Target& target, const SourceStat
     Binding binding{found ? std::move(*found) : describe().value_or(Table{.unusable = "it could not be created"})};
     Table& table = binding.table;
     require(table.unusable.empty(), table.unusable);
-    constexpr std::string_view other_key = "its primary key is not the source's, with the source column if there is one";
+    constexpr std::string_view other_key =
+        "its primary key is not the source's, with the source column if there is one";
     require(key_places(table.columns).size() == key_places(wanted).size(), other_key);
     binding.key_from.resize(key_places(wanted).size());
     std::vector<const Column*> used;

@@ -50,8 +50,8 @@ inline void start_capture(Taps& taps, const std::string& name, const CaptureOpti
     CaptureState& state = taps.state;
     CapturedTable* captured = taps.state.find(taps.tables, name);
     if (captured == nullptr) {
-        captured = &state.tables.emplace_back(CapturedTable{
-            name, taps.tables.catalogue.identify(name), fmt::format("capture_{}_{}", state.staging, ++state.taps)});
+        captured = &state.tables.emplace_back(CapturedTable{name, taps.tables.catalogue.identify(name),
+                                                            fmt::format("capture_{}_{}", state.staging, ++state.taps)});
     }
     if (!options.stream.empty() && options.stream != stream_of(state, taps.port)) {
         require(state.tables.size() == 1,
@@ -79,7 +79,8 @@ WEIR_INLINE void Capture::start(std::string_view table, const CaptureOptions& op
     for (const std::string& column : options.exclude) detail::validate_name(column, "name of an excluded column");
     bool is_new = false;
     port_.look([&](const Tables& tables) { is_new = tables.staging.registered(port_.port.ns).empty(); });
-    if (is_new) port_.transact([](const detail::AnyPort& port, const Tables& tables) { tables.staging.enrol(port.ns); });
+    if (is_new)
+        port_.transact([](const detail::AnyPort& port, const Tables& tables) { tables.staging.enrol(port.ns); });
     transact_patiently(port_, [&](Taps& taps) { start_capture(taps, name, options); });
 }
 

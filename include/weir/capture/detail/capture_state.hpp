@@ -11,8 +11,8 @@
 
 namespace weir::detail::user {
 
-inline constexpr auto column_form = stored::fields(&Column::name, stored::member(&Column::type, stored::up_to(Type::other)),
-                                                   &Column::native, &Column::key);
+inline constexpr auto column_form = stored::fields(
+    &Column::name, stored::member(&Column::type, stored::up_to(Type::other)), &Column::native, &Column::key);
 
 struct CapturedTable {
     std::string name{};  ///< As the records have it.
@@ -52,10 +52,10 @@ struct CaptureState {
         capture_format, "the list of captured tables", &CaptureState::stream, &CaptureState::unit,
         &CaptureState::half_told, &CaptureState::taps,
         stored::member(&CaptureState::tables, stored::counted(CapturedTable::form)),
-        stored::member(&CaptureState::images,
-                       stored::counted(stored::fields(&Image::table,
-                                                      stored::member(&Image::columns, stored::counted(column_form)),
-                                                      &Image::old_row, &Image::new_row, &Image::has_gap))));
+        stored::member(
+            &CaptureState::images,
+            stored::counted(stored::fields(&Image::table, stored::member(&Image::columns, stored::counted(column_form)),
+                                           &Image::old_row, &Image::new_row, &Image::has_gap))));
 
     static CaptureState of(const Registered& row) {
         const CaptureState empty{.staging = row.staging};

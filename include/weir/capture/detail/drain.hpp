@@ -24,7 +24,8 @@ inline bool gave_way(const Error& error) {
 inline void take_step(const AnyPort& port, const std::function<void()>& step) {
     const auto start = SteadyClock::now();
     step();
-    if (port.core->traits.single_writer) pause(port.call(), std::chrono::ceil<Duration>(SteadyClock::now() - start) / 4);
+    if (port.core->traits.single_writer)
+        pause(port.call(), std::chrono::ceil<Duration>(SteadyClock::now() - start) / 4);
 }
 
 /// One call of `Capture::drain`. With nothing to do, it writes nothing.

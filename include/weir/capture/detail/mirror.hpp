@@ -30,7 +30,8 @@ inline bool adopt_state(Target& target, const std::string& packed) {
                     fmt::format("a mirror cannot write the table '{}': {}", listed.into, target.table->unusable),
                     {{"table", listed.into}}};
     }
-    MirrorState& state = target.state = packed.empty() ? first_state(listed) : MirrorState::layout.unpack<MirrorState>(packed);
+    MirrorState& state = target.state =
+        packed.empty() ? first_state(listed) : MirrorState::layout.unpack<MirrorState>(packed);
     require(state.name == listed.name && state.source_column == listed.source_column && state.prefix == listed.prefix,
             fmt::format("the table '{}' is mirrored from '{}', with the source column '{}' and the prefix '{}': give "
                         "those, or remove its mirror first",
@@ -42,7 +43,8 @@ inline bool adopt_state(Target& target, const std::string& packed) {
 
 /// The feed is read before the transaction, so an idle mirror writes nothing and a busy one holds its locks briefly.
 /// `reached` gets the last version that it has wholly passed.
-inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTable>& list, const MirrorOptions& options, std::int64_t& reached) {
+inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTable>& list, const MirrorOptions& options,
+                                std::int64_t& reached) {
     const AnyPort& port = on.port;
     port.require_writable();
     std::vector<Target> targets;
@@ -68,7 +70,8 @@ inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTab
         lock_targets(tables, targets);
         // Another mirror may have taken this step, or made the table that seemed dropped.
         bool is_overtaken = false;
-        for (std::size_t at = 0; at < targets.size(); ++at) is_overtaken |= packed_state(inner, targets[at]) != packed[at];
+        for (std::size_t at = 0; at < targets.size(); ++at)
+            is_overtaken |= packed_state(inner, targets[at]) != packed[at];
         for (const Target* target : dropped) is_overtaken |= tables.catalogue.describe(target->id, "").has_value();
         report.caught_up = report.caught_up && !is_overtaken;
         if (is_overtaken) return;

@@ -34,20 +34,22 @@ struct MirrorState {
 
 /// What one table here has of one stream.
 struct SourceState {
-    std::int64_t seq = 0;       ///< All up to this entry is applied.
-    std::int64_t copies = 0;    ///< How often the source has begun a copy, or emptied its table.
+    std::int64_t seq = 0;        ///< All up to this entry is applied.
+    std::int64_t copies = 0;     ///< How often the source has begun a copy, or emptied its table.
     bool lacks_changes = false;  ///< Since the last of those.
-    bool is_own = false;        ///< It is this very table's capture.
+    bool is_own = false;         ///< It is this very table's capture.
     std::string database{};
     std::vector<Column> columns{};  ///< Empty before the first shape.
 
-    static constexpr auto layout = stored::layout(
-        capture_format, "a mirror's checkpoint for a stream", &SourceState::seq, &SourceState::copies,
-        &SourceState::lacks_changes, &SourceState::is_own, &SourceState::database,
-        stored::member(&SourceState::columns, stored::counted(column_form)));
+    static constexpr auto layout =
+        stored::layout(capture_format, "a mirror's checkpoint for a stream", &SourceState::seq, &SourceState::copies,
+                       &SourceState::lacks_changes, &SourceState::is_own, &SourceState::database,
+                       stored::member(&SourceState::columns, stored::counted(column_form)));
 
     /// A stream's name may be empty, so each gets a slash.
-    static Address address(const std::string& id, const std::string& stream) { return {Space::mirror, id, '/' + stream}; }
+    static Address address(const std::string& id, const std::string& stream) {
+        return {Space::mirror, id, '/' + stream};
+    }
 };
 
 }  // namespace weir::detail::user

@@ -13,8 +13,8 @@
 
 namespace weir::detail::user {
 
-/// One transaction of a mirror. A page of the feed says which streams have news, and usually holds all of it. What comes
-/// after a stream's last `ends` is left, and is read from the stream once a later page has brought its end.
+/// One transaction of a mirror. A page of the feed says which streams have news, and usually holds all of it. What
+/// comes after a stream's last `ends` is left, and is read from the stream once a later page has brought its end.
 class MirrorStep {
 public:
     MirrorStep(const AnyPort& port, const Tables& tables, std::vector<Target>& targets, const MirrorOptions& options,
@@ -86,7 +86,8 @@ private:
                 News& its = news[loss.stream];
                 // What is left of a transaction whose start is lost waits for its end.
                 if (its.last_end < loss.last_seq) its.last_end = loss.last_seq;
-                if (its.changes.upper_bound(its.last_end) == its.changes.end()) target.state.half_told.erase(loss.stream);
+                if (its.changes.upper_bound(its.last_end) == its.changes.end())
+                    target.state.half_told.erase(loss.stream);
                 continue;
             }
             for_sources(port_, target, loss.stream, [&](const std::vector<ListedHead>& heads) {

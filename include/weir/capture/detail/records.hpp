@@ -100,7 +100,8 @@ public:
     }
 
 private:
-    void add(std::string& text, std::string_view name, const Values& row, const std::vector<std::size_t>& places) const {
+    void add(std::string& text, std::string_view name, const Values& row,
+             const std::vector<std::size_t>& places) const {
         ((text += ",\"") += name) += "\":{";
         for (const std::size_t at : places) ((text += labels_[at]) += to_json(row.at(at)).dump()) += ',';
         text.back() = '}';

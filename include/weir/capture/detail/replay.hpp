@@ -45,7 +45,8 @@ public:
         if (kind != kinds::truncate) sweep_emptied();
         for_each_before(seq, [&](std::size_t at) {
             if (routes_[at].target->listed.name != table) return;
-            kind.starts_with("row.") ? take_row(at, seq, kind, record, payload.size()) : take_mark(at, seq, kind, record);
+            kind.starts_with("row.") ? take_row(at, seq, kind, record, payload.size())
+                                     : take_mark(at, seq, kind, record);
         });
     }
 
@@ -93,7 +94,8 @@ private:
                 require(false, text_in(record, "omitted") == "null_key" ? "the source omitted the row: null_key"
                                                                         : "the source omitted the row: too_large");
             }
-            change.key = Binding::values(binding->key_from, member_of(record, "key", Json::value_t::object), source_.stream);
+            change.key =
+                Binding::values(binding->key_from, member_of(record, "key", Json::value_t::object), source_.stream);
             require(std::none_of(change.key.begin(), change.key.end(), is_null), "the key holds NULL");
             if (kind != kinds::remove) change.row = row_of(*binding, record, change.key);
         } catch (const Error& error) {

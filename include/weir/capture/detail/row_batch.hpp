@@ -39,7 +39,11 @@ public:
 
     /// `source` has the namespace and the stream.
     RowBatch(Targets& targets, const std::vector<Route>& routes, Owner source, OnConflict on_conflict, OnProblem tell)
-        : targets_{targets}, routes_{routes}, source_{std::move(source)}, on_conflict_{on_conflict}, tell_{std::move(tell)} {}
+        : targets_{targets},
+          routes_{routes},
+          source_{std::move(source)},
+          on_conflict_{on_conflict},
+          tell_{std::move(tell)} {}
 
     /// `bytes` is about what it holds.
     void add(RowChange change, std::size_t bytes) {
@@ -93,7 +97,8 @@ private:
         for (const RowChange* change : left) tell(*change, {.message = reasons[change]});
     }
 
-    /// With `by_deleting`, rows that exist are deleted and inserted where that loses nothing, so unique values can swap.
+    /// With `by_deleting`, rows that exist are deleted and inserted where that loses nothing, so unique values can
+    /// swap.
     std::optional<Error> attempt(const Changes& changes, bool by_deleting) {
         std::map<std::size_t, Writes> tables;
         for (const RowChange* change : changes) tables[change->route].changes.push_back(change);
@@ -174,7 +179,8 @@ private:
         const auto rows = targets_.read(binding.table, binding.columns, keys_of(written));
         for (std::size_t at = 0; at < written.size(); ++at) {
             const std::optional<Values>& row = rows[at];
-            if (!row) throw Error{Errc::invalid_argument, "a trigger or the key's type changed the key, or dropped the row"};
+            if (!row)
+                throw Error{Errc::invalid_argument, "a trigger or the key's type changed the key, or dropped the row"};
             writes.owners.push_back(
                 {written[at]->packed_key, source_.ns, source_.stream, route.source->copies, hashes_of(binding, *row)});
         }

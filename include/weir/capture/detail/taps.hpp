@@ -63,7 +63,8 @@ struct Taps {
         Image& image = state.images[captured.shape] = {captured.name, {}, captured.old_row, captured.new_row};
         for (const Column& column : table->columns) {
             const auto names_it = [&](const std::string& name) { return find_column(*table, name) == &column; };
-            if (std::none_of(captured.exclude.begin(), captured.exclude.end(), names_it)) image.columns.push_back(column);
+            if (std::none_of(captured.exclude.begin(), captured.exclude.end(), names_it))
+                image.columns.push_back(column);
         }
         tables.staging.install(tap(captured, *table));
         tables.staging.mark(state.staging, captured.shape, Op::shape, "");

@@ -46,7 +46,8 @@ private:
     void drop_mirrored(std::vector<Staged>& taken) {
         std::map<std::int64_t, std::vector<Staged*>> copies;
         for (Staged& staged : taken) {
-            if (staged.op == Op::copy && state_.with_shape(staged.shape) != nullptr) copies[staged.shape].push_back(&staged);
+            if (staged.op == Op::copy && state_.with_shape(staged.shape) != nullptr)
+                copies[staged.shape].push_back(&staged);
         }
         if (copies.empty() || !taps_.tables.targets.is_prepared()) return;
         for (const auto& [shape, rows] : copies) {
@@ -84,7 +85,8 @@ private:
             case Op::gap:
                 return tell_gap(staged.shape, text_of(staged.values.at(0)));
             case Op::missed:
-                return tell_gap(staged.shape, "a change could not be read, as after a change of the table without weir");
+                return tell_gap(staged.shape,
+                                "a change could not be read, as after a change of the table without weir");
             case Op::truncate_part:
                 if (!follows(Op::truncate)) tell_gap(staged.shape, "one of its partitions was truncated");
                 return;

@@ -52,7 +52,11 @@ inline void check_captures(const user::Tables& tables, const std::string& ns, co
     user::CaptureState state;
     for (const user::Checkup& found : user::check_all(tables, ns, state)) {
         if (found.gap.empty()) continue;
-        findings.add({.damage = Damage::broken_capture, .ns = ns, .type = "capture", .name = found.captured.name, .message = found.gap});
+        findings.add({.damage = Damage::broken_capture,
+                      .ns = ns,
+                      .type = "capture",
+                      .name = found.captured.name,
+                      .message = found.gap});
     }
 }
 

@@ -40,7 +40,8 @@ inline std::map<std::int64_t, std::int64_t> next_transactions(Connection& connec
 }
 
 /// One staged row holds both images of an update.
-inline void add_staged(std::vector<user::Staged>& out, const Row& row, const std::map<std::int64_t, user::Image>& images) {
+inline void add_staged(std::vector<user::Staged>& out, const Row& row,
+                       const std::map<std::int64_t, user::Image>& images) {
     const std::int64_t shape = row.integer(2);
     const auto op = static_cast<user::Op>(row.integer(3));
     const auto image = images.find(shape);

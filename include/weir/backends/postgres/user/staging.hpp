@@ -24,7 +24,8 @@ public:
         // With a cache of more than 1, a later change could draw a lower number.
         run(fmt::format("CREATE SEQUENCE IF NOT EXISTS {}_n CACHE 1", table));
         run(fmt::format(
-            "CREATE TABLE IF NOT EXISTS {0} (txn bigint, n bigint DEFAULT nextval('{0}_n'), shape integer, op smallint, "
+            "CREATE TABLE IF NOT EXISTS {0} (txn bigint, n bigint DEFAULT nextval('{0}_n'), shape integer, op "
+            "smallint, "
             "was text, now text, PRIMARY KEY (txn, n)) "
             "WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off)",
             table));
@@ -33,7 +34,8 @@ public:
     user::Registered lock(std::string_view ns) override {
         static constexpr sql::Statement select{"SELECT ns, staging, state FROM @captures WHERE ns = $1 FOR UPDATE"};
         user::Registered captures = lock_row(ns, select);
-        // Writers queue behind a lock that we wait for. This is also below the time at which a deadlock would end theirs.
+        // Writers queue behind a lock that we wait for. This is also below the time at which a deadlock would end
+        // theirs.
         run("SET LOCAL lock_timeout = '500ms'");
         return captures;
     }
@@ -48,7 +50,8 @@ public:
         run(fmt::format("REVOKE ALL ON FUNCTION {}() FROM PUBLIC", function));
         const auto add = [&](const std::string& table, std::string_view suffix, std::string_view event,
                              std::string_view each, std::string_view argument) {
-            const std::string name = sql::enclosed(fmt::format("{:.30}_{}_{}", connection().schema(), tap.name, suffix));
+            const std::string name =
+                sql::enclosed(fmt::format("{:.30}_{}_{}", connection().schema(), tap.name, suffix));
             run(fmt::format("CREATE TRIGGER {} {} ON {} FOR EACH {} EXECUTE FUNCTION {}({})", name, event, table, each,
                             function, argument));
             run(fmt::format("ALTER TABLE {} ENABLE ALWAYS TRIGGER {}", table, name));
@@ -57,7 +60,8 @@ public:
         add(table, "rows", "AFTER INSERT OR UPDATE OR DELETE", "ROW", "");
         add(table, "truncate", "BEFORE TRUNCATE", "STATEMENT", "");
         // Partitions inherit only row triggers.
-        const std::string leaves = "SELECT oid::regclass::text FROM (SELECT * FROM tree OFFSET 1) t WHERE relkind = 'r'";
+        const std::string leaves =
+            "SELECT oid::regclass::text FROM (SELECT * FROM tree OFFSET 1) t WHERE relkind = 'r'";
         for (const std::string& leaf : connection().ask(std::string{with_tree} + leaves, {table}, 1))
             add(leaf, "truncate", "BEFORE TRUNCATE", "STATEMENT", "'part'");
     }

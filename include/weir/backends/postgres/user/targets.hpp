@@ -86,7 +86,8 @@ public:
     }
 
     std::optional<Error> attempt(const std::function<void()>& work) override {
-        std::optional<Error> refusal = attempt_unless(work, [](const Error& error) { return !reason_for(error).empty(); });
+        std::optional<Error> refusal =
+            attempt_unless(work, [](const Error& error) { return !reason_for(error).empty(); });
         if (!refusal || reason_for(*refusal).empty()) return refusal;
         return Error{Errc::invalid_argument,
                      fmt::format("{} (SQLSTATE {})", reason_for(*refusal), refusal->details().at("sqlstate")),
@@ -112,11 +113,10 @@ public:
     void write(const user::Table& table, const user::Places& places, const user::Rows& rows, bool overwrite) override {
         const std::vector<user::Column> columns = sql::columns_at(table.columns, places);
         RowArrays given{columns, rows};
-        connection().run_verbatim(
-            fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM {}{}", table.sql_name,
-                        sql::names_of(columns), given.values(), given.source(),
-                        overwrite ? sql::overwriting(table, columns) : ""),
-            given.params());
+        connection().run_verbatim(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM {}{}",
+                                              table.sql_name, sql::names_of(columns), given.values(), given.source(),
+                                              overwrite ? sql::overwriting(table, columns) : ""),
+                                  given.params());
     }
 
     void erase(const user::Table& table, const user::Rows& keys) override {

@@ -23,7 +23,8 @@ struct StagingNames {
     /// SQL for that number. It is drawn when it is first needed, so it is below each `n` of the transaction.
     [[nodiscard]] std::string transaction() const {
         return fmt::format(
-            "coalesce(nullif(current_setting('{0}', true), ''), set_config('{0}', nextval('{1}_n')::text, true))::bigint",
+            "coalesce(nullif(current_setting('{0}', true), ''), set_config('{0}', nextval('{1}_n')::text, "
+            "true))::bigint",
             setting, table);
     }
 };

@@ -44,7 +44,8 @@ public:
         const std::string prefix = connection_.own_name("");
         if (found[1] != "0") {
             table.unusable = "it is a view or a virtual table";
-        } else if (id.starts_with("sqlite_") || (id.starts_with(prefix) && sql::is_own_table(id.substr(prefix.size())))) {
+        } else if (id.starts_with("sqlite_") ||
+                   (id.starts_with(prefix) && sql::is_own_table(id.substr(prefix.size())))) {
             table.unusable = "it is one of weir's own tables, or of SQLite's";
         } else {
             add_columns(table, id);
@@ -82,9 +83,10 @@ private:
         }
         table.fingerprint.definition = digest(definition);
         table.is_referenced = !connection_
-                                   .ask("SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name, 'main') k "
-                                        "WHERE m.type = 'table' AND m.rootpage > 0 AND lower(k.\"table\") = :v1",
-                                        {id}, 1)
+                                   .ask(
+                                       "SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name, 'main') k "
+                                       "WHERE m.type = 'table' AND m.rootpage > 0 AND lower(k.\"table\") = :v1",
+                                       {id}, 1)
                                    .empty();
     }
 

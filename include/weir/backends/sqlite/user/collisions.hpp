@@ -8,7 +8,8 @@
 
 #include <weir/backends/sqlite/user/catalogue.hpp>
 
-// REPLACE removes the rows that collide with a new one, and fires no trigger for them. These conditions find them first.
+// REPLACE removes the rows that collide with a new one, and fires no trigger for them. These conditions find them
+// first.
 
 namespace weir::detail::sqlite {
 

@@ -45,7 +45,8 @@ public:
         // SQLite reads a trigger's body only when a write needs it. A fault there must be ours, not the application's.
         const std::string& table = tap.table->sql_name;
         const std::string key = sql::enclosed(sql::key_of(tap.table->columns).front().name);
-        if (tap.table->other_triggers.empty()) statements_.prepared(fmt::format("INSERT INTO {} ({}) VALUES (NULL)", table, key));
+        if (tap.table->other_triggers.empty())
+            statements_.prepared(fmt::format("INSERT INTO {} ({}) VALUES (NULL)", table, key));
     }
 
     void uninstall(const std::string& tap) override {
@@ -94,7 +95,8 @@ public:
             return upper;
         };
         user::Values last = statements_.first(
-            statements_.prepared(fmt::format("{} OFFSET {}", select_keys(tap, range, "ASC"), count - 1)), bounds(until));
+            statements_.prepared(fmt::format("{} OFFSET {}", select_keys(tap, range, "ASC"), count - 1)),
+            bounds(until));
         statements_.run(fmt::format("{} WHERE {}", stage, range), bounds(last.empty() ? until : last));
         return last.empty() ? std::nullopt : std::optional{std::move(last)};
     }

@@ -39,22 +39,23 @@ public:
     }
 
     void add_column(const user::Table& table, const user::Column& column, const std::string& database) override {
-        statements_.run(
-            fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.sql_name, sql::enclosed(column.name), type_for(column, database)));
+        statements_.run(fmt::format("ALTER TABLE {} ADD COLUMN {} {}", table.sql_name, sql::enclosed(column.name),
+                                    type_for(column, database)));
     }
 
     std::optional<Error> attempt(const std::function<void()>& work) override {
         return attempt_unless(work, [](const Error& error) {
             const auto found = error.details().find("sqlite_code");
             const int code = found == error.details().end() ? 0 : std::stoi(found->second) & 0xFF;
-            return code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG || code == SQLITE_ERROR;
+            return code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG ||
+                   code == SQLITE_ERROR;
         });
     }
 
     std::vector<std::optional<user::Values>> read(const user::Table& table, const user::Places& columns,
                                                   const user::Rows& keys) override {
-        sqlite3_stmt* select = statements_.prepared(fmt::format(
-            "SELECT {} FROM {}", sql::names_of(sql::columns_at(table.columns, columns)), by_key(table)));
+        sqlite3_stmt* select = statements_.prepared(
+            fmt::format("SELECT {} FROM {}", sql::names_of(sql::columns_at(table.columns, columns)), by_key(table)));
         std::vector<std::optional<user::Values>> rows(keys.size());
         for (std::size_t at = 0; at < keys.size(); ++at) {
             if (user::Values row = statements_.first(select, *keys[at]); !row.empty()) rows[at] = std::move(row);

@@ -52,9 +52,8 @@ public:
             statements.push_back(trigger("before_update", "BEFORE UPDATE",
                                          note_rivals(collisions, "NOT " + same_key(tap_.table->sql_name, "OLD"))));
             forget_old = fmt::format("DELETE FROM {} WHERE {};", rivals(), same_key(rivals(), "OLD"));
-            stage_replaced =
-                fmt::format("{0} SELECT {1}, r.* FROM {2} r WHERE NOT {3}; DELETE FROM {2} WHERE true;", into_staging(),
-                            tag_of(tap_.shape, user::Op::remove), rivals(), exists("r"));
+            stage_replaced = fmt::format("{0} SELECT {1}, r.* FROM {2} r WHERE NOT {3}; DELETE FROM {2} WHERE true;",
+                                         into_staging(), tag_of(tap_.shape, user::Op::remove), rivals(), exists("r"));
         }
         statements.push_back(trigger("insert", "AFTER INSERT", stage_replaced + stage_new(user::Op::insert)));
         statements.push_back(
@@ -103,8 +102,8 @@ private:
         const std::string& table = tap_.table->sql_name;
         std::string body = fmt::format("DELETE FROM {} WHERE true;", rivals());
         for (const std::string& collision : collisions) {
-            const std::string is_noted = fmt::format("EXISTS (SELECT 1 FROM {} WHERE {})", rivals(),
-                                                     same_key(rivals(), table));
+            const std::string is_noted =
+                fmt::format("EXISTS (SELECT 1 FROM {} WHERE {})", rivals(), same_key(rivals(), table));
             body += fmt::format("INSERT INTO {} SELECT {} FROM {} WHERE {} AND {} AND NOT {};", rivals(),
                                 image(table, tap_.image->old_row), table, collision, only, is_noted);
         }
