@@ -74,7 +74,7 @@ class Client:
             cursor.execute(text)
         else:
             cursor.execute(text.replace("%", "%%").replace("?", "%s") if self.is_postgres else text, values)
-        rows = cursor.fetchall() if cursor.description else []
+        rows = cursor.fetchall() if cursor.description is not None else []
         return [tuple(bytes(value) if isinstance(value, memoryview) else value for value in row) for row in rows]
 
     def script(self, *statements):
@@ -107,6 +107,10 @@ class Site(Database):
         query = urllib.parse.urlencode({"options": options, "application_name": self.schema},
                                        quote_via=urllib.parse.quote)
         return f"{self.server}{'&' if '?' in self.server else '?'}{query}"
+
+    def alter(self, table, statement):
+        self.output("capture", table, "--alter", statement)
+        self.columns(table)  # SQLite would check the client's next INSERT against the columns that it remembers.
 
     def connect(self):
         self.clients.append(Client(self))

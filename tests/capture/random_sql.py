@@ -137,5 +137,5 @@ class RandomWriter:
             self.site.do(statement)
             self.done["gap"] += 1
         else:
-            self.site.output("capture", self.items, "--alter", statement)
+            self.site.alter(self.items, statement)
             self.done["alter"] += 1

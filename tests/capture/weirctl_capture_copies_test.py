@@ -181,7 +181,7 @@ class Gaps(Altered):
     def test_the_gap_of_a_dropped_table_stays_open_until_it_is_back(self):
         self.db.do("DROP TABLE t")
         self.assert_gap_stays_open()
-        self.assertEqual(self.db.mirror("t", "--into", "u")["incomplete"], ["t"])
+        self.assertEqual(self.db.mirror("t", "--into", "u")["incomplete"], ["u"])
         self.assertEqual(self.db.rows("u"), [(1, "a")])
         self.db.script(f"CREATE TABLE t ({PAIR}, secret text)", "INSERT INTO t VALUES (2, 'b', 'c')")
         self.assertEqual(self.db.kinds(), COPY)

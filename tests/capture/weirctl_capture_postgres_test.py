@@ -66,7 +66,7 @@ class Transactions(CaptureTest):
         self.db.fill("u", 2500)
         self.other.script("BEGIN", "SELECT FROM u WHERE id = 1500 FOR UPDATE")
         self.assertEqual([line["copying"] for line in self.db.lines("capture", "u")], [False, True])
-        self.assertEqual(self.db.mirror("u", "--into", "u_mirror")["incomplete"], ["u"])
+        self.assertEqual(self.db.mirror("u", "--into", "u_mirror")["incomplete"], ["u_mirror"])
         self.assertEqual(self.db.count("u_mirror"), 1000)
         self.other.script("UPDATE u SET v = 'new' WHERE id IN (1, 1500)", "UPDATE u SET id = -id WHERE id = 2400",
                           "UPDATE u SET id = 3000 WHERE id = 2", "DELETE FROM u WHERE id = 1501")

@@ -260,7 +260,9 @@ class Drains(CaptureTest):
         self.db.output("cap", "--refuse-above", 3000)
         self.db.output("policy", "log", "--max-entries", 1)
         self.db.do(WRITES[0])
-        self.assertTrue(self.db.one("erase", "log", "--seq", 300)["found"])
+        done = self.db.run("erase", "log", "--seq", 300)
+        self.assertEqual((done.returncode, b"erase again" in done.stderr), (1, True))
+        self.assertTrue(self.db.one("read", "log", "--after", 299)["erased"])
         self.assertEqual(self.db.one("maintain")["entries_removed"], 299)
         self.assertIn(b"row.insert", self.db.output("feed", "--prefix", "capture/"))
 

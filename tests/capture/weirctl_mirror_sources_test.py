@@ -25,7 +25,7 @@ class ManySources(Devices):
         self.write(self.a, "INSERT INTO t VALUES (1, 'a'), (2, 'a')")
         self.write(self.b, "INSERT INTO t VALUES (1, 'b'), (2, 'b')")
         self.assert_clean(self.db.mirror("t", "--source-column", "device"))
-        self.a.output("capture", "t", "--alter", "DELETE FROM t WHERE id = 2")
+        self.a.alter("t", "DELETE FROM t WHERE id = 2")
         self.write(self.a, "UPDATE t SET v = 'new'")
         self.write(self.b, "DELETE FROM t WHERE id = 1")
         self.assert_clean(self.db.mirror("t", "--source-column", "device"))
@@ -33,16 +33,16 @@ class ManySources(Devices):
                          (["device", "id"], [("north/a", 1, "new"), ("south/b", 2, "b")]))
 
     def test_a_source_cannot_fill_the_source_column(self):
-        self.a.output("capture", "t", "--alter", "ALTER TABLE t ADD device text")
+        self.a.alter("t", "ALTER TABLE t ADD device text")
         self.write(self.a, "INSERT INTO t VALUES (1, 'a', 'south/b')")
         self.assertRegex(self.db.error("mirror", "t", "--source-column", "device", "--once"),
-                         "invalid_argument.*device")
+                         "invalid_argument.*source column")
 
     def test_a_copy_removes_no_row_of_another_source(self):
         self.write(self.a, "INSERT INTO t VALUES (1, 'a')")
         self.write(self.b, "INSERT INTO t VALUES (2, 'b')")
         self.db.mirror("t")
-        self.a.output("capture", "t", "--alter", "DELETE FROM t")
+        self.a.alter("t", "DELETE FROM t")
         self.write(self.a)
         self.assert_clean(self.db.mirror("t"))
         self.assertEqual(self.db.rows("t"), [(2, "b")])
@@ -56,7 +56,7 @@ class ManySources(Devices):
         self.assertEqual(self.db.rows("t"), [(1, "b")])
 
     def test_sources_may_have_different_columns(self):
-        self.a.output("capture", "t", "--alter", "ALTER TABLE t ADD w integer")
+        self.a.alter("t", "ALTER TABLE t ADD w integer")
         for value in ("1", "2"):
             self.write(self.a, f"REPLACE INTO t VALUES (1, 'a', {value})")
             self.write(self.b, f"REPLACE INTO t VALUES (2, {value})")
@@ -123,7 +123,7 @@ class Conflicts(Devices):
     def test_neither_a_delete_nor_a_copy_takes_a_changed_row_silently(self):
         self.db.do("UPDATE t SET v = 'here'")
         self.a.do("DELETE FROM t WHERE id = 1")
-        self.a.output("capture", "t", "--alter", "DELETE FROM t")
+        self.a.alter("t", "DELETE FROM t")
         self.write(self.a)
         self.assertEqual(set(self.conflicts("keep")), {(1, "north/a", "local"), (2, "north/a", "local")})
         self.assertEqual(self.db.rows("t"), [(1, "here"), (2, "here")])

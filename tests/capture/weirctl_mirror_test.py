@@ -116,7 +116,7 @@ class Copies(Mirrored):
         self.source.fill("t", 2500)
         self.carry()
         self.db.do("INSERT INTO t VALUES (9999, 'local')")
-        self.source.output("capture", "t", "--alter", "DELETE FROM t WHERE id % 10 > 0")
+        self.source.alter("t", "DELETE FROM t WHERE id % 10 > 0")
         self.assert_clean(self.carry())
         self.assertEqual(self.db.rows("t"), [*self.source.rows("t"), (9999, "local")])
 
