@@ -32,7 +32,9 @@ void declare(CLI::App& command, const Parameter& parameter) {
     }
     CLI::Option* option = command.add_option(parameter.name, CLI::callback_t{}, parameter.help);
     option->required(parameter.required)->type_name(parameter.type == Parameter::Type::integer ? "N" : "TEXT");
-    if (parameter.type == Parameter::Type::texts) option->take_all();
+    if (parameter.type != Parameter::Type::texts) return;
+    option->take_all();
+    if (!parameter.name.starts_with("--")) option->allow_extra_args();
 }
 
 /// Throws std::invalid_argument for a bad value.

@@ -50,7 +50,7 @@ inline Parameter text(std::string name, std::string help) {
     return {Parameter::Type::text, std::move(name), std::move(help)};
 }
 
-/// An option that may be repeated.
+/// An option that may be repeated, or any number of positional arguments.
 inline Parameter texts(std::string name, std::string help) {
     return {Parameter::Type::texts, std::move(name), std::move(help)};
 }

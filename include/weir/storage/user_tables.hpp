@@ -41,6 +41,7 @@ struct Registered {
     std::string ns{};
     std::int64_t staging = 0;
     std::string state{};
+    bool lost_staging = false;  ///< Someone dropped that table, and `lock` has made it again.
 };
 
 /// Which of a table's columns are staged. It is kept for as long as staged changes have its number, the *shape*.
@@ -109,6 +110,7 @@ public:
     virtual std::optional<Values> copy(const Tap& tap, const Values& after, const Values& until, std::size_t count) = 0;
 
     /// The numbers of what is staged. Whatever is staged later has higher ones, until all has been taken.
+    /// An empty range if the staging table is missing.
     virtual std::optional<SeqRange> waiting(std::int64_t staging) = 0;
     /// Removes and gives the next changes. `unit` is 0, or says which transaction the last call left half taken.
     virtual std::vector<Staged> take(std::int64_t staging, std::int64_t& unit, PageSize limit,
@@ -141,6 +143,8 @@ public:
 
     /// The columns come from a record, which `database` is said to have made.
     virtual void create(const std::string& name, const std::vector<Column>& columns, const std::string& database) = 0;
+    /// The type that `create` would give it.
+    virtual std::string type_for(const Column& column, const std::string& database) = 0;
     virtual void add_column(const Table& table, const Column& column, const std::string& database) = 0;
 
     /// Undoes `work` and gives the reason, if it failed for the values that it wrote or with `invalid_argument`.
@@ -148,6 +152,7 @@ public:
     /// Locks the rows that it finds.
     virtual std::vector<std::optional<Values>> read(const Table& table, const Places& columns, const Rows& keys) = 0;
     virtual void write(const Table& table, const Places& columns, const Rows& rows, bool overwrite) = 0;
+    /// Refuses rows whose deletion would cascade to a table that a mirror writes: only its source says what goes there.
     virtual void erase(const Table& table, const Rows& keys) = 0;
 
     virtual std::vector<std::optional<Owner>> owners(const std::string& id, const Keys& keys) = 0;

@@ -113,8 +113,12 @@ protected:
     user::Registered lock_row(std::string_view ns, const Statement& statement) {
         const std::vector<user::Registered> found = read(statement, ns);
         if (found.empty()) throw Error{Errc::not_found, "nothing is captured in this namespace"};
-        return found.front();
+        user::Registered captures = found.front();
+        captures.lost_staging = !has_staging(captures.staging);
+        return captures;
     }
+
+    bool has_staging(std::int64_t staging) { return has_own_table(connection_, fmt::format("staged_{}", staging)); }
 
 private:
     std::vector<user::Registered> read(const Statement& statement, std::string_view ns) {
@@ -156,6 +160,17 @@ public:
 
 protected:
     [[nodiscard]] C& connection() const { return connection_; }
+
+    /// Whether a mirror has written rows of that table.
+    bool is_mirrored(const std::string& id) {
+        static constexpr Statement any{"SELECT 1 FROM @mirrored WHERE target = $1 LIMIT 1"};
+        return connection_.integer(any, {id}).has_value();
+    }
+
+    [[noreturn]] static void refuse_cascade(const std::string& child) {
+        throw Error{Errc::invalid_argument,
+                    fmt::format("its deletion would cascade to rows of {} that the source has not removed", child)};
+    }
 
     void define_owners(std::string_view bytes, std::string_view options) {
         connection_.lock_schema();

@@ -49,6 +49,23 @@ inline std::vector<Column> wanted_columns(const MirrorTable& listed, std::vector
     return columns;
 }
 
+/// A column of the table that has the source's former type, which could change the new values without an error.
+inline const Column* outgrown_column(const Tables& tables, const Table& table, const SourceState& was,
+                                     const SourceState& now) {
+    for (const Column& before : was.columns) {
+        const auto after = std::find_if(now.columns.begin(), now.columns.end(),
+                                        [&](const Column& column) { return column.name == before.name; });
+        const Column* here = find_column(table, before.name);
+        if (here == nullptr || after == now.columns.end() || after->native == before.native) continue;
+        if (here->type == Type::text || (here->type == Type::integer && after->type == Type::integer)) continue;
+        const auto has_type_for = [&](const Column& column) {
+            return boost::iequals(here->native, tables.targets.type_for(column, now.database), std::locale::classic());
+        };
+        if (has_type_for(before) && !has_type_for(*after)) return here;
+    }
+    return nullptr;
+}
+
 /// Creates the table or its columns if need be. Throws `invalid_argument` if it cannot take that source's rows.
 inline Binding bind(const Tables& tables, const Target& target, const SourceState& source, bool add_columns) {
     const std::vector<Column> wanted = wanted_columns(target.listed, source.columns);
@@ -83,7 +100,7 @@ inline Binding bind(const Tables& tables, const Target& target, const SourceStat
         const std::optional<std::string> from = is_source ? std::nullopt : std::optional{column.name};
         if (here->key != 0) binding.key_from[here->key - 1] = from;
         if (here->generated) continue;
-        binding.columns.push_back(static_cast<std::size_t>(here - table.columns.data()));
+        binding.columns.push_back(place_of(table, *here));
         binding.row_from.push_back(from);
     }
     return binding;

@@ -64,6 +64,7 @@ inline void start_capture(Taps& taps, const std::string& name, const CaptureOpti
         return;
     }
     taps.close(*captured);
+    if (captured->exclude != options.exclude) captured->exclude_places.clear();
     captured->exclude = options.exclude;
     captured->old_row = options.old_row;
     captured->new_row = options.new_row;
@@ -73,15 +74,15 @@ inline void start_capture(Taps& taps, const std::string& name, const CaptureOpti
 }  // namespace detail::user
 
 WEIR_INLINE void Capture::start(std::string_view table, const CaptureOptions& options) const {
-    using namespace detail::user;
-    const std::string name = checked_table(table);
+    namespace user = detail::user;
+    const std::string name = user::checked_table(table);
     detail::validate_name(options.stream, "stream name");
     for (const std::string& column : options.exclude) detail::validate_name(column, "name of an excluded column");
     bool is_new = false;
-    port_.look([&](const Tables& tables) { is_new = tables.staging.registered(port_.port.ns).empty(); });
+    port_.look([&](const user::Tables& tables) { is_new = tables.staging.registered(port_.port.ns).empty(); });
     if (is_new)
-        port_.transact([](const detail::AnyPort& port, const Tables& tables) { tables.staging.enrol(port.ns); });
-    transact_patiently(port_, [&](Taps& taps) { start_capture(taps, name, options); });
+        port_.transact([](const detail::AnyPort& port, const user::Tables& tables) { tables.staging.enrol(port.ns); });
+    user::transact_patiently(port_, [&](user::Taps& taps) { user::start_capture(taps, name, options); });
 }
 
 WEIR_INLINE DrainReport Capture::drain() const { return detail::user::Drain{port_, {}}.run(); }
@@ -100,10 +101,10 @@ WEIR_INLINE void Capture::run(const std::stop_token& stop,
 }
 
 WEIR_INLINE std::vector<CaptureStatus> Capture::status() const {
-    using namespace detail::user;
-    CaptureState state;
-    std::vector<Checkup> found;
-    port_.look([&](const Tables& tables) { found = check_all(tables, port_.port.ns, state); });
+    namespace user = detail::user;
+    user::CaptureState state;
+    std::vector<user::Checkup> found;
+    port_.look([&](const user::Tables& tables) { found = user::check_all(tables, port_.port.ns, state); });
     std::vector<CaptureStatus> all;
     all.reserve(found.size());
     for (const auto& [captured, table, gap, can_mend] : found) {
@@ -111,40 +112,40 @@ WEIR_INLINE std::vector<CaptureStatus> Capture::status() const {
                        {captured.stream, captured.exclude, captured.old_row, captured.new_row},
                        captured.copying,
                        gap,
-                       table.value_or(Table{}).other_triggers});
+                       table.value_or(user::Table{}).other_triggers});
     }
     return all;
 }
 
 WEIR_INLINE std::optional<CaptureOptions> Capture::options(std::string_view table) const {
-    using namespace detail::user;
-    const std::string name = checked_table(table);
+    namespace user = detail::user;
+    const std::string name = user::checked_table(table);
     std::optional<CaptureOptions> options;
-    port_.look([&](const Tables& tables) {
-        CaptureState state = CaptureState::read(tables, port_.port.ns);
-        if (const CapturedTable* captured = state.find(tables, name))
+    port_.look([&](const user::Tables& tables) {
+        user::CaptureState state = user::CaptureState::read(tables, port_.port.ns);
+        if (const user::CapturedTable* captured = state.find(tables, name))
             options = {"", captured->exclude, captured->old_row, captured->new_row};
     });
     return options;
 }
 
 WEIR_INLINE void Capture::alter(std::string_view table, std::string_view statements) const {
-    using namespace detail::user;
+    namespace user = detail::user;
     detail::validate_name(statements, "statement", port_.port.limits().record_bytes);
-    while_closed(port_, table, [&](Taps& taps, CapturedTable& captured) {
+    user::while_closed(port_, table, [&](user::Taps& taps, user::CapturedTable& captured) {
         taps.tables.staging.alter(std::string{statements});
         taps.open(captured);
     });
 }
 
 WEIR_INLINE void Capture::copy_again(std::string_view table) const {
-    using namespace detail::user;
-    while_closed(port_, table, [](Taps& taps, CapturedTable& captured) { taps.open(captured); });
+    namespace user = detail::user;
+    user::while_closed(port_, table, [](user::Taps& taps, user::CapturedTable& captured) { taps.open(captured); });
 }
 
 WEIR_INLINE DrainReport Capture::remove(std::string_view table) const {
-    using namespace detail::user;
-    while_closed(port_, table, [](Taps& taps, CapturedTable& captured) {
+    namespace user = detail::user;
+    user::while_closed(port_, table, [](user::Taps& taps, user::CapturedTable& captured) {
         taps.state.tables.erase(taps.state.tables.begin() + (&captured - taps.state.tables.data()));
     });
     return drain();

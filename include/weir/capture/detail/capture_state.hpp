@@ -19,6 +19,7 @@ struct CapturedTable {
     std::string id{};    ///< The Catalogue's.
     std::string tap{};
     std::vector<std::string> exclude{};
+    std::vector<std::size_t> exclude_places{};  ///< Where they were when the triggers were made.
     bool old_row = true;
     bool new_row = true;
     std::int64_t shape = 0;
@@ -31,7 +32,8 @@ struct CapturedTable {
 
     static constexpr auto form = stored::fields(
         &CapturedTable::name, &CapturedTable::id, &CapturedTable::tap,
-        stored::member(&CapturedTable::exclude, stored::counted(stored::plain)), &CapturedTable::old_row,
+        stored::member(&CapturedTable::exclude, stored::counted(stored::plain)),
+        stored::member(&CapturedTable::exclude_places, stored::counted(stored::plain)), &CapturedTable::old_row,
         &CapturedTable::new_row, &CapturedTable::shape, &CapturedTable::stream,
         stored::member(&CapturedTable::fingerprint,
                        stored::fields(&Fingerprint::definition, &Fingerprint::storage, &Fingerprint::attributes)),

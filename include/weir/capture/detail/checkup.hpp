@@ -23,15 +23,22 @@ inline const Column* find_column(const Table& table, const std::string& name) {
     return nullptr;
 }
 
+inline std::size_t place_of(const Table& table, const Column& column) {
+    return static_cast<std::size_t>(&column - table.columns.data());
+}
+
 /// Why the table cannot be captured with those options; empty if it can.
 inline std::string obstacle_to(const CapturedTable& captured, const std::optional<Table>& table) {
     if (!table) return "it does not exist: it may have been dropped or renamed";
     if (!table->unusable.empty()) return table->unusable;
     if (!table->uncapturable.empty()) return table->uncapturable;
-    for (const std::string& name : captured.exclude) {
+    for (std::size_t at = 0; at < captured.exclude.size(); ++at) {
+        const std::string& name = captured.exclude[at];
         const Column* column = find_column(*table, name);
         if (column == nullptr) return fmt::format("'{}' is excluded, and is no column of it", name);
         if (column->key != 0) return fmt::format("'{}' is in its key, and cannot be excluded", name);
+        if (at < captured.exclude_places.size() && place_of(*table, *column) > captured.exclude_places[at])
+            return fmt::format("the excluded '{}' is another column now, so its values may have a new name", name);
     }
     const auto is_named = [](const Column& column) { return is_utf8(column.name) && is_utf8(column.native); };
     return std::all_of(table->columns.begin(), table->columns.end(), is_named) ? "" : "a column's name is not UTF-8";

@@ -42,7 +42,7 @@ inline bool adopt_state(Target& target, const std::string& packed) {
 }
 
 /// The feed is read before the transaction, so an idle mirror writes nothing and a busy one holds its locks briefly.
-/// `reached` gets the last version that it has wholly passed.
+/// `reached` gets the last version that it has wholly passed, in place of -1.
 inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTable>& list, const MirrorOptions& options,
                                 std::int64_t& reached) {
     const AnyPort& port = on.port;
@@ -80,7 +80,14 @@ inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTab
         reached = page.cursor.version() - (page.cursor.version_complete() ? 0 : 1);
     };
     if (!is_prepared) on.transact([](const AnyPort&, const Tables& tables) { tables.targets.prepare(); });
-    if (page.cursor != from) on.transact(work);
+    try {
+        if (page.cursor != from) on.transact(work);
+    } catch (const Error& error) {
+        if (reached < 0 || error.code() != Errc::storage || error.disposition() == Disposition::unknown) throw;
+        throw Error{Errc::invalid_argument,
+                    fmt::format("a deferred constraint of the mirror's tables failed at the commit: {}", error.what()),
+                    error.details()};
+    }
     for (const Target& target : targets) {
         if (!target.state.has_copy || !target.state.differing.empty()) report.incomplete.push_back(target.listed.into);
     }
@@ -90,7 +97,7 @@ inline MirrorReport mirror_step(const TablePort& on, const std::vector<MirrorTab
 }  // namespace detail::user
 
 WEIR_INLINE MirrorReport Mirror::step() const {
-    std::int64_t reached = 0;
+    std::int64_t reached = -1;
     return detail::user::mirror_step(port_, tables_, options_, reached);
 }
 

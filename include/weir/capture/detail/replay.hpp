@@ -97,16 +97,19 @@ private:
             change.key =
                 Binding::values(binding->key_from, member_of(record, "key", Json::value_t::object), source_.stream);
             require(std::none_of(change.key.begin(), change.key.end(), is_null), "the key holds NULL");
-            if (kind != kinds::remove) change.row = row_of(*binding, record, change.key);
+            if (kind != kinds::remove)
+                change.row = row_of(*binding, record, change.key, routes_[at].source->columns.size());
         } catch (const Error& error) {
             return tell(at, {.key = key, .seq = seq, .message = error.what()});
         }
         batch_.add(std::move(change), bytes);
     }
 
-    [[nodiscard]] Values row_of(const Binding& binding, const Json& record, const Values& key) const {
+    [[nodiscard]] Values row_of(const Binding& binding, const Json& record, const Values& key,
+                                std::size_t width) const {
         require(record.contains("new"), "the record has no new row: capture the table with new images");
         const Json& image = member_of(record, "new", Json::value_t::object);
+        require(image.size() <= width, "the record has a column that its table's shape lacks");
         // Ownership is judged by the key, so a row with another could overwrite what is not its source's.
         require(pack(Binding::values(binding.key_from, image, source_.stream)) == pack(key),
                 "the record's key is not that of its row");
@@ -134,7 +137,7 @@ private:
         SourceState& source = *route.source;
         route.binding.reset();
         unbindable_.erase(at);
-        source = {.seq = source.seq, .copies = source.copies + 1};
+        const SourceState was = std::exchange(source, {.seq = source.seq, .copies = source.copies + 1});
         route.target->state.differing[source_.stream] = true;
         try {
             source.database = text_in(record, "database").substr(0, kind_bytes_max);
@@ -142,7 +145,12 @@ private:
         } catch (const Error& error) {
             return tell(at, {.seq = seq, .message = error.what()});
         }
-        bound(at, seq, {});
+        const Binding* binding = bound(at, seq, {});
+        if (binding == nullptr) return;
+        if (const Column* column = outgrown_column(tables_, binding->table, was, source))
+            tell(at, {.seq = seq,
+                      .message = fmt::format("the source has changed the type of the column '{}': change it here too",
+                                             column->name)});
     }
 
     /// Null, once it is told, if the table cannot take this source's rows.

@@ -27,6 +27,11 @@ struct Taps {
         on.transact([&](const AnyPort& inner, const Tables& tables) {
             Registered row = tables.staging.lock(inner.ns);
             Taps taps{inner, tables, CaptureState::of(row)};
+            if (row.lost_staging) {
+                taps.state.unit = 0;
+                for (CapturedTable& captured : taps.state.tables)
+                    taps.note_gap(captured, "its staging table was dropped");
+            }
             work(taps);
             row.state = CaptureState::layout.pack(taps.state);
             tables.staging.save(row);
@@ -61,9 +66,11 @@ struct Taps {
         captured.shape = 0;
         while (captured.shape == 0 || state.images.contains(captured.shape)) captured.shape = random_int64() & shapes;
         Image& image = state.images[captured.shape] = {captured.name, {}, captured.old_row, captured.new_row};
+        std::vector<std::size_t>& excluded = captured.exclude_places = {};
+        for (const std::string& name : captured.exclude)
+            excluded.push_back(place_of(*table, *find_column(*table, name)));
         for (const Column& column : table->columns) {
-            const auto names_it = [&](const std::string& name) { return find_column(*table, name) == &column; };
-            if (std::none_of(captured.exclude.begin(), captured.exclude.end(), names_it))
+            if (std::count(excluded.begin(), excluded.end(), place_of(*table, column)) == 0)
                 image.columns.push_back(column);
         }
         tables.staging.install(tap(captured, *table));

@@ -18,25 +18,14 @@ public:
     using Registry::Registry;
 
     void enrol(std::string_view ns) override {
-        const std::optional<std::int64_t> staging = add_row(ns, "bytea");
-        if (!staging) return;
-        const std::string table = names(*staging).table;
-        // With a cache of more than 1, a later change could draw a lower number.
-        run(fmt::format("CREATE SEQUENCE IF NOT EXISTS {}_n CACHE 1", table));
-        run(fmt::format(
-            "CREATE TABLE IF NOT EXISTS {0} (txn bigint, n bigint DEFAULT nextval('{0}_n'), shape integer, op "
-            "smallint, "
-            "was text, now text, PRIMARY KEY (txn, n)) "
-            "WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off)",
-            table));
+        if (const auto staging = add_row(ns, "bytea")) create(*staging);
     }
 
     user::Registered lock(std::string_view ns) override {
         static constexpr sql::Statement select{"SELECT ns, staging, state FROM @captures WHERE ns = $1 FOR UPDATE"};
         user::Registered captures = lock_row(ns, select);
-        // Writers queue behind a lock that we wait for. This is also below the time at which a deadlock would end
-        // theirs.
-        run("SET LOCAL lock_timeout = '500ms'");
+        if (captures.lost_staging) create(captures.staging);
+        run(wait_for_writers);
         return captures;
     }
 
@@ -67,13 +56,24 @@ public:
     }
 
     void uninstall(const std::string& tap) override {
+        // This waits for readers too, with the writers already shut out.
+        run("SET LOCAL lock_timeout = '50ms'");
         run(fmt::format("DROP FUNCTION IF EXISTS {}() CASCADE", connection().own_name(tap)));
+        run(wait_for_writers);
     }
 
     void alter(const std::string& statements) override {
         try {
-            // EXECUTE takes several statements, and none that ends the transaction.
-            run("DO " + literal(fmt::format("BEGIN EXECUTE {}; END", literal(statements))));
+            // EXECUTE takes several statements, and none that ends the transaction. These messages quote no row.
+            run("DO " +
+                literal(fmt::format(
+                    "BEGIN EXECUTE {}; EXCEPTION WHEN syntax_error_or_access_rule_violation OR feature_not_supported "
+                    "OR dependent_objects_still_exist THEN PERFORM set_config('weir.refusal', SQLERRM, true); END",
+                    literal(statements))));
+            run("SELECT current_setting('weir.refusal', true)", {}, [](const Row& row) {
+                require(row.bytes(0).empty(), "the statement failed: " + row.text(0));
+                return false;
+            });
         } catch (const Error& error) {
             const auto state = error.details().find("sqlstate");
             if (error.code() != Errc::storage || state == error.details().end()) throw;
@@ -124,6 +124,7 @@ public:
     }
 
     std::optional<SeqRange> waiting(std::int64_t staging) override {
+        if (!has_staging(staging)) return SeqRange{};
         std::optional<SeqRange> found;
         run(fmt::format("SELECT min(txn), max(txn) FROM {}", names(staging).table), {}, [&](const Row& row) {
             if (!row.is_null(0)) found = {row.integer(0), row.integer(1)};
@@ -145,6 +146,21 @@ public:
     }
 
 private:
+    /// Writers queue behind a lock that we wait for. This is also below the time at which a deadlock would end theirs.
+    static constexpr const char* wait_for_writers = "SET LOCAL lock_timeout = '500ms'";
+
+    void create(std::int64_t staging) {
+        const std::string table = names(staging).table;
+        // With a cache of more than 1, a later change could draw a lower number.
+        run(fmt::format("CREATE SEQUENCE IF NOT EXISTS {}_n CACHE 1", table));
+        run(fmt::format(
+            "CREATE TABLE IF NOT EXISTS {0} (txn bigint, n bigint DEFAULT nextval('{0}_n'), shape integer, op "
+            "smallint, "
+            "was text, now text, PRIMARY KEY (txn, n)) "
+            "WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off)",
+            table));
+    }
+
     void run(const std::string& text, const std::vector<sql::Param>& params = {}, OnRow on_row = {}) {
         connection().run_verbatim(text, params, std::move(on_row));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -74,6 +75,22 @@ public:
         connection().run_verbatim("SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)");
     }
 
+    /// A record's own name for a type is only looked up, never put into a statement.
+    std::string type_for(const user::Column& column, const std::string& database) override {
+        constexpr auto general = std::to_array<std::string_view>(
+            {"bigint", "double precision", "boolean", "text", "bytea", "numeric", "text"});
+        require_short(column.name);
+        require(!column.name.empty(), "a column's name is empty");
+        if (database == "postgres") {
+            const sql::Words built_in = connection().ask(
+                "SELECT format_type(oid, -1) FROM pg_catalog.pg_type WHERE typnamespace = 'pg_catalog'::regnamespace "
+                "AND typtype IN ('b', 'r', 'm') AND typname !~ '^_?reg' AND format_type(oid, -1) = :v1",
+                {column.native}, 1);
+            if (!built_in.empty()) return built_in.front();
+        }
+        return std::string{general.at(static_cast<std::size_t>(column.type))};
+    }
+
     void create(const std::string& name, const std::vector<user::Column>& columns,
                 const std::string& database) override {
         const auto type = [&](const user::Column& column) { return type_for(column, database); };
@@ -121,6 +138,15 @@ public:
 
     void erase(const user::Table& table, const user::Rows& keys) override {
         RowArrays wanted{sql::key_of(table.columns), keys};
+        const sql::Words& cascades = cascades_from(table);
+        for (std::size_t at = 0; at < cascades.size(); at += 2) {
+            if (!is_mirrored(cascades[at])) continue;
+            connection().run_verbatim(
+                fmt::format("SELECT FROM {}, {} t, {} c WHERE {} AND {} AND (c.tableoid, c.ctid) <> (t.tableoid, "
+                            "t.ctid) LIMIT 1",
+                            wanted.source(), table.sql_name, cascades[at], wanted.same_key(), cascades[at + 1]),
+                wanted.params(), [&](const Row&) -> bool { refuse_cascade(cascades[at]); });
+        }
         connection().run_verbatim(
             fmt::format("DELETE FROM {} t USING {} WHERE {}", table.sql_name, wanted.source(), wanted.same_key()),
             wanted.params());
@@ -162,6 +188,24 @@ public:
     }
 
 private:
+    /// Pairs of a child table's id, and the condition under which its row `c` refers to the row `t`.
+    const sql::Words& cascades_from(const user::Table& table) {
+        const auto [known, is_new] = cascades_.try_emplace(table.sql_name);
+        if (!is_new || !table.is_referenced) return known->second;
+        return known->second = connection().ask(
+                   "SELECT concat('\"', replace(n.nspname, '\"', '\"\"'), '\".\"', replace(r.relname, '\"', '\"\"'), "
+                   "'\"'), "
+                   "(SELECT string_agg(format('t.%I = c.%I', p.attname, a.attname), ' AND ') "
+                   "FROM unnest(k.conkey, k.confkey) u(child, parent), pg_catalog.pg_attribute a, "
+                   "pg_catalog.pg_attribute p "
+                   "WHERE a.attrelid = k.conrelid AND a.attnum = u.child AND p.attrelid = k.confrelid AND p.attnum = "
+                   "u.parent) "
+                   "FROM pg_catalog.pg_constraint k, pg_catalog.pg_class r, pg_catalog.pg_namespace n "
+                   "WHERE k.confrelid = to_regclass(:v1) AND k.confdeltype IN ('c', 'n', 'd') AND r.oid = k.conrelid "
+                   "AND n.oid = r.relnamespace",
+                   {table.sql_name}, 2);
+    }
+
     static Blobs array_of(const user::Keys& keys) {
         Blobs array;
         for (const std::string_view key : keys) array.add(key);
@@ -187,21 +231,7 @@ private:
         return {};
     }
 
-    /// A record's own name for a type is only looked up, never put into a statement.
-    std::string type_for(const user::Column& column, const std::string& database) {
-        constexpr auto general = std::to_array<std::string_view>(
-            {"bigint", "double precision", "boolean", "text", "bytea", "numeric", "text"});
-        require_short(column.name);
-        require(!column.name.empty(), "a column's name is empty");
-        if (database == "postgres") {
-            const sql::Words built_in = connection().ask(
-                "SELECT format_type(oid, -1) FROM pg_catalog.pg_type WHERE typnamespace = 'pg_catalog'::regnamespace "
-                "AND typtype IN ('b', 'r', 'm') AND typname !~ '^_?reg' AND format_type(oid, -1) = :v1",
-                {column.native}, 1);
-            if (!built_in.empty()) return built_in.front();
-        }
-        return std::string{general.at(static_cast<std::size_t>(column.type))};
-    }
+    std::map<std::string, sql::Words> cascades_;
 };
 
 }  // namespace weir::detail::postgres

@@ -34,7 +34,7 @@ struct StagingNames {
 /// The new image is read from the table, because another trigger may have changed the row already. `age` keeps that to
 /// this transaction's own rows: an old snapshot can still show a former holder of the key. A change of columns makes
 /// the reading fail, which must not fail the user's write. The block that catches it writes nothing, and so takes no
-/// transaction id.
+/// transaction id. The row is first sought by its place, which takes no predicate lock from a SERIALIZABLE writer.
 inline std::string trigger_function(const user::Tap& tap, const std::string& name, const StagingNames& staging) {
     const std::vector<user::Column>& columns = tap.image->columns;
     const std::vector<user::Column> key = sql::key_of(tap.table->columns);
@@ -49,7 +49,10 @@ inline std::string trigger_function(const user::Tap& tap, const std::string& nam
         R"(DECLARE weir_op smallint := {insert}; weir_old text; weir_new text;
 BEGIN
   BEGIN
-    IF TG_OP IN ('INSERT', 'UPDATE') THEN SELECT {new_image} INTO weir_new {new_row}; END IF;
+    IF TG_OP IN ('INSERT', 'UPDATE') THEN
+      SELECT {new_image} INTO weir_new {new_row} AND t.ctid = NEW.ctid;
+      IF NOT FOUND THEN SELECT {new_image} INTO weir_new {new_row}; END IF;
+    END IF;
     IF TG_OP <> 'INSERT' THEN
       IF TG_OP = 'TRUNCATE' THEN
         weir_op := CASE WHEN TG_NARGS = 0 THEN {truncate} ELSE {truncate_part} END;

@@ -65,13 +65,15 @@ inline std::string index_collision(Connection& connection, const user::Table& ta
     const std::string new_row = sql::joined(table.columns, ", ", [](const user::Column& column, std::size_t) {
         return fmt::format("NEW.{0} AS {0}", sql::enclosed(column.name));
     });
-    // The filter is repeated so that the partial index serves the search.
-    std::string condition = index.filter.empty() ? "true" : "(" + index.filter.substr(std::size("WHERE") - 1) + ")";
+    // The filter lets the partial index serve the search, and keeps an expression from values that it may fail on.
+    const std::string filter = index.filter.empty() ? "1" : "(" + index.filter.substr(std::size("WHERE") - 1) + ")";
+    std::string condition = filter;
     for (std::size_t at = 0; at < terms.size(); at += 2) {
         const std::string collation = sql::enclosed(terms[at + 1]);
         if (terms[at].starts_with('-')) {
-            condition += fmt::format(" AND ({0}) = (SELECT {0} FROM (SELECT {1})) COLLATE {2}", index.terms.at(at / 2),
-                                     new_row, collation);
+            condition +=
+                fmt::format(" AND ({0}) = (SELECT CASE WHEN {1} THEN {0} END FROM (SELECT {2}) AS {3}) COLLATE {4}",
+                            index.terms.at(at / 2), filter, new_row, table.sql_name, collation);
         } else {
             condition += fmt::format(" AND {0}.{1} = NEW.{1} COLLATE {2}", table.sql_name,
                                      sql::enclosed(table.columns.at(std::stoul(terms[at])).name), collation);

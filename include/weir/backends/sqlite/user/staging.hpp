@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/backends/sqlite/user/collisions.hpp>
+#include <weir/backends/sqlite/user/alter.hpp>
 #include <weir/backends/sqlite/user/statements.hpp>
 #include <weir/backends/sqlite/user/triggers.hpp>
 
@@ -20,15 +20,14 @@ public:
     explicit UserStaging(Connection& connection) : Registry{connection}, statements_{connection} {}
 
     void enrol(std::string_view ns) override {
-        if (const auto staging = add_row(ns, "blob")) {
-            statements_.run(
-                fmt::format("CREATE TABLE IF NOT EXISTS {} (n INTEGER PRIMARY KEY, tag, c0)", staged(*staging)));
-        }
+        if (const auto staging = add_row(ns, "blob")) create(*staging);
     }
 
     user::Registered lock(std::string_view ns) override {
         static constexpr sql::Statement read{"SELECT ns, staging, state FROM @captures WHERE ns = $1"};
-        return lock_row(ns, read);
+        user::Registered captures = lock_row(ns, read);
+        if (captures.lost_staging) create(captures.staging);
+        return captures;
     }
 
     void lock_table(const user::Table& /*table*/) override {}
@@ -40,12 +39,12 @@ public:
         const sql::Words width = connection().ask("SELECT count(*) - 2 FROM pragma_table_info(:v1)", {staging}, 1);
         for (std::size_t at = std::stoul(width.at(0)); at < tap.image->columns.size(); ++at)
             statements_.run(fmt::format("ALTER TABLE {} ADD COLUMN c{}", staging, at));
-        for (const std::string& text : text_for(tap).definitions(collisions(connection(), *tap.table)))
-            statements_.run(text);
+        const std::vector<std::string> conditions = collisions(connection(), *tap.table);
+        for (const std::string& text : text_for(tap).definitions(conditions)) statements_.run(text);
         // SQLite reads a trigger's body only when a write needs it. A fault there must be ours, not the application's.
         const std::string& table = tap.table->sql_name;
         const std::string key = sql::enclosed(sql::key_of(tap.table->columns).front().name);
-        if (tap.table->other_triggers.empty())
+        if (!conditions.empty() && tap.table->other_triggers.empty())
             statements_.prepared(fmt::format("INSERT INTO {} ({}) VALUES (NULL)", table, key));
     }
 
@@ -58,13 +57,7 @@ public:
 
     void alter(const std::string& statements) override {
         try {
-            for (std::string_view rest = statements; !rest.empty();) {
-                const Prepared next = connection().prepare_verbatim(rest);
-                if (next == nullptr) continue;
-                // BEGIN, COMMIT and ROLLBACK count as reading, and would undo the one transaction.
-                require(sqlite3_stmt_readonly(next.get()) == 0, "each statement must change the schema or the rows");
-                statements_.run(next.get(), {});
-            }
+            run_alteration(connection(), statements);
         } catch (const Error& error) {
             if (error.code() != Errc::storage) throw;
             throw Error{Errc::invalid_argument, fmt::format("the statement failed: {}", error.what()), error.details()};
@@ -102,6 +95,7 @@ public:
     }
 
     std::optional<SeqRange> waiting(std::int64_t staging) override {
+        if (!has_staging(staging)) return SeqRange{};
         const user::Values ends = statements_.first(statements_.prepared(
             fmt::format("SELECT (SELECT min(n) FROM {0}), (SELECT max(n) FROM {0})", staged(staging))));
         if (user::is_null(ends.at(0))) return std::nullopt;
@@ -139,6 +133,10 @@ public:
     }
 
 private:
+    void create(std::int64_t staging) {
+        statements_.run(fmt::format("CREATE TABLE IF NOT EXISTS {} (n INTEGER PRIMARY KEY, tag, c0)", staged(staging)));
+    }
+
     static std::size_t size_of(const user::Value& value) {
         if (const auto* blob = std::get_if<user::Blob>(&value)) return blob->bytes.size();
         const auto* text = std::get_if<std::string>(&value);

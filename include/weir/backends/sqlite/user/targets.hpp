@@ -2,8 +2,10 @@
 
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weir/backends/sqlite/user/catalogue.hpp>
@@ -31,6 +33,28 @@ public:
 
     void prepare() override { define_owners("blob", "WITHOUT ROWID"); }
     void lock(const std::string& /*id*/) override {}
+
+    /// A record's own name for a type is never put into a statement.
+    std::string type_for(const user::Column& column, const std::string& database) override {
+        const bool is_from_sqlite = database == "sqlite";
+        switch (column.type) {
+            case user::Type::integer:
+                // A key that is declared INTEGER is the rowid, which takes nothing else.
+                return is_from_sqlite && column.key != 0 && folded(column.native) != "integer" ? "INT" : "INTEGER";
+            case user::Type::real:
+                return "REAL";
+            case user::Type::boolean:
+                return "BOOLEAN";
+            case user::Type::blob:
+                return "BLOB";
+            case user::Type::decimal:
+                return is_from_sqlite ? "NUMERIC" : "TEXT";
+            case user::Type::other:
+                return is_from_sqlite ? "" : "TEXT";
+            default:
+                return "TEXT";
+        }
+    }
 
     void create(const std::string& name, const std::vector<user::Column>& columns,
                 const std::string& database) override {
@@ -78,7 +102,13 @@ public:
 
     void erase(const user::Table& table, const user::Rows& keys) override {
         sqlite3_stmt* remove = statements_.prepared("DELETE FROM " + by_key(table));
-        for (const user::Values* key : keys) statements_.run(remove, *key);
+        const Cascades& cascades = cascades_from(table);
+        for (const user::Values* key : keys) {
+            for (const auto& [child, select] : cascades) {
+                if (!statements_.first(select, *key).empty() && is_mirrored(folded(child))) refuse_cascade(child);
+            }
+            statements_.run(remove, *key);
+        }
     }
 
     std::vector<std::optional<user::Owner>> owners(const std::string& id, const user::Keys& keys) override {
@@ -106,26 +136,34 @@ public:
     }
 
 private:
-    /// A record's own name for a type is never put into a statement.
-    static std::string_view type_for(const user::Column& column, const std::string& database) {
-        const bool is_from_sqlite = database == "sqlite";
-        switch (column.type) {
-            case user::Type::integer:
-                // A key that is declared INTEGER is the rowid, which takes nothing else.
-                return is_from_sqlite && column.key != 0 && folded(column.native) != "integer" ? "INT" : "INTEGER";
-            case user::Type::real:
-                return "REAL";
-            case user::Type::boolean:
-                return "BOOLEAN";
-            case user::Type::blob:
-                return "BLOB";
-            case user::Type::decimal:
-                return is_from_sqlite ? "NUMERIC" : "TEXT";
-            case user::Type::other:
-                return is_from_sqlite ? "" : "TEXT";
-            default:
-                return "TEXT";
+    /// Each is a child table, and a statement that takes a key and finds a row of that table which refers to it.
+    using Cascades = std::vector<std::pair<std::string, sqlite3_stmt*>>;
+
+    const Cascades& cascades_from(const user::Table& table) {
+        const auto [known, is_new] = cascades_.try_emplace(table.sql_name);
+        if (!is_new || !table.is_referenced) return known->second;
+        const sql::Words found = connection().ask(
+            "SELECT m.name, k.seq, k.\"from\", coalesce(k.\"to\", '') FROM sqlite_master m, "
+            "pragma_foreign_key_list(m.name, 'main') k WHERE m.type = 'table' AND m.rootpage > 0 "
+            "AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT') "
+            "AND '\"' || replace(k.\"table\", '\"', '\"\"') || '\"' = :v1 COLLATE NOCASE ORDER BY m.name, k.id, k.seq",
+            {table.sql_name}, 4);
+        const std::vector<user::Column> key = sql::key_of(table.columns);
+        for (std::size_t at = 0; at < found.size();) {
+            const std::string& child = found[at];
+            std::string select = fmt::format("SELECT 1 FROM {} c, {} t WHERE ({}) = ({})", sql::enclosed(child),
+                                             table.sql_name, sql::names_of(key, "t."), key_params(key));
+            if (sql::enclosed(child) == table.sql_name)
+                select += fmt::format(" AND ({}) <> ({})", sql::names_of(key, "c."), sql::names_of(key, "t."));
+            do {
+                const std::string& parent =
+                    found[at + 3].empty() ? key.at(std::stoul(found[at + 1])).name : found[at + 3];
+                select += fmt::format(" AND t.{} = c.{}", sql::enclosed(parent), sql::enclosed(found[at + 2]));
+                at += 4;
+            } while (at < found.size() && found[at + 1] != "0");
+            known->second.emplace_back(child, statements_.prepared(select));
         }
+        return known->second;
     }
 
     static std::string by_key(const user::Table& table) {
@@ -147,6 +185,7 @@ private:
     }
 
     UserStatements statements_;
+    std::map<std::string, Cascades> cascades_;
 };
 
 }  // namespace weir::detail::sqlite

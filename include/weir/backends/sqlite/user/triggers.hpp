@@ -45,20 +45,20 @@ public:
             return fmt::format("{} WHERE {} LIMIT 1;", stage_rows(op), same_key("t", "NEW", false));
         };
         std::vector<std::string> statements;
-        std::string forget_old, stage_replaced;
+        std::string on_insert, on_update, on_delete;
         if (!collisions.empty()) {
-            statements.push_back(fmt::format("CREATE TABLE {} ({})", rivals(), sql::names_of(tap_.image->columns)));
-            statements.push_back(trigger("before_insert", "BEFORE INSERT", note_rivals(collisions, "true")));
+            statements.push_back(fmt::format("CREATE TABLE {0} ({0}_n INTEGER PRIMARY KEY, {1})", rivals(),
+                                             sql::names_of(tap_.image->columns)));
+            statements.push_back(trigger("before_insert", "BEFORE INSERT", note_rivals(collisions, "1")));
             statements.push_back(trigger("before_update", "BEFORE UPDATE",
                                          note_rivals(collisions, "NOT " + same_key(tap_.table->sql_name, "OLD"))));
-            forget_old = fmt::format("DELETE FROM {} WHERE {};", rivals(), same_key(rivals(), "OLD"));
-            stage_replaced = fmt::format("{0} SELECT {1}, r.* FROM {2} r WHERE NOT {3}; DELETE FROM {2} WHERE true;",
-                                         into_staging(), tag_of(tap_.shape, user::Op::remove), rivals(), exists("r"));
+            on_insert = forget_rivals(same_key(rivals(), "NEW")) + stage_replaced();
+            on_update = follow_rival() + stage_replaced();
+            on_delete = forget_rivals(same_key(rivals(), "OLD"));
         }
-        statements.push_back(trigger("insert", "AFTER INSERT", stage_replaced + stage_new(user::Op::insert)));
-        statements.push_back(
-            trigger("update", "AFTER UPDATE", forget_old + stage_replaced + stage_old + stage_new(user::Op::update)));
-        statements.push_back(trigger("delete", "AFTER DELETE", forget_old + stage_old));
+        statements.push_back(trigger("insert", "AFTER INSERT", on_insert + stage_new(user::Op::insert)));
+        statements.push_back(trigger("update", "AFTER UPDATE", on_update + stage_old + stage_new(user::Op::update)));
+        statements.push_back(trigger("delete", "AFTER DELETE", on_delete + stage_old));
         return statements;
     }
 
@@ -97,17 +97,44 @@ private:
         return fmt::format("EXISTS (SELECT 1 FROM {} t WHERE {})", tap_.table->sql_name, same_key("t", row));
     }
 
-    /// They are only suspects, since the statement may be OR IGNORE.
-    [[nodiscard]] std::string note_rivals(const std::vector<std::string>& collisions, const std::string& only) const {
+    [[nodiscard]] std::string forget_rivals(const std::string& condition) const {
+        return fmt::format("DELETE FROM {} WHERE {};", rivals(), condition);
+    }
+
+    /// Notes the table's rows that meet the condition.
+    [[nodiscard]] std::string add_rivals(const std::string& condition) const {
         const std::string& table = tap_.table->sql_name;
-        std::string body = fmt::format("DELETE FROM {} WHERE true;", rivals());
-        for (const std::string& collision : collisions) {
-            const std::string is_noted =
-                fmt::format("EXISTS (SELECT 1 FROM {} WHERE {})", rivals(), same_key(rivals(), table));
-            body += fmt::format("INSERT INTO {} SELECT {} FROM {} WHERE {} AND {} AND NOT {};", rivals(),
-                                image(table, tap_.image->old_row), table, collision, only, is_noted);
-        }
-        return body;
+        return fmt::format("INSERT INTO {} SELECT NULL, {} FROM {} WHERE {};", rivals(),
+                           image(table, tap_.image->old_row), table, condition);
+    }
+
+    [[nodiscard]] std::string keep_newest_notes() const {
+        return forget_rivals(fmt::format("EXISTS (SELECT 1 FROM {0} later WHERE later.{0}_n > {0}.{0}_n AND {1})",
+                                         rivals(), same_key("later", rivals())));
+    }
+
+    /// They are only suspects, since the statement may be OR IGNORE. The last few stay, because a trigger or a cascade
+    /// may be writing inside the statement that noted them.
+    [[nodiscard]] std::string note_rivals(const std::vector<std::string>& collisions, const std::string& only) const {
+        std::string body = forget_rivals(fmt::format("{0}_n <= (SELECT max({0}_n) FROM {0}) - {1} AND {2}", rivals(),
+                                                     2 * collisions.size(), exists(rivals())));
+        for (const std::string& collision : collisions) body += add_rivals(fmt::format("{} AND {}", collision, only));
+        return body + keep_newest_notes();
+    }
+
+    /// A suspect that is updated is noted again, as it is now.
+    [[nodiscard]] std::string follow_rival() const {
+        const std::string is_noted = fmt::format("EXISTS (SELECT 1 FROM {} r WHERE {} OR {})", rivals(),
+                                                 same_key("r", "OLD"), same_key("r", "NEW"));
+        return add_rivals(fmt::format("{} AND {}", is_noted, same_key(tap_.table->sql_name, "NEW"))) +
+               keep_newest_notes() +
+               forget_rivals(fmt::format("{} AND NOT {}", same_key(rivals(), "OLD"), exists("OLD")));
+    }
+
+    [[nodiscard]] std::string stage_replaced() const {
+        return fmt::format("{} SELECT {}, {} FROM {} r WHERE NOT {};", into_staging(),
+                           tag_of(tap_.shape, user::Op::remove), image("r", true), rivals(), exists("r")) +
+               forget_rivals("NOT " + exists(rivals()));
     }
 
     const user::Tap& tap_;
