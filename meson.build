@@ -44,10 +44,10 @@ endif
 if build_tests or install_weirctl
   required = install_weirctl or tests_option.enabled()
   cli11_dep = dependency('CLI11', required: required, include_type: 'system')
-  httplib_dep = dependency('cpp-httplib', required: false, include_type: 'system')
-  # Upstream's cpp-httplib is one header; only some distributions split it into a library.
-  has_httplib = httplib_dep.found() or cpp.has_header('httplib.h', required: required)
-  build_tests = build_tests and cli11_dep.found() and has_httplib
+  if required and not weir_http_dep.found()
+    error('weirctl and the tests need the feature http: cpp-httplib and OpenSSL')
+  endif
+  build_tests = build_tests and cli11_dep.found() and weir_http_dep.found()
 endif
 
 if build_tests or get_option('separate')
@@ -79,6 +79,7 @@ summary(
     'MongoDB': weir_mongodb_dep.found(),
     'zstd': zstd_dep.found(),
     'simdjson': weir_simdjson_dep.found(),
+    'sync over HTTP': weir_http_dep.found(),
     'compiled libraries': get_option('separate'),
     'tests': build_tests,
     'install weirctl': install_weirctl,

@@ -10,6 +10,7 @@ minimum_versions = {
   'libzstd': '1.4',
   'nlohmann_json': '3.11',
   'range-v3': '0.11',
+  'openssl': '1.1.1',
   'simdjson': '3.0.1',
   'soci': '4.0',
   'sqlite3': '3.35',
@@ -105,8 +106,28 @@ if simdjson_dep.found()
 endif
 meson.override_dependency('weir-simdjson', weir_simdjson_dep)
 
+# Upstream's cpp-httplib is one header, which a macro tells to use OpenSSL. Only some distributions make it a library.
+httplib_dep = dependency('cpp-httplib', required: false, include_type: 'system')
+openssl_dep = dependency('openssl', version: at_least['openssl'], method: 'pkg-config', required: get_option('http'),
+                         include_type: 'system')
+httplib_args = httplib_dep.found() ? [] : ['-DCPPHTTPLIB_OPENSSL_SUPPORT']
+weir_http_dep = dependency('', required: false)
+if openssl_dep.found() and (httplib_dep.found() or cpp.has_header('httplib.h', required: get_option('http')))
+  weir_http_dep = declare_dependency(dependencies: [weir_core_dep, httplib_dep, openssl_dep], compile_args: httplib_args)
+endif
+meson.override_dependency('weir-http', weir_http_dep)
+
 if not meson.is_subproject()
   install_subdir('weir', install_dir: get_option('includedir'))
+  if weir_http_dep.found()
+    import('pkgconfig').generate(
+      name: 'weir-http',
+      description: 'Ordered, durable streams in a database: the client of sync over HTTP',
+      requires: ['openssl >= ' + minimum_versions['openssl']] + (httplib_dep.found() ? ['cpp-httplib'] : []),
+      extra_cflags: httplib_args,
+      install_dir: get_option('datadir') / 'pkgconfig',
+    )
+  endif
   if simdjson_dep.found()
     import('pkgconfig').generate(
       name: 'weir-simdjson',

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import HEADERS, INCLUDE, includes, reach
 
 LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
+          "sync_protocol", "sync_http",
           "consumers", "async", "asio", "retention", "verify", "json_forms", "dynamodb"]
 FOR_BACKENDS = ["core", "storage", "backends/common"]
 ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
@@ -50,6 +51,10 @@ class Layers(unittest.TestCase):
     def test_only_its_own_entry_header_reaches_simdjson(self):
         self.assertEqual([header.name for header in INCLUDE.glob("weir/*.hpp") if "simdjson.h" in reach(header)],
                          ["simdjson.hpp"])
+
+    def test_only_its_own_entry_header_reaches_httplib(self):
+        self.assertEqual([header.name for header in INCLUDE.glob("weir/*.hpp") if "httplib.h" in reach(header)],
+                         ["sync_http.hpp"])
 
     def test_mongodb_needs_no_soci(self):
         self.assertFalse([other for other in reach(INCLUDE / "weir/mongodb.hpp") if str(other).startswith("soci/")])

@@ -10,39 +10,14 @@
 #include <weir/replication.hpp>
 
 #include "input.hpp"
+#include "replication_options.hpp"
 #include "verb.hpp"
 
 namespace weirctl::replication {
 
-std::optional<weir::Uuid> site_option(const Invocation& call, const std::string& name) {
-    if (!call.has(name)) return std::nullopt;
-    const std::optional<weir::Uuid> site = weir::parse_uuid(call.text(name));
-    if (!site) throw std::invalid_argument{name + " takes a site id, as `weirctl site` prints it"};
-    return site;
-}
-
-std::optional<weir::SiteFilter> filter_option(const Invocation& call) {
-    const auto only = site_option(call, "--only-site");
-    const auto except = site_option(call, "--except-site");
-    if (only && except) throw std::invalid_argument{"give --only-site or --except-site, not both"};
-    if (only) return weir::SiteFilter::only(*only);
-    if (except) return weir::SiteFilter::all_but(*except);
-    return std::nullopt;
-}
-
-std::optional<std::size_t> size_option(const Invocation& call, const std::string& name) {
-    const std::optional<std::int64_t> value = call.integer(name);
-    if (!value) return std::nullopt;
-    return static_cast<std::size_t>(*value);
-}
-
 weir::Watermark since_option(const Invocation& call) {
     if (call.text("--since").starts_with('w')) return weir::Watermark::parse(call.text("--since"));
     return weir::Watermark{call.integer("--since").value_or(0)};
-}
-
-Line& add_watermark(Line& line, const weir::Watermark& watermark) {
-    return line.add("watermark", watermark.version()).add("position", watermark.to_string());
 }
 
 /// A file that gets its name only once it is complete. A pipe or a device is written directly.
@@ -89,7 +64,8 @@ void export_window(const Invocation& call) {
         .chunk_bytes = size_option(call, "--chunk-bytes").value_or(weir::ExportOptions{}.chunk_bytes),
         .max_window_bytes = size_option(call, "--max-window-bytes"),
         .compression = call.has("--zstd") ? weir::Compression::zstd : weir::Compression::none,
-        .accept_loss = call.has("--accept-loss")};
+        .accept_loss = call.has("--accept-loss"),
+.prefix = call.text("--prefix")};
     const weir::Exporter exporter{call.open()};
     std::error_code unknown;
     if (std::filesystem::equivalent(call.text("--out"), call.text("--db"), unknown)) {
@@ -159,32 +135,6 @@ void apply_window(const Invocation& call) {
     line.add("rows", rows).add("versions", versions).add("chunks", chunks).print();
 }
 
-void sync_to(const Invocation& call) {
-    const Scope source = call.open();
-    Location where{.db = call.text("--to"), .access = Access::create};
-    if (call.has("--to-schema")) where.schema = call.text("--to-schema");
-    Progress progress{"rows applied"};
-    std::size_t losses_told = 0;
-    const weir::SyncOptions defaults;
-    const weir::SyncOptions options{
-        .allowed_prefix = call.text("--allowed-prefix"),
-        .accept_loss = call.has("--accept-loss"),
-        .sites = filter_option(call),
-        .chunk_bytes = size_option(call, "--chunk-bytes").value_or(defaults.chunk_bytes),
-        .max_window_bytes = size_option(call, "--max-window-bytes").value_or(defaults.max_window_bytes),
-        .hold = call.text("--hold"),
-        .register_hold = call.has("--register"),
-        .on_progress = [&](const weir::SyncReport& so_far) {
-            while (losses_told < so_far.losses.size()) print_loss(so_far.losses[losses_told++]);
-            progress.set(so_far.rows);
-        }};
-    const weir::SyncReport report = weir::sync(source, call.open(where, {}), options);
-    Line line;
-    add_watermark(line, report.checkpoint).add("consistent", report.checkpoint.consistent());
-    line.add("rows", report.rows).add("versions", report.versions).add("chunks", report.chunks);
-    line.add("hold", report.acknowledged ? weir::Json(report.hold) : weir::Json()).print();
-}
-
 void show_site(const Invocation& call) {
     const Scope scope = call.open();
     Line line;
@@ -214,19 +164,12 @@ void hand_over(const Invocation& call) {
     Line{}.add("name", name).add("writer", weir::to_string(to.value_or(site.id()))).print();
 }
 
-const Parameter only_site = text("--only-site", "Only what this site wrote");
-const Parameter except_site = text("--except-site", "All but what this site wrote");
-const Parameter chunk_bytes = integer("--chunk-bytes", "The size of a chunk, from 4096 to 33554432", 1);
-const Parameter window_bytes = integer("--max-window-bytes", "End a window at the next version past this size", 1);
-const Parameter allowed_prefix = text("--allowed-prefix", "Refuse streams and keys outside this prefix");
-const Parameter accept_loss = flag("--accept-loss", "Go on past entries that the source has removed");
-
 const Registration verbs{
     {.name = "export",
      .help = "Writes one window of the feed to a file",
      .parameters = {required(text("--out", "The file")), text("--since", "A version, or the position of a window"),
                     integer("--until", "The last version"), only_site, except_site, chunk_bytes, window_bytes,
-                    flag("--zstd", "Compress the chunks"), accept_loss},
+                    only_prefix, zstd, accept_loss},
      .run = export_window},
     {.name = "apply",
      .help = "Applies exported windows",
@@ -234,15 +177,6 @@ const Registration verbs{
      .parameters = {text("FILE", "What export wrote"), text("--site", "The expected source; else the first chunk's"),
                     allowed_prefix, accept_loss},
      .run = apply_window},
-    {.name = "sync",
-     .help = "Replicates the namespace until the replica has caught up",
-     .access = Access::write,
-     .parameters = {required(text("--to", "The replica's path or URI")),
-                    text("--to-schema", "The replica's schema, collection or table prefix"), only_site, except_site,
-                    chunk_bytes, window_bytes, allowed_prefix, accept_loss,
-                    text("--hold", "The name of the replica's hold"),
-                    flag("--register", "Make retention wait for this replica from now on")},
-     .run = sync_to},
     {.name = "site",
      .help = "Prints the database's site id",
      .parameters = {text("--source", "Also print the checkpoint for this source site")},

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/printing.hpp>
@@ -28,6 +29,9 @@ struct ExportOptions {
     std::optional<std::size_t> max_window_bytes{};
     Compression compression = Compression::none;
     bool accept_loss = false;  ///< Describe removed entries in the chunks and go on, instead of failing with `trimmed`.
+    /// Only the streams and documents whose names start with it, and no table. `since` must not come from a window
+    /// that left out part of it.
+    std::string prefix{};
 };
 
 /// Where an export goes on inside its window. It carries the window's options and the budget that is spent, so the
@@ -62,6 +66,9 @@ struct WindowEnd {
     bool window_capped = false;  ///< The budget ended the window before its `until`.
 };
 
+/// How many of the names that a prefix kept out are listed.
+inline constexpr std::size_t left_out_max = 20;
+
 /// One step of an export. It has either `next` or `end`.
 struct Chunk {
     std::string bytes{};            ///< What a replica applies.
@@ -69,6 +76,8 @@ struct Chunk {
     std::int64_t window_bytes = 0;  ///< The window's chunks up to and including this one, before compression.
     std::optional<ExportCursor> next{};
     std::optional<WindowEnd> end{};
+    /// Names that `prefix` kept out, up to `left_out_max`. They are not in `bytes`, and not for the replica to see.
+    std::vector<std::string> left_out{};
 };
 
 }  // namespace weir

@@ -25,6 +25,7 @@ struct SyncReport {
     std::vector<Loss> losses{};  ///< What `accept_loss` accepted.
     std::string hold{};          ///< The name under which the source knows this replica.
     bool acknowledged = false;   ///< The source has a hold of that name, and has been told of the checkpoint.
+    std::vector<std::string> left_out{};  ///< The first `left_out_max` names that `prefix` kept out of this call.
 };
 
 /// How to `sync`.
@@ -39,6 +40,9 @@ struct SyncOptions {
     std::string hold{};
     bool register_hold = false;                            ///< Create the hold first, unless it exists.
     std::function<void(const SyncReport&)> on_progress{};  ///< Called after each chunk.
+    std::string prefix{};  ///< As in ExportOptions. Later calls may narrow it, and not widen it.
+    bool start_over = false;  ///< Call the replica's `forget_checkpoint` first.
+    Compression compression = Compression::none;
 };
 
 namespace detail {

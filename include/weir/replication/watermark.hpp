@@ -34,6 +34,9 @@ public:
     /// It is false during a bootstrap, and while revisions are missing because later ones replaced them.
     [[nodiscard]] bool consistent() const;
 
+    /// The prefix of the export that it came from. It serves as `since` under that prefix, or a narrower one.
+    [[nodiscard]] const std::string& export_prefix() const { return mark_.prefix; }
+
     /// Short ASCII text to store. Every later release reads it.
     [[nodiscard]] std::string to_string() const;
 

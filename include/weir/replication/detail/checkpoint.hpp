@@ -26,8 +26,19 @@ struct SourceCheckpoint {
         stored::layout(replica_format, "a replica's checkpoint", &SourceCheckpoint::mark, &SourceCheckpoint::ns,
                        stored::member(&SourceCheckpoint::sites, stored::Custom<SiteFilter>{write_filter, read_filter}));
 
-    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
-    static SourceCheckpoint unpack(std::string_view state) { return layout.unpack<SourceCheckpoint>(state); }
+    /// A prefix is stored behind the namespace and a slash. A release that knows no prefixes then refuses to go on.
+    [[nodiscard]] std::string pack() const {
+        return mark.prefix.empty() ? layout.pack(*this) : layout.pack(SourceCheckpoint{mark, ns + "/" + mark.prefix, sites});
+    }
+
+    static SourceCheckpoint unpack(std::string_view state) {
+        auto checkpoint = layout.unpack<SourceCheckpoint>(state);
+        if (const std::size_t slash = checkpoint.ns.find('/'); slash != std::string::npos && slash + 1 < checkpoint.ns.size()) {
+            checkpoint.mark.prefix = checkpoint.ns.substr(slash + 1);
+            checkpoint.ns.resize(slash);
+        }
+        return checkpoint;
+    }
 };
 
 /// When a chunk of the source's was last applied, even one with nothing new.
@@ -38,6 +49,16 @@ struct OriginMark {
     std::int64_t version = 0;
     Timestamp written_by = Timestamp::min();  ///< No entry up to that version is later.
     std::string route{};  ///< The one bootstrap that has brought all of it. Empty if there were several.
+    std::int64_t cut_through = 0;  ///< Versions up to this one may have come without what lies outside `cut_to`.
+    std::string cut_to{};
+
+    /// Notes that a version has landed from an export under `prefix`.
+    void cut(std::int64_t through, const std::string& prefix) {
+        constexpr std::string_view no_name_starts_so = "\xFF";
+        if (prefix.empty()) return;
+        cut_through = through;
+        if (!cut_to.starts_with(prefix)) cut_to = prefix.starts_with(cut_to) ? prefix : std::string{no_name_starts_so};
+    }
 
     static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }
 
@@ -45,9 +66,26 @@ struct OriginMark {
         stored::layout(replica_format, "a replica's note of an origin", &OriginMark::version, &OriginMark::written_by,
                        stored::member(&OriginMark::route, stored::added(stored::plain)));
 
-    [[nodiscard]] std::string pack() const { return layout.pack(*this); }
+    /// Only a mark that was cut has these, behind the tag.
+    static constexpr std::string_view cut_tag = "cut";
+    static constexpr auto cut_form = stored::fields(&OriginMark::cut_through, &OriginMark::cut_to);
+
+    [[nodiscard]] std::string pack() const {
+        if (cut_through == 0) return layout.pack(*this);
+        ByteWriter out;
+        cut_form.write(out.raw(layout.pack(*this)).raw(cut_tag), *this);
+        return out.take();
+    }
+
     static OriginMark unpack(std::string_view state) {
-        return state.empty() ? OriginMark{} : layout.unpack<OriginMark>(state);
+        OriginMark mark;
+        if (state.empty()) return mark;
+        ByteReader in = layout.reader(state);
+        layout.form.read(in, mark);
+        if (!in.rest().starts_with(cut_tag)) return mark;
+        in.raw(cut_tag.size());
+        cut_form.read(in, mark);
+        return mark;
     }
 };
 

@@ -5,9 +5,11 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <weir/feed/detail/scan.hpp>
 #include <weir/replication/detail/export_cursor.hpp>
+#include <weir/replication/detail/prefixes.hpp>
 #include <weir/replication/detail/sections.hpp>
 
 namespace weir::detail {
@@ -19,6 +21,10 @@ struct LargeValue {
     Spot start{};         ///< Just before it.
     Uuid id{};
 };
+
+inline void note_left_out(std::vector<std::string>& names, const std::string& name) {
+    if (names.size() < left_out_max && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+}
 
 /// Fills one chunk from pages of the feed, and decides where the chunk and the window end. It does no I/O.
 class ChunkBuilder {
@@ -49,11 +55,8 @@ public:
                             .runs_max = limits_.page_entries,
                             .until = state_.until,
                             .with_vectors = true};
-        if (state_.sites.mode == SiteFilter::Mode::all) return options;
-        options.wants = [site = to_string(state_.sites.site), is_ours = state_.sites.site == state_.site,
-                         only = state_.sites.mode == SiteFilter::Mode::only](const FeedRun& run) {
-            return (run.origin.site.empty() ? is_ours : run.origin.site == site) == only;
-        };
+        if (state_.sites.mode == SiteFilter::Mode::all && state_.prefix.empty()) return options;
+        options.wants = [this](const FeedRun& run) { return passes_sites(run) && lies_under(run.address, state_.prefix); };
         return options;
     }
 
@@ -64,6 +67,7 @@ public:
         const bool has_swept = std::exchange(bootstrap.trims_seen, scan.state.trims) != scan.state.trims;
         if (has_swept && state_.at.version < bootstrap.consistent_at) bootstrap.consistent_at = scan.state.version;
         prepare_for(scan);
+        if (!state_.prefix.empty()) list_left_out(scan);
         for (const ScanItem& item : scan.items) {
             add(item, scan.state);
             if (closed_) return;
@@ -82,10 +86,12 @@ public:
         window_.to = state_.at;
         window_.bootstrap = state_.bootstrap;
         put_section(out_, Section::window, window_.pack());
+        if (!state_.prefix.empty()) put_section(out_, Section::prefix, ByteWriter{}.text(state_.prefix).bytes());
         state_.spent = spent();
         Chunk chunk{seal_chunk(std::move(out_), state_.compression), entries_, state_.spent};
+        chunk.left_out = std::move(left_out_);
         if (window_.is_final) {
-            const Mark mark{state_.site, state_.at.version, state_.at.stamp, state_.bootstrap};
+            const Mark mark{state_.site, state_.at.version, state_.at.stamp, state_.bootstrap, state_.prefix};
             chunk.end = {WatermarkGate::watermark(mark), window_.capped};
         } else {
             chunk.next = ExportCursorGate::cursor(std::move(state_));
@@ -100,8 +106,25 @@ private:
     [[nodiscard]] std::int64_t spent() const { return state_.spent + std::ssize(out_); }
 
     [[nodiscard]] std::size_t room() const {
-        const std::size_t used = out_.size() + WindowSection::bytes_max + state_.ns.size();
+        const std::size_t for_prefix = state_.prefix.empty() ? 0 : state_.prefix.size() + section_overhead_max;
+        const std::size_t used = out_.size() + WindowSection::bytes_max + state_.ns.size() + for_prefix;
         return static_cast<std::size_t>(state_.chunk_bytes) - used;
+    }
+
+    [[nodiscard]] bool passes_sites(const FeedRun& run) const {
+        if (state_.sites.mode == SiteFilter::Mode::all) return true;
+        const bool is_named = run.origin.site.empty() ? state_.sites.site == state_.site : run.origin.site == named_site_;
+        return is_named == (state_.sites.mode == SiteFilter::Mode::only);
+    }
+
+    void list_left_out(const Scan& scan) {
+        for (const auto& run : scan.runs) {
+            const Address& at = run->address;
+            // An item's key is data, so a table stands for its items.
+            const bool has_name = run->has_head && at.space != Space::forgotten;
+            if (!has_name || !passes_sites(*run) || lies_under(at, state_.prefix)) continue;
+            note_left_out(left_out_, at.space == Space::item ? "items of the table " + at.kind : owner_name(at));
+        }
     }
 
     void prepare_for(const Scan& scan) {
@@ -132,15 +155,19 @@ private:
 
     void add(const ScanItem& item, const FeedState& feed) {
         Spot& at = state_.at;
+        const bool is_notice = item.entry && item.run->address.space == Space::notice;
+        const bool is_hidden = is_notice && !concerns(item.run->address, *item.entry, state_.prefix);
         if (at.offset > 0) {
-            const bool is_there = item.entry && item.run->version == at.version && item.run->run == at.run &&
+            const bool is_there = item.entry && !is_hidden && item.run->version == at.version && item.run->run == at.run &&
                                   item.entry->header.seq - 1 == at.seq;
             if (is_there && item.entry->header.state != EntryState::erased) return resume_value(item);
             abandon_value();
         }
         if (item.run->version > at.version) at = at.end_of_version();
         if (cap()) return;
-        if (item.entry) {
+        if (is_hidden) {
+ move_to(item.after);
+ } else if (item.entry) {
             add_entry(item);
         } else {
             add_gap(item, feed);
@@ -236,6 +263,8 @@ private:
     const Limits& limits_;
     LargeValue& large_;
     WindowSection window_;
+    std::string named_site_ = to_string(state_.sites.site);
+    std::vector<std::string> left_out_;
     std::string out_ = std::string(chunk_header_bytes, '\0');
     const FeedRun* current_run_ = nullptr;
     std::string last_run_;

@@ -58,12 +58,16 @@ public:
             const std::int64_t number = read_up_to(in);
             const std::string_view bytes = in.text();
             if (number >= first_optional_section) continue;
-            // Each row may have a run of its own, and one section is the window.
-            require_within(++count, (2 * chunk_rows_max) + 1, "sections in the chunk");
+            // Each row may have a run of its own, and two sections are the window and its prefix.
+            require_within(++count, (2 * chunk_rows_max) + 2, "sections in the chunk");
             const auto tag = static_cast<Section>(number);
             if (tag == Section::window) {
                 if (window) in.fail();
                 window = WindowSection::read(chunk_reader(bytes));
+            } else if (tag == Section::prefix) {
+                if (!window || !window->prefix.empty()) in.fail();
+                ByteReader section = chunk_reader(bytes);
+                window->prefix = read_name(section, "chunk's prefix", name_bytes_max);
             } else if (tag == Section::run) {
                 run = &runs_.emplace_back(RunSection::read(chunk_reader(bytes)));
             } else {

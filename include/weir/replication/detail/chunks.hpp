@@ -28,7 +28,7 @@ WEIR_INLINE std::size_t chunk_size(std::string_view start) {
 WEIR_INLINE ChunkInfo inspect_chunk(std::string_view bytes) {
     const detail::ParsedChunk chunk{bytes};
     const detail::WindowSection& window = chunk.window();
-    ChunkInfo info{window.site, window.ns, window.is_final};
+    ChunkInfo info{window.site, window.ns, window.is_final, 0, window.prefix};
     for (const detail::ChunkRow& row : chunk.rows()) info.rows += row.gap() == nullptr && row.end().offset == 0 ? 1 : 0;
     return info;
 }

@@ -34,6 +34,7 @@ struct ExportState {
     std::int64_t spent = 0;
     std::int64_t row_bytes = 0;  ///< The mean of recent rows, which sizes the next read. 0 at first.
     Uuid value_id{};             ///< The entry that `at.offset` points into.
+    std::string prefix{};
 
     bool operator==(const ExportState&) const = default;
 
@@ -43,7 +44,8 @@ struct ExportState {
         bootstrap.write(out);
         write_filter(out.number(until), sites);
         out.number(chunk_bytes).number(budget).number(static_cast<int>(compression)).number(accept_loss ? 1 : 0);
-        return out.number(spent).number(row_bytes).raw(value_id.view()).take();
+        write_last_prefix(out.number(spent).number(row_bytes).raw(value_id.view()), prefix);
+        return out.take();
     }
 
     static ExportState unpack(std::string_view bytes) {
@@ -60,9 +62,10 @@ struct ExportState {
                           read_up_to(in, 1) == 1,
                           read_up_to(in, counter_max),
                           read_up_to(in, counter_max),
-                          read_uuid(in)};
+                          read_uuid(in),
+ read_last_prefix(in)};
         const bool too_small = state.chunk_bytes < static_cast<std::int64_t>(chunk_bytes_min);
-        if (!in.done() || too_small || state.at.version > state.until || state.site == Uuid{}) in.fail();
+        if (too_small || state.at.version > state.until || state.site == Uuid{}) in.fail();
         return state;
     }
 };

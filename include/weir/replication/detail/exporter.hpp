@@ -27,12 +27,15 @@ inline ExportState checked_export(const ExportOptions& options) {
     require(options.sites.mode == SiteFilter::Mode::all || options.sites.site != Uuid{},
             "the site filter names no site");
     require(zstd != nullptr || options.compression == Compression::none, "this build of weir has no zstd");
+    validate_name(options.prefix, "prefix");
+    require_no_wider(options.prefix, options.since.export_prefix());
     return {
         .sites = options.sites,
         .chunk_bytes = static_cast<std::int64_t>(options.chunk_bytes),
         .budget = static_cast<std::int64_t>(std::min<std::size_t>(options.max_window_bytes.value_or(0), counter_max)),
         .compression = options.compression,
-        .accept_loss = options.accept_loss};
+        .accept_loss = options.accept_loss,
+.prefix = options.prefix};
 }
 
 /// Fixes where a window starts and how far it may reach. Its first page proves that `since` is of this history.

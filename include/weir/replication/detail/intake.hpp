@@ -10,6 +10,7 @@
 #include <weir/feed/detail/erasure_notice.hpp>
 #include <weir/replication/detail/checkpoint.hpp>
 #include <weir/replication/detail/chunk_reader.hpp>
+#include <weir/replication/detail/prefixes.hpp>
 
 // Lays a chunk against what a replica already has of its source. No I/O.
 
@@ -65,13 +66,14 @@ inline SourceCheckpoint checkpoint_for(const WindowSection& window, const std::o
                                        const Uuid& this_site) {
     // A replica drops its own versions anyway.
     const SiteFilter sites = window.sites == SiteFilter::all_but(this_site) ? SiteFilter{} : window.sites;
-    if (!stored) return {{.site = window.site, .bootstrap = window.bootstrap}, window.ns, sites};
+    if (!stored) return {{.site = window.site, .bootstrap = window.bootstrap, .prefix = window.prefix}, window.ns, sites};
     SourceCheckpoint checkpoint = SourceCheckpoint::unpack(stored->state);
     if (checkpoint.ns != window.ns) {
         require(false, fmt::format("the chunk is of the source's namespace '{}', and this replica follows '{}'",
                                    window.ns, checkpoint.ns));
     }
-    require(checkpoint.sites == sites, "the chunk has another site filter than the ones that this replica has applied");
+    require(checkpoint.sites == sites, "the chunk has another site filter than the ones that this replica has applied: to change it, start over (weirctl sync --start-over)");
+    require_no_wider(window.prefix, checkpoint.mark.prefix);
     return checkpoint;
 }
 
@@ -126,6 +128,7 @@ inline Intake plan_intake(const ParsedChunk& chunk, const SourceCheckpoint& chec
         intake.landing = take_through(rows, through);
     }
     if (window.to.order() > known.order()) {
+        intake.after.mark.prefix = window.prefix;
         Bootstrap& bootstrap = intake.after.mark.bootstrap;
         bootstrap.consistent_at = std::max(bootstrap.consistent_at, window.bootstrap.consistent_at);
         bootstrap.trims_seen = std::max(bootstrap.trims_seen, window.bootstrap.trims_seen);

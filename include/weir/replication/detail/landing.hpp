@@ -20,13 +20,13 @@ namespace weir::detail {
 inline void require_allowed(const Address& at, const std::string& prefix) {
     // An erasure keeps within the prefix by itself, and a handover is judged by what it hands over.
     if (prefix.empty() || at.space == Space::notice) return;
-    if (at.space == Space::table || at.space == Space::item) {
-        throw Error{Errc::permission_denied, "the chunk holds a table, which a replica with a prefix does not take"};
+    if (is_of_table(at.space)) {
+        throw Error{Errc::permission_denied, "the chunk holds a table, which a replica with a prefix does not take: to leave tables at the source, sync with a prefix (weirctl sync --prefix)", {{"allowed_prefix", prefix}}};
     }
     const std::string& name = owner_name(at);
     if (name.starts_with(prefix) || (at.space == Space::forgotten && prefix.starts_with(name))) return;
     throw Error{Errc::permission_denied,
-                fmt::format("the chunk writes '{}', which lies outside the allowed prefix '{}'", name, prefix),
+                fmt::format("the chunk writes '{}', which lies outside the allowed prefix '{}': allow more or, to leave it at the source, sync with a prefix (weirctl sync --prefix)", name, prefix),
                 {{"name", name}, {"allowed_prefix", prefix}}};
 }
 
@@ -153,6 +153,9 @@ private:
                 if (is_repeat && !may_be_news) continue;
                 land_gap(draft, *arrival.run, *arrival.gap);
                 if (!is_repeat) mark.written_by = std::max(mark.written_by, draft.now());
+            } else if (origin_.version <= mark.cut_through && !lies_under(at, mark.cut_to)) {
+                const bool ends_run = &arrival == &arrivals.back() || (&arrival + 1)->run != arrival.run;
+                if (ends_run) land_left_out(draft, at, arrival.entry.header.seq);
             } else if (is_repeat) {
                 check_repeat(mark, *arrival.run, arrival.entry.header);
             } else {
@@ -162,7 +165,27 @@ private:
         }
         if (is_repeat) return;
         mark.version = origin_.version;
+        mark.cut(origin_.version, intake_.after.mark.prefix);
         ++done_.versions;
+    }
+
+    /// A version lands once, so what a prefix kept out of it cannot follow: the replicas of this one would pass it over.
+    void land_left_out(Draft& draft, const Address& at, std::int64_t through) {
+        const Slot& slot = draft.at(at);
+        const bool is_stream = at.space == Space::stream;
+        if (is_stream && through <= slot.head.seq) return;
+        const std::string& name = at.space == Space::item ? at.kind : owner_name(at);
+        const Loss loss = is_stream ? Loss{name, slot.head.seq + 1, through} : Loss{.stream = name, .forgotten = true};
+        if (!options_.accept_loss) {
+            throw Error{Errc::trimmed,
+                        fmt::format("part of '{}' was left out when this replica copied a narrower prefix, and cannot "
+                                    "be added now: start a new replica, or accept the loss",
+                                    name),
+                        trimmed_error(loss).details()};
+        }
+        if (!is_stream) return note_loss(done_.losses, loss);
+        require_writer(at, slot);
+        lose(draft, at, through, loss);
     }
 
     void require_writer(const Address& at, const Slot& slot) const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <tuple>
 
 #include <weir/core/detail/checks.hpp>
+#include <weir/core/detail/names.hpp>
 #include <weir/core/detail/uuids.hpp>
 
 namespace weir::detail {
@@ -16,6 +18,18 @@ inline std::int64_t read_up_to(ByteReader& in, std::int64_t most = seq_max) {
 }
 
 inline Uuid read_uuid(ByteReader& in) { return uuid_from_bytes(in.raw(sizeof(Uuid))); }
+
+/// Ends a form. Without a prefix the form is that of format 1, whose readers refuse one that has more.
+inline void write_last_prefix(ByteWriter& out, const std::string& prefix) {
+    if (!prefix.empty()) out.text(prefix);
+}
+
+inline std::string read_last_prefix(ByteReader& in) {
+    if (in.done()) return {};
+    std::string prefix{in.text()};
+    if (prefix.empty() || prefix.size() > name_bytes_max || !is_utf8(prefix) || !in.done()) in.fail();
+    return prefix;
+}
 
 /// Leaves room to count on from any version, size or sum that comes from outside.
 inline constexpr std::int64_t counter_max = seq_max / 2;
@@ -71,6 +85,7 @@ struct Mark {
     std::int64_t version = 0;
     std::int64_t stamp = 0;
     Bootstrap bootstrap{};
+    std::string prefix{};  ///< Only what lies under it was copied. `write` leaves it to the form that holds the mark.
 
     bool operator==(const Mark&) const = default;
 

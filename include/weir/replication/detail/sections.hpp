@@ -15,7 +15,7 @@
 namespace weir::detail {
 
 /// The values are stored.
-enum class Section : std::uint8_t { window = 1, run = 2, entry = 3, gap = 4, fragment = 5 };
+enum class Section : std::uint8_t { window = 1, run = 2, entry = 3, gap = 4, fragment = 5, prefix = 6 };
 
 /// A reader skips an unknown section from this tag on, and refuses the chunk for one below it.
 inline constexpr std::int64_t first_optional_section = 64;
@@ -51,6 +51,7 @@ struct WindowSection {
     bool is_final = false;
     bool capped = false;
     bool abandons_value = false;  ///< The value that `from` lies in was removed before all of it was sent.
+    std::string prefix{};  ///< In a section of its own, so that a reader who knows no prefixes refuses the chunk.
 
     /// Its size at most, less the namespace.
     static constexpr std::size_t bytes_max = 192;

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <weir/feed/detail/holds.hpp>
@@ -15,85 +17,131 @@
 
 namespace weir::detail {
 
+/// What the loop of `sync` asks of its source and its replica. Either may be in another process.
+struct SyncEnds {
+    std::function<PagedView<Chunk>(const ExportOptions&)> window{};
+    std::function<bool(std::int64_t version)> acknowledge{};
+    std::function<Watermark()> checkpoint{};
+    std::function<Applied(std::string_view chunk)> apply{};
+};
+
 /// Applies one window from the checkpoint on.
-template <class SourceBackend, class TargetBackend>
-void sync_window(const Exporter<SourceBackend>& exporter, const Replica<TargetBackend>& replica, ExportOptions window,
-                 const SyncOptions& options, SyncReport& report) {
-    window.since = report.checkpoint = replica.checkpoint();
-    for (const Chunk& chunk : exporter.window(window)) {
-        Applied applied = replica.apply(chunk.bytes);
+inline void sync_window(const SyncEnds& ends, ExportOptions window, const SyncOptions& options, SyncReport& report) {
+    window.since = report.checkpoint = ends.checkpoint();
+    for (const Chunk& chunk : ends.window(window)) {
+        Applied applied = ends.apply(chunk.bytes);
         report.checkpoint = applied.checkpoint;
         report.versions += applied.versions;
         report.rows += applied.rows;
         report.chunks += 1;
         report.bytes += std::ssize(chunk.bytes);
         for (Loss& loss : applied.losses) report.losses.push_back(std::move(loss));
+        for (const std::string& name : chunk.left_out) note_left_out(report.left_out, name);
         if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
     }
 }
 
-inline Error missing_hold(const std::string& hold) {
-    return Error{Errc::not_found,
-                 fmt::format("the source has no hold '{}', so its retention does not wait for this replica: check the "
-                             "name, or create it with register_hold (weirctl sync --register)",
-                             hold),
-                 {{"replica", hold}}};
-}
-
-template <class Backend>
-bool is_read_only(const Port<Backend>& port) {
-    return port.read_only || port.core->traits.read_only;
-}
-
-/// Tells the replica's hold, if there is one and the source can be written, how far the replica has come.
-template <class Backend>
-bool acknowledge_sync(const Port<Backend>& source, const SyncReport& report) {
-    if (is_read_only(source)) return false;
-    const Call call = source.call();
-    const std::optional<Head> hold = source.head(hold_address(Holder::replica, report.hold), call);
-    if (!hold) return false;
-    const auto has_recent_contact = [&] {
-        const ReadEntries::Result found = source.read({.address = replica_contact_address(report.hold)}, call);
-        return found.head && !LastTime::is_stale(found.head->state, source.now(call, found.now));
-    };
-    const std::int64_t version = report.checkpoint.version();
-    return (StoredHold::unpack(hold->state).version == version && has_recent_contact()) ||
-           acknowledge_replica(source, report.hold, version, call);
-}
-
-template <class SourceBackend, class TargetBackend>
-SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>& to, const SyncOptions& options) {
+/// Copies windows until the replica is consistent and at the report's goal.
+inline SyncReport sync_until_goal(const SyncEnds& ends, const SiteFilter& sites, const SyncOptions& options,
+                                  SyncReport report) {
     constexpr int restarts_max = 3;
-    const FeedState feed = number_all(from, from.call());
-    const Uuid target_site = site_of(number_some(to, to.call()));
-    require_other_site(site_of(feed), target_site);
-    const Exporter<SourceBackend> exporter{Scope<SourceBackend>{from}};
-    const Replica<TargetBackend> replica{
-        Scope<TargetBackend>{to}, site_of(feed), {options.allowed_prefix, options.accept_loss}};
     // Only the replica can tell a loss from the removal of what it already has.
-    const ExportOptions window{.sites = options.sites.value_or(SiteFilter::all_but(target_site)),
+    const ExportOptions window{.sites = sites,
                                .chunk_bytes = options.chunk_bytes,
                                .max_window_bytes = options.max_window_bytes,
-                               .accept_loss = true};
-    SyncReport report{.goal = feed.version,
-                      .hold = options.hold.empty() ? to_string(target_site) + "/" + to.ns : options.hold};
-    if (options.register_hold) register_replica(from, report.hold, std::nullopt, from.call());
-    const bool needs_hold = options.register_hold || !options.hold.empty();
-    if (needs_hold && !from.head(hold_address(Holder::replica, report.hold), from.call()))
-        throw missing_hold(report.hold);
+                               .compression = options.compression,
+                               .accept_loss = true,
+                               .prefix = options.prefix};
     for (int restarts = 0;;) {
         try {
-            sync_window(exporter, replica, window, options, report);
+            sync_window(ends, window, options, report);
         } catch (const Error& error) {
             // An erasure at the target drops staged parts, which the next window sends again.
             if (error.code() != Errc::gap || ++restarts > restarts_max) throw;
             continue;
         }
         restarts = 0;
-        report.acknowledged = acknowledge_sync(from, report);
-        if (needs_hold && !report.acknowledged && !is_read_only(from)) throw missing_hold(report.hold);
+        report.acknowledged = ends.acknowledge(report.checkpoint.version());
         if (report.checkpoint.version() >= report.goal && report.checkpoint.consistent()) return report;
     }
+}
+
+/// A replica's hold at its source.
+struct SyncHold {
+    std::string name{};
+    bool is_needed = false;  ///< It was named or registered, so it must exist.
+
+    static std::string usual_name(const Uuid& replica, const std::string& ns) { return to_string(replica) + "/" + ns; }
+
+    static SyncHold of(const SyncOptions& options, const Uuid& replica, const std::string& ns) {
+        return {options.hold.empty() ? usual_name(replica, ns) : options.hold,
+                options.register_hold || !options.hold.empty()};
+    }
+
+    [[nodiscard]] Error missing() const {
+        return Error{Errc::not_found,
+                     fmt::format("the source has no hold '{}', so its retention does not wait for this replica: check "
+                                 "the name, or create it with register_hold (weirctl sync --register)",
+                                 name),
+                     {{"replica", name}}};
+    }
+};
+
+template <class Backend>
+bool is_read_only(const Port<Backend>& port) {
+    return port.read_only || port.core->traits.read_only;
+}
+
+template <class Backend>
+void open_hold(const Port<Backend>& source, const SyncHold& hold, bool registers) {
+    if (registers) register_replica(source, hold.name, std::nullopt, source.call());
+    if (hold.is_needed && !source.head(hold_address(Holder::replica, hold.name), source.call())) throw hold.missing();
+}
+
+/// Tells the replica's hold, if there is one and the source can be written, how far the replica has come.
+template <class Backend>
+bool acknowledge_sync(const Port<Backend>& source, const SyncHold& hold, std::int64_t version) {
+    if (is_read_only(source)) return false;
+    const Call call = source.call();
+    const std::optional<Head> head = source.head(hold_address(Holder::replica, hold.name), call);
+    const auto has_recent_contact = [&] {
+        const ReadEntries::Result found = source.read({.address = replica_contact_address(hold.name)}, call);
+        return found.head && !LastTime::is_stale(found.head->state, source.now(call, found.now));
+    };
+    const bool is_told = head && ((StoredHold::unpack(head->state).version == version && has_recent_contact()) ||
+                                  acknowledge_replica(source, hold.name, version, call));
+    if (hold.is_needed && !is_told) throw hold.missing();
+    return is_told;
+}
+
+template <class Backend>
+void connect_source(SyncEnds& ends, const Port<Backend>& from, const SyncHold& hold, const SyncOptions& options) {
+    open_hold(from, hold, options.register_hold);
+    ends.window = [from](const ExportOptions& window) { return Exporter<Backend>{Scope<Backend>{from}}.window(window); };
+    ends.acknowledge = [from, hold](std::int64_t version) { return acknowledge_sync(from, hold, version); };
+}
+
+template <class Backend>
+Replica<Backend> connect_replica(SyncEnds& ends, const Port<Backend>& to, const Uuid& source,
+                                 const SyncOptions& options) {
+    Replica<Backend> replica{Scope<Backend>{to}, source, {options.allowed_prefix, options.accept_loss}};
+    ends.checkpoint = [replica] { return replica.checkpoint(); };
+    ends.apply = [replica](std::string_view chunk) { return replica.apply(chunk); };
+    return replica;
+}
+
+template <class SourceBackend, class TargetBackend>
+SyncReport sync_ports(const Port<SourceBackend>& from, const Port<TargetBackend>& to, const SyncOptions& options) {
+    const FeedState feed = number_all(from, from.call());
+    const Uuid target_site = site_of(number_some(to, to.call()));
+    require_other_site(site_of(feed), target_site);
+    const SyncHold hold = SyncHold::of(options, target_site, to.ns);
+    SyncEnds ends;
+    const Replica<TargetBackend> replica = connect_replica(ends, to, site_of(feed), options);
+    connect_source(ends, from, hold, options);
+    if (options.start_over) replica.forget_checkpoint();
+    return sync_until_goal(ends, options.sites.value_or(SiteFilter::all_but(target_site)), options,
+                           {.goal = feed.version, .hold = hold.name});
 }
 
 }  // namespace weir::detail

@@ -30,6 +30,7 @@ WEIR_INLINE bool Watermark::consistent() const {
 WEIR_INLINE std::string Watermark::to_string() const {
     detail::ByteWriter out;
     mark_.write(out);
+    detail::write_last_prefix(out, mark_.prefix);
     return detail::seal_cursor(prefix, out.bytes());
 }
 
@@ -38,7 +39,7 @@ WEIR_INLINE Watermark Watermark::parse(std::string_view text) {
     detail::ByteReader in{bytes, "the watermark", Errc::invalid_argument};
     Watermark watermark;
     watermark.mark_ = detail::Mark::read(in);
-    if (!in.done()) in.fail();
+    watermark.mark_.prefix = detail::read_last_prefix(in);
     return watermark;
 }
 

@@ -8,6 +8,7 @@
 #include <weir/ledger/detail/receipts.hpp>
 #include <weir/replication/detail/checkpoint.hpp>
 #include <weir/retention/detail/forgetting.hpp>
+#include <weir/sync_protocol/detail/token_binding.hpp>
 
 // Reads each stored form as its owner would. Every function here throws an Error if that fails.
 
@@ -44,6 +45,7 @@ inline void read_state(const Address& address, const Head& head) {
             if (address == OriginMark::address(address.kind)) OriginMark::unpack(state);
             if (address == FirstHorizon::address(address.kind)) FirstHorizon::unpack(state);
             if (address == source_contact_address(address.kind)) LastTime::of(state);
+            if (TokenBinding::is_at(address)) TokenBinding::unpack(state);
             return;
         case Space::trims:
             if (address.kind == StampBlock::kind) StampBlock::unpack(state);
