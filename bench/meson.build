@@ -5,10 +5,11 @@ if hiredis_dep.found() and weir_simdjson_dep.found()
     'weir-bench',
     files('async_rows.cpp', 'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
           'message_db.cpp', 'mongo_rows.cpp', 'pgq.cpp', 'redis.cpp', 'scale_rows.cpp', 'soci_rows.cpp',
-          'subject.cpp', '../tests/support/either_backend.cpp'),
+          'subject.cpp', 'sync_rows.cpp', '../tests/support/either_backend.cpp',
+          '../tools/weirctl/http_connection.cpp', '../tools/weirctl/sync_server.cpp'),
     include_directories: '../tests',
     cpp_args: '-DWEIR_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
-    dependencies: [weir_backends_dep, weir_simdjson_dep, hiredis_dep],
+    dependencies: [weir_backends_dep, weir_simdjson_dep, weir_http_dep, hiredis_dep],
     override_options: optimized_options + unity_options,
     build_by_default: false,
   )

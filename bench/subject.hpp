@@ -79,6 +79,7 @@ void measure_ledger(const Subject& subject);
 void measure_async(const Subject& subject);
 void measure_changes(const Subject& subject);
 void measure_replication(const Subject& subject);
+void measure_sync(const Subject& subject);
 void measure_consumers(const Subject& subject);
 void measure_soci(const Subject& subject);
 void measure_scale(const Subject& subject);

@@ -31,13 +31,13 @@ if merge_examples
     'examples',
     custom_target(input: example_sources, output: 'examples.cpp',
                   command: [python, files('../../tools/merge-examples'), '@OUTPUT@', '@INPUT@']),
-    dependencies: [weir_backends_dep, weir_asio_dep],
+    dependencies: [weir_backends_dep, weir_asio_dep, weir_http_dep],
   )
 endif
 
 foreach source : example_sources
   name = source.split('.')[0]
-  example = executable(name, source, dependencies: [weir_backends_dep, weir_asio_dep],
+  example = executable(name, source, dependencies: [weir_backends_dep, weir_asio_dep, weir_http_dep],
                        build_by_default: not merge_examples)
   runner = name.endswith('_postgres') ? with_postgres : in_empty_folder
   test(name, runner, args: merge_examples ? [all_examples, name] : [example], kwargs: example_test)

@@ -17,6 +17,8 @@
 #include <weir/replication.hpp>
 #include <weir/secret_gate.hpp>
 #include <weir/sqlite.hpp>
+#include <weir/sync_http/detail/url.hpp>
+#include <weir/sync_protocol.hpp>
 #include <weir/verify.hpp>
 
 #ifdef WEIR_FUZZ_SIMDJSON
@@ -244,10 +246,60 @@ inline bool record(std::string_view input) {
     return accepts([&] { CborCodec::decode({bytes, "cbor"}); }) || is_json;
 }
 
+/// A line of a tokens file.
+inline bool grant(std::string_view input) {
+    return accepts([&] { detail::validate_grant(SyncGrant::parse(input)); });
+}
+
+inline bool url(std::string_view input) {
+    return accepts([&] {
+        const auto parsed = detail::ServerUrl::parse(input);
+        law(!parsed.host.empty() && parsed.port >= 1 && parsed.port <= 65'535, "a URL has a host and a port");
+    });
+}
+
+/// An erasure notice, and what an export under a prefix makes of it.
+inline bool notice(std::string_view input) {
+    return accepts([&] {
+        const ErasureNotice parsed = ErasureNotice::parse(input);
+        law(ErasureNotice::parse(parsed.to_string()) == parsed, "a notice survives its text");
+        if (const auto sent = detail::forgetting_under(parsed, "a/")) static_cast<void>(ErasureNotice::parse(*sent).is_about("a/s"));
+    });
+}
+
+/// Sync requests of the form `operation {...}`, with tabs between, by a token for the prefix `a/`. `$CURSOR` stands for
+/// a cursor that was made under no prefix.
+inline bool sync_request(std::string_view input) {
+    const Scope<Sqlite> scope = Sandbox::next();
+    scope.batch().append("b/hidden", std::string(5'000, 'x')).append("a/s", 1).commit();
+    const std::string unbounded = Exporter{scope}.first({.chunk_bytes = 4'096}).next->to_string();
+    const SyncHandler handler{*Sandbox::engine, {{{"t", std::string{scope.name()}, "a/", true, true}}}};
+    const bool accepted = each_part(input, '\t', [&](std::string_view line) {
+        const auto words = dynamo::split_text(line, ' ', 2);
+        std::string body{words.back()};
+        if (const std::size_t at = body.find("$CURSOR"); at != std::string::npos) body.replace(at, 7, unbounded);
+        const SyncResponse response = handler.handle("t", words[0], body);
+        law(response.status < 500, "a bad request is the client's fault: " + response.body);
+        law(input.find("hidden") != std::string_view::npos || response.body.find("b/hidden") == std::string::npos,
+            "nothing outside the prefix is sent");
+        return response.status == 200;
+    });
+    require_sound(scope, Damage::bad_entry);
+    return accepted;
+}
+
+/// What a server answers to a pushed chunk, and the same body as a failure.
+inline bool sync_response(std::string_view input) {
+    namespace wire = detail::wire;
+    const std::string body{input};
+    const bool is_error = !wire::read_error({409, body}).details().contains("status");
+    return accepts([&] { wire::read_applied(wire::read_response({200, body})); }) || is_error;
+}
+
 using Target = bool (*)(std::string_view);
 
 inline const std::map<std::string, Target> targets{
     {"arn", arn},       {"chunk", chunk},   {"cursor", cursor},   {"dynamodb", dynamodb}, {"expression", expression},
-    {"number", number}, {"record", record}, {"request", request}, {"time", time},         {"token", token}};
+    {"number", number}, {"record", record}, {"request", request}, {"time", time},         {"token", token}, {"grant", grant}, {"notice", notice}, {"sync_request", sync_request}, {"sync_response", sync_response}, {"url", url}};
 
 }  // namespace weir::fuzz

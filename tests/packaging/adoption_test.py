@@ -23,19 +23,24 @@ SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
 subproject('weir', default_options: ['separate=true'])
 executable('sqlite', 'main.cpp', dependencies: dependency('weir-sqlite-separate'))
 """
-SIMDJSON_FILES = {
+EXTRAS_FILES = {
     "main.cpp": """#include <weir/simdjson.hpp>
-int main() { return weir::SimdJsonCodec::decode({"[7]", "json"}).at(0) == 7 ? 0 : 1; }
+#include <weir/sync_http.hpp>
+int main() {
+    const weir::SyncRemote unused = weir::http_remote({.url = "https://hub.invalid", .token = "t"});
+    return weir::SimdJsonCodec::decode({"[7]", "json"}).at(0) == 7 ? 0 : 1;
+}
 """,
     "meson.build": """project('app', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=plain'])
 subproject('weir')
-executable('sqlite', 'main.cpp', dependencies: [dependency('weir-sqlite'), dependency('weir-simdjson')])
+executable('sqlite', 'main.cpp',
+           dependencies: [dependency('weir-sqlite'), dependency('weir-simdjson'), dependency('weir-http')])
 """,
     "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
 project(app CXX)
-find_package(weir REQUIRED COMPONENTS sqlite simdjson)
+find_package(weir REQUIRED COMPONENTS sqlite simdjson http)
 add_executable(sqlite main.cpp)
-target_link_libraries(sqlite PRIVATE weir::sqlite weir::simdjson)
+target_link_libraries(sqlite PRIVATE weir::sqlite weir::simdjson weir::http)
 """,
 }
 CACHE = """#!/bin/sh
@@ -87,7 +92,7 @@ class Outside(ScratchTest):
         """`inputs` is the commands that built the program, and the headers that they read."""
         self.assertRegex(inputs, TRACES[backend])
         self.assertEqual(re.findall(TRACES[OTHER[backend]], inputs), [])
-        self.assertEqual(re.findall(r"simdjson|mongoc", inputs), [])
+        self.assertEqual(re.findall(r"simdjson|mongoc|httplib", inputs), [])
         self.assertEqual(re.findall(r"(?<!\S)-W(?!l,|invalid-pch)\S+", inputs), [])
         self.assertEqual(run(program, self.new_database(backend)), '1 {"total":42}\n')
 
@@ -237,8 +242,8 @@ class Adoption(Outside):
             "-DBACKEND=sqlite", "-DSUFFIX=_separate")
         check_ninja(self.scratch / "cmake")
 
-    def test_simdjson_from_meson_pkg_config_and_cmake(self):
-        for name, text in SIMDJSON_FILES.items():
+    def test_simdjson_and_http_from_meson_pkg_config_and_cmake(self):
+        for name, text in EXTRAS_FILES.items():
             (self.consumer / name).write_text(text)
 
         def check_ninja(build):
@@ -253,7 +258,7 @@ class Adoption(Outside):
         prefix = self.install()
         folders = f"{prefix}/share/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}"
         self.compile_by_hand("sqlite", run("pkg-config", "--cflags", "--libs", "weir-sqlite", "weir-simdjson",
-                                           env=os.environ | {"PKG_CONFIG_PATH": folders}))
+                                           "weir-http", env=os.environ | {"PKG_CONFIG_PATH": folders}))
         run(self.scratch / "sqlite")
 
         cmake = ["cmake", "-G", "Ninja", "-S", self.consumer, f"-DCMAKE_PREFIX_PATH={prefix}"]

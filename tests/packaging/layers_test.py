@@ -7,8 +7,7 @@ from pathlib import Path
 from harness import HEADERS, INCLUDE, includes, reach
 
 LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
-          "sync_protocol", "sync_http",
-          "consumers", "async", "asio", "retention", "verify", "json_forms", "dynamodb"]
+          "sync_protocol", "sync_http", "consumers", "async", "asio", "retention", "verify", "json_forms", "dynamodb"]
 FOR_BACKENDS = ["core", "storage", "backends/common"]
 ALLOWED = {layer: LAYERS[:index + 1] for index, layer in enumerate(LAYERS)} | {
     "backends/common": FOR_BACKENDS,

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -40,10 +41,20 @@ inline Line& add_watermark(Line& line, const weir::Watermark& watermark) {
     return line.add("watermark", watermark.version()).add("position", watermark.to_string());
 }
 
-inline void print_left_out(const std::vector<std::string>& names, std::size_t index) {
-    print_error(fmt::format("left out '{}', which lies outside the prefix{}", names[index],
-                            index + 1 == weir::left_out_max ? "; no further names are listed" : ""));
-}
+/// Names on standard error, once each, what a prefix kept out.
+class LeftOut {
+public:
+    void tell(const std::vector<std::string>& names) {
+        for (const std::string& name : names) {
+            if (told_.size() == weir::left_out_max || !told_.insert(name).second) continue;
+            print_error(fmt::format("left out '{}', which lies outside the prefix{}", name,
+                                    told_.size() == weir::left_out_max ? "; no further names are listed" : ""));
+        }
+    }
+
+private:
+    std::set<std::string> told_;
+};
 
 inline const Parameter only_site = text("--only-site", "Only what this site wrote");
 inline const Parameter except_site = text("--except-site", "All but what this site wrote");

@@ -75,7 +75,9 @@ void export_window(const Invocation& call) {
     Progress progress{"rows exported"};
     std::int64_t rows = 0;
     std::int64_t chunks = 0;
+    LeftOut left_out;
     for (const weir::Chunk& chunk : exporter.window(options)) {
+        left_out.tell(chunk.left_out);
         file.write(chunk.bytes);
         progress.set(rows += chunk.rows);
         ++chunks;

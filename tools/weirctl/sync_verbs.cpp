@@ -62,10 +62,10 @@ weir::SyncReport run_sync(const Invocation& call, const weir::SyncOptions& optio
     return weir::sync(source, call.open(where, {}), options);
 }
 
-void sync(const Invocation& call) {
+void sync_verb(const Invocation& call) {
     Progress progress{"rows applied"};
     std::size_t losses_told = 0;
-    std::size_t names_told = 0;
+    LeftOut left_out;
     const weir::SyncOptions defaults;
     const weir::SyncOptions options{
         .allowed_prefix = call.text("--allowed-prefix"),
@@ -78,7 +78,7 @@ void sync(const Invocation& call) {
         .on_progress =
             [&](const weir::SyncReport& so_far) {
                 while (losses_told < so_far.losses.size()) print_loss(so_far.losses[losses_told++]);
-                for (; names_told < so_far.left_out.size(); ++names_told) print_left_out(so_far.left_out, names_told);
+                left_out.tell(so_far.left_out);
                 progress.set(so_far.rows);
             },
         .prefix = call.text("--prefix"),
@@ -145,7 +145,7 @@ const Registration verbs{
                     text("--ca-file", "Trust the authorities in this PEM file, and not the system's"),
                     integer("--attempts", "Give up after so many attempts at one request (default: 10)", 1),
                     integer("--max-delay-ms", "The longest pause between attempts (default: 30000)"), timeout},
-     .run = sync},
+     .run = sync_verb},
     {.name = "serve-sync",
      .help = "Lets the holders of tokens push and pull over HTTP",
      .access = Access::create,

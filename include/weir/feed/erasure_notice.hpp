@@ -27,6 +27,7 @@ struct ErasureNotice {
     std::map<std::string, std::int64_t> sites{};
     std::string table{};   ///< The name of an item's table.
     std::string within{};  ///< The prefix that a relay allowed its source. Nothing outside it is erased.
+    std::string prefix_marks{};  ///< Lets an export under a prefix withhold `name_digest`. Opaque.
 
     bool operator==(const ErasureNotice&) const = default;
 
@@ -41,6 +42,7 @@ struct ErasureNotice {
 
 private:
     static constexpr int format = 1;
+    static constexpr int format_under_prefix = 2;  // a release that cannot match its digest must refuse it
     static constexpr std::array<std::string_view, 5> targets{"entry", "stream", "document", "item", "namespace"};
 };
 

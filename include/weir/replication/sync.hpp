@@ -39,7 +39,8 @@ struct SyncOptions {
     /// site id, a slash and its namespace, which need not.
     std::string hold{};
     bool register_hold = false;                            ///< Create the hold first, unless it exists.
-    std::function<void(const SyncReport&)> on_progress{};  ///< Called after each chunk.
+    /// Called after each chunk, and also before one that adds to `left_out`.
+    std::function<void(const SyncReport&)> on_progress{};
     std::string prefix{};  ///< As in ExportOptions. Later calls may narrow it, and not widen it.
     bool start_over = false;  ///< Call the replica's `forget_checkpoint` first.
     Compression compression = Compression::none;

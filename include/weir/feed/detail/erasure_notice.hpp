@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include <weir/core/detail/digest.hpp>
 #include <weir/core/detail/linkage.hpp>
 #include <weir/core/detail/names.hpp>
+#include <weir/feed/detail/prefix_marks.hpp>
 #include <weir/feed/erasure_notice.hpp>
 #include <weir/policies/detail/json_codec.hpp>
 #include <weir/storage/head.hpp>
@@ -37,12 +37,12 @@ constexpr Space erased_space(ErasureTarget target) {
 
 WEIR_INLINE bool ErasureNotice::is_about(std::string_view candidate) const {
     if (target == ErasureTarget::everything) return true;
-    return name_digest.empty() ? candidate == name : detail::to_hex(detail::digest(candidate)) == name_digest;
+    return name_digest.empty() ? candidate == name : detail::is_digest_of(name_digest, candidate);
 }
 
 WEIR_INLINE std::string ErasureNotice::to_string() const {
     Json json;
-    json["format"] = format;
+    json["format"] = name_digest.find(':') == std::string::npos ? format : format_under_prefix;
     json["target"] = std::string{targets.at(static_cast<std::size_t>(target))};
     json["kind"] = kind;
     json["name"] = name;
@@ -53,6 +53,7 @@ WEIR_INLINE std::string ErasureNotice::to_string() const {
     json["sites"] = sites;
     json["table"] = table;
     if (!within.empty()) json["within"] = within;
+    if (!prefix_marks.empty()) json["prefix_marks"] = prefix_marks;
     return json.dump();
 }
 
@@ -62,7 +63,8 @@ WEIR_INLINE ErasureNotice ErasureNotice::parse(std::string_view bytes) {
     const Json json = detail::parse_json(bytes, Errc::invalid_argument);
     ErasureNotice notice;
     try {
-        if (json.at("format") != format) {
+        const bool is_under_prefix = json.value("name_digest", "").find(':') != std::string::npos;
+        if (json.at("format") != (is_under_prefix ? format_under_prefix : format)) {
             throw Error{Errc::unsupported_format, "the erasure notice comes from a later release"};
         }
         const auto target = std::find(targets.begin(), targets.end(), json.at("target").get<std::string>());
@@ -76,7 +78,8 @@ WEIR_INLINE ErasureNotice ErasureNotice::parse(std::string_view bytes) {
                   json.at("forget_names").get<bool>(),
                   json.at("sites").get<std::map<std::string, std::int64_t>>(),
                   json.at("table").get<std::string>(),
-                  json.value("within", "")};
+                  json.value("within", ""),
+ json.value("prefix_marks", "")};
     } catch (const Json::exception&) {
         detail::require(false, malformed);
     }

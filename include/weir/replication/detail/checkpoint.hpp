@@ -26,16 +26,16 @@ struct SourceCheckpoint {
         stored::layout(replica_format, "a replica's checkpoint", &SourceCheckpoint::mark, &SourceCheckpoint::ns,
                        stored::member(&SourceCheckpoint::sites, stored::Custom<SiteFilter>{write_filter, read_filter}));
 
-    /// A prefix is stored behind the namespace and a slash. A release that knows no prefixes then refuses to go on.
+    /// A prefix is stored behind the namespace and a NUL, which no name holds. A release that knows no prefixes then refuses to go on.
     [[nodiscard]] std::string pack() const {
-        return mark.prefix.empty() ? layout.pack(*this) : layout.pack(SourceCheckpoint{mark, ns + "/" + mark.prefix, sites});
+        return mark.prefix.empty() ? layout.pack(*this) : layout.pack(SourceCheckpoint{mark, ns + '\0' + mark.prefix, sites});
     }
 
     static SourceCheckpoint unpack(std::string_view state) {
         auto checkpoint = layout.unpack<SourceCheckpoint>(state);
-        if (const std::size_t slash = checkpoint.ns.find('/'); slash != std::string::npos && slash + 1 < checkpoint.ns.size()) {
-            checkpoint.mark.prefix = checkpoint.ns.substr(slash + 1);
-            checkpoint.ns.resize(slash);
+        if (const std::size_t end = checkpoint.ns.find('\0'); end != std::string::npos && end + 1 < checkpoint.ns.size()) {
+            checkpoint.mark.prefix = checkpoint.ns.substr(end + 1);
+            checkpoint.ns.resize(end);
         }
         return checkpoint;
     }

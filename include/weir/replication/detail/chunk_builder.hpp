@@ -69,7 +69,13 @@ public:
         prepare_for(scan);
         if (!state_.prefix.empty()) list_left_out(scan);
         for (const ScanItem& item : scan.items) {
-            add(item, scan.state);
+            if (state_.prefix.empty() || !item.entry || item.run->address.space != Space::notice) {
+                add(item, scan.state);
+            } else if (auto payload = notice_under(item.run->address, *item.entry, state_.prefix)) {
+                ScanItem shown = item;
+                shown.entry->content.payload = std::move(*payload);
+                add(shown, scan.state);
+            }
             if (closed_) return;
         }
         if (state_.at.offset > 0) abandon_value();
@@ -155,19 +161,15 @@ private:
 
     void add(const ScanItem& item, const FeedState& feed) {
         Spot& at = state_.at;
-        const bool is_notice = item.entry && item.run->address.space == Space::notice;
-        const bool is_hidden = is_notice && !concerns(item.run->address, *item.entry, state_.prefix);
         if (at.offset > 0) {
-            const bool is_there = item.entry && !is_hidden && item.run->version == at.version && item.run->run == at.run &&
+            const bool is_there = item.entry && item.run->version == at.version && item.run->run == at.run &&
                                   item.entry->header.seq - 1 == at.seq;
             if (is_there && item.entry->header.state != EntryState::erased) return resume_value(item);
             abandon_value();
         }
         if (item.run->version > at.version) at = at.end_of_version();
         if (cap()) return;
-        if (is_hidden) {
- move_to(item.after);
- } else if (item.entry) {
+        if (item.entry) {
             add_entry(item);
         } else {
             add_gap(item, feed);

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/feed/detail/erasure_notice.hpp>
 #include <weir/feed/detail/handover_notice.hpp>
@@ -19,7 +21,7 @@ constexpr bool overlap(std::string_view prefix, std::string_view other) {
 
 constexpr bool is_of_table(Space space) { return space == Space::table || space == Space::item; }
 
-/// Whether the runs of a head belong under the prefix. Each notice is then judged by `concerns`.
+/// Whether the runs of a head belong under the prefix. Each notice is then judged by `notice_under`.
 inline bool lies_under(const Address& at, std::string_view prefix) {
     if (prefix.empty() || at.space == Space::notice) return true;
     if (at.space != Space::forgotten) return !is_of_table(at.space) && owner_name(at).starts_with(prefix);
@@ -27,17 +29,28 @@ inline bool lies_under(const Address& at, std::string_view prefix) {
     return !stands_for(Space::table) && !stands_for(Space::item) && overlap(at.name, prefix);
 }
 
-/// Whether a notice may be about a name under the prefix. One that does concern it spells out no other name.
-inline bool concerns(const Address& notices, const StoredEntry& entry, std::string_view prefix) {
-    if (prefix.empty()) return true;
-    if (entry.header.state != EntryState::live) return false;
-    if (is_handover_notice(notices)) return HandoverNotice::parse(entry.content.payload).name.starts_with(prefix);
-    if (!is_erasure_notice(notices)) return false;
-    const ErasureNotice notice = ErasureNotice::parse(entry.content.payload);
-    if (notice.target == ErasureTarget::item || !overlap(notice.within, prefix)) return false;
-    // Only a site that still has a forgotten name can tell where it lies, and that site must erase it.
-    const bool is_nameless = notice.target == ErasureTarget::everything || !notice.name_digest.empty();
-    return (is_nameless && notice.name.empty()) || notice.name.starts_with(prefix);
+/// The notice of a forgotten name, made to tell nothing of a name outside the prefix.
+inline std::optional<std::string> forgetting_under(ErasureNotice notice, std::string_view prefix) {
+    // An earlier release wrote no marks. To erase the name matters more than to hide its digest.
+    if (notice.within.starts_with(prefix) || notice.prefix_marks.empty()) return notice.to_string();
+    std::optional<std::string> narrowed = digest_under(prefix, std::exchange(notice.prefix_marks, {}));
+    if (!narrowed) return std::nullopt;
+    notice.name_digest = std::move(*narrowed);
+    notice.within = prefix;
+    return notice.to_string();
+}
+
+/// What an export under a prefix sends of a notice. None if it is about no name there.
+inline std::optional<std::string> notice_under(const Address& notices, const StoredEntry& entry, std::string_view prefix) {
+    const std::string& payload = entry.content.payload;
+    const auto sent_if = [&](bool is_sent) { return is_sent ? std::optional{payload} : std::nullopt; };
+    if (entry.header.state != EntryState::live) return std::nullopt;
+    if (is_handover_notice(notices)) return sent_if(HandoverNotice::parse(payload).name.starts_with(prefix));
+    if (!is_erasure_notice(notices)) return std::nullopt;
+    ErasureNotice notice = ErasureNotice::parse(payload);
+    if (notice.target == ErasureTarget::item || !overlap(notice.within, prefix)) return std::nullopt;
+    if (notice.name.empty() && !notice.name_digest.empty()) return forgetting_under(std::move(notice), prefix);
+    return sent_if(notice.name.starts_with(prefix) || (notice.name.empty() && notice.target == ErasureTarget::everything));
 }
 
 /// Refuses to go on under `prefix` from a place that was reached under `earlier`, unless that left nothing of it out.

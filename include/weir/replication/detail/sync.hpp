@@ -28,7 +28,14 @@ struct SyncEnds {
 /// Applies one window from the checkpoint on.
 inline void sync_window(const SyncEnds& ends, ExportOptions window, const SyncOptions& options, SyncReport& report) {
     window.since = report.checkpoint = ends.checkpoint();
+    const auto tell = [&] {
+        if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
+    };
     for (const Chunk& chunk : ends.window(window)) {
+        // Told first: once the replica has passed these names no call meets them again, even if this one fails.
+        const std::size_t names_told = report.left_out.size();
+        for (const std::string& name : chunk.left_out) note_left_out(report.left_out, name);
+        if (report.left_out.size() > names_told) tell();
         Applied applied = ends.apply(chunk.bytes);
         report.checkpoint = applied.checkpoint;
         report.versions += applied.versions;
@@ -36,8 +43,7 @@ inline void sync_window(const SyncEnds& ends, ExportOptions window, const SyncOp
         report.chunks += 1;
         report.bytes += std::ssize(chunk.bytes);
         for (Loss& loss : applied.losses) report.losses.push_back(std::move(loss));
-        for (const std::string& name : chunk.left_out) note_left_out(report.left_out, name);
-        if (options.on_progress) call_user("on_progress", [&] { options.on_progress(report); });
+        tell();
     }
 }
 

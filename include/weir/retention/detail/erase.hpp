@@ -48,6 +48,8 @@ inline ErasureJob job_for(ErasureTarget target, const Address& address, bool for
                    .name = address.name};
     if (forget_name) {
         job.notice.name_digest = to_hex(digest(address.name));
+        // No export under a prefix has tables.
+        if (target != ErasureTarget::item) job.notice.prefix_marks = new_prefix_marks(address.name);
     } else {
         job.notice.name = address.name;
     }

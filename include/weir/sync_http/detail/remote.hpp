@@ -48,7 +48,6 @@ public:
         client_->set_keep_alive(true);
         client_->set_tcp_nodelay(true);
         client_->set_decompress(false);
-        client_->set_url_encode(false);
         client_->set_connection_timeout(std::min<Duration>(timeout_, std::chrono::seconds{10}));
         client_->set_read_timeout(timeout_);
         client_->set_write_timeout(timeout_);

@@ -1,0 +1,211 @@
+#include <weir/changes.hpp>
+#include <weir/replication/detail/prefixes.hpp>
+#include <weir/retention.hpp>
+#include <weir/verify.hpp>
+
+#include "nodes.hpp"
+
+namespace weir::test::replication::prefixes {
+
+using Names = std::vector<std::string>;
+
+bool spells(const std::vector<Chunk>& chunks, std::string_view text) {
+    return std::any_of(chunks.begin(), chunks.end(),
+                       [&](const Chunk& chunk) { return chunk.bytes.find(text) != std::string::npos; });
+}
+
+std::vector<ErasureNotice> erasures_at(const Node& node) {
+    std::vector<ErasureNotice> notices;
+    for (const Change& change : Feed{node.json}.read({}, {.filter = {.types = {ChangeType::notice}}}).changes) {
+        if (change.kind == "erasure" && !change.erased) notices.push_back(ErasureNotice::parse(change.bytes));
+    }
+    return notices;
+}
+
+TEST_CASE("an export under a prefix has its streams, documents and annotations, and no byte of anything else") {
+    Node hub;
+    const Node device;
+    const Node other;
+    hub.json.batch().append("a/s", 1).append("b/secret", "secret").create("k", "a/doc", 1).create("k", "secret", 1).commit();
+    hub.write("a/large", 1, 10'000);
+    hub.write("secret-large", 1, 10'000);
+    hub.json.annotate("a/s", 1, "seen", 0);
+    hub.json.annotate("b/secret", 1, "secret", 0);
+    const auto table = Tables{hub.json}.create("secrets");
+    table.put({{"id", "a/secret"}});
+    Retention{hub.json}.erase_item("secrets", {{"id", "a/secret"}});
+    Retention{hub.json}.erase_entry("b/secret", 1);
+    Retention{hub.json}.erase_document("k", "secret");
+    hub.site.hand_over("secret-large", other.site.id());
+    hub.site.hand_over("a/s", device.site.id());
+
+    const std::vector<Chunk> chunks = hub.window({.chunk_bytes = GENERATE(4'096U, 1U << 20U), .prefix = "a/"});
+    CHECK_FALSE(spells(chunks, "secret"));
+    CHECK(inspect_chunk(chunks.at(0).bytes).prefix == "a/");
+    const Applied applied = apply_all(device.replica_of(hub, {.allowed_prefix = "a/"}), chunks);
+    CHECK((applied.rows == 5 && applied.checkpoint.version() == hub.version() && applied.checkpoint.consistent()));
+    CHECK(device.bytes.read("a/large").entries.at(0).record == hub.bytes.read("a/large").entries.at(0).record);
+    CHECK(device.json.append("a/s", 2).seq == 2);
+    CHECK(verify(device.engine).ok());
+}
+
+TEST_CASE("a prefix survives the text of a cursor and of a watermark") {
+    Node hub;
+    for (const char* stream : {"a/s", "secret", "a/s"}) hub.write(stream, 2, 3'000);
+    std::vector<Chunk> chunks{hub.exporter.first({.chunk_bytes = 4'096, .prefix = "a/"})};
+    while (chunks.back().next) chunks.push_back(hub.exporter.next(ExportCursor::parse(chunks.back().next->to_string())));
+    CHECK(chunks.size() == 4);
+    CHECK_FALSE(spells(chunks, "secret"));
+    CHECK(Watermark::parse(chunks.back().end->watermark.to_string()).export_prefix() == "a/");
+}
+
+TEST_CASE("the longest prefix leaves room in the smallest chunk") {
+    Node hub;
+    const Node device;
+    const std::string name(detail::name_bytes_max, 'n');
+    hub.write(name, 1, 10'000);
+    const std::vector<Chunk> chunks = hub.window({.chunk_bytes = 4'096, .prefix = name});
+    for (const Chunk& chunk : chunks) CHECK(chunk.bytes.size() <= 4'096);
+    CHECK(apply_all(device.replica_of(hub), chunks).rows == 1);
+    CHECK(ERROR_OF(hub.window({.prefix = name + "n"})).code() == Errc::invalid_argument);
+}
+
+TEST_CASE("a forgotten name is erased under its prefix, and cannot be guessed under another") {
+    const Node origin;
+    const Node hub;
+    const Node device;
+    const Node backup;
+    const auto pass_on = [&] {
+        sync(origin.json, hub.json, {.chunk_bytes = 4'096});
+        sync(hub.json, device.json, {.chunk_bytes = 4'096, .prefix = "a/"});
+        sync(device.json, backup.json);
+    };
+    const std::string long_name = "a/" + std::string(400, 'n');
+    for (const std::string& name : Names{"a/ada", "a/kept", "b/bob", "a", long_name}) origin.json.append(name, 1);
+    origin.json.create("k", "a/doc", 1);
+    pass_on();
+    for (const std::string& name : Names{"a/ada", "b/bob", "a", long_name})
+        Retention{origin.json}.erase_stream(name, {.forget_name = true});
+    Retention{origin.json}.erase_document("k", "a/doc", {.forget_name = true});
+    pass_on();
+
+    for (const Node* node : {&device, &backup}) {
+        CHECK((node->json.stat("a/ada").head_seq == 0 && node->json.stat(long_name).head_seq == 0));
+        CHECK_FALSE(node->site.writer("k", "a/doc"));
+        CHECK(node->json.stat("a/kept").count == 1);
+        CHECK(verify(node->engine).ok());
+    }
+    const std::vector<ErasureNotice> whole = erasures_at(hub);
+    const std::vector<ErasureNotice> seen = erasures_at(device);
+    REQUIRE((whole.size() == 5 && seen.size() == 5));
+    CHECK((whole[1].is_about("b/bob") && seen[0].is_about("a/ada")));
+    CHECK_FALSE((seen[1].is_about("b/bob") || seen[2].is_about("a")));
+    const std::vector<Chunk> chunks = hub.window({.prefix = "a/"});
+    CHECK_FALSE(spells(chunks, whole[1].name_digest));
+    CHECK_FALSE(spells(chunks, whole[1].prefix_marks.substr(0, 2 * detail::mark_key_bytes)));
+    // A release that would not find the name must refuse the notice.
+    CHECK(Json::parse(seen[0].to_string()).at("format") == 2);
+}
+
+TEST_CASE("a forgotten name's notice without marks is sent under every prefix") {
+    const ErasureNotice notice{.target = ErasureTarget::stream, .name_digest = detail::to_hex(detail::digest("a/s"))};
+    CHECK(ErasureNotice::parse(detail::forgetting_under(notice, "a/").value()).is_about("a/s"));
+}
+
+TEST_CASE("one device's erasures are not sent under another's prefix, and the source's own of everything is") {
+    const Node hub;
+    const Node device;
+    const Node other;
+    hub.json.append("a/s", 1);
+    other.json.append("secret/s", 1);
+    Retention{other.json}.erase_stream("secret/s", {.forget_name = true});
+    Retention{other.json}.erase_namespace();
+    sync(other.json, hub.json, {.allowed_prefix = "secret/"});
+    CHECK_FALSE(spells(hub.window({.prefix = "a/"}), "secret"));
+    CHECK(sync(hub.json, device.json, {.prefix = "a/"}).rows == 1);
+    Retention{hub.json}.erase_namespace();
+    sync(hub.json, device.json, {.prefix = "a/"});
+    CHECK(device.json.read("a/s").entries.at(0).erased);
+}
+
+TEST_CASE("a replica under a prefix hears of losses inside it, and of no others") {
+    Node hub;
+    const Node device;
+    hub.write("a/s", 1, 10);
+    const Watermark since = sync(hub.json, device.json, {.prefix = "a/"}).checkpoint;
+    for (const char* stream : {"secret/trimmed", "secret/forgotten/s"}) hub.write(stream, 2, 10);
+    Retention{hub.json}.truncate("secret/trimmed", 3);
+    Retention{hub.json}.set_policy({.prefix = "secret/forgotten/", .max_entries = 0, .forget_after = Duration{0}});
+    for (int round = 0; round < 4; ++round) Retention{hub.json}.maintain();
+    REQUIRE(hub.json.stat("secret/forgotten/s").head_seq == 0);
+    CHECK_FALSE(spells(hub.window({.since = since, .accept_loss = true, .prefix = "a/"}), "secret"));
+    CHECK(sync(hub.json, device.json, {.prefix = "a/"}).losses.empty());
+    hub.write("a/s", 2, 10);
+    Retention{hub.json}.truncate("a/s", 3);
+    CHECK(ERROR_OF(sync(hub.json, device.json, {.prefix = "a/"})).details().at("stream") == "a/s");
+}
+
+TEST_CASE("a prefix may be narrowed, and not widened") {
+    Node hub;
+    const Node device;
+    for (const char* stream : {"a/x/s", "a/y", "b"}) hub.write(stream, 1, 10);
+    const Watermark since = sync(hub.json, device.json, {.prefix = "a/"}).checkpoint;
+    hub.write("a/x/s", 1, 10);
+    for (const char* wider : {"", "a", "b"}) {
+        CHECK(ERROR_OF(hub.window({.since = since, .prefix = wider})).details().at("checkpoint_prefix") == "a/");
+        const std::vector<Chunk> bare = hub.window({.since = Watermark{3}, .prefix = wider});
+        CHECK(ERROR_OF(apply_all(device.replica_of(hub), bare)).details().at("checkpoint_prefix") == "a/");
+    }
+    CHECK(sync(hub.json, device.json, {.prefix = "a/x/"}).rows == 1);
+    CHECK(device.site.sources().at(0).ns == "shop");
+    CHECK(ERROR_OF(sync(hub.json, device.json, {.prefix = "a/"})).code() == Errc::invalid_argument);
+}
+
+struct Blocked {
+    Blocked() {
+        device.json.append("a/s", 1);
+        device.json.batch().append("a/s", 2).append("stray", 1).append("stray", 2).commit();
+        device.json.create("k", "stray-doc", 1);
+        Tables{device.json}.create("strays");
+        device.json.append("a/s", 3);
+        const Error refusal = ERROR_OF(sync(device.json, hub.json, {.allowed_prefix = "a/"}));
+        CHECK((refusal.code() == Errc::permission_denied && refusal.details().at("name") == "stray"));
+        CHECK_THAT(refusal.what(), Catch::Matchers::ContainsSubstring("--prefix"));
+    }
+
+    Node device;
+    Node hub;
+};
+
+TEST_CASE_METHOD(Blocked, "a write outside the allowed prefix can be left at the source, and is named") {
+    const SyncReport report = sync(device.json, hub.json, {.allowed_prefix = "a/", .prefix = "a/"});
+    CHECK((report.rows == 3 && report.left_out == Names{"stray", "stray-doc", "strays"}));
+    CHECK((hub.json.stat("a/s").count == 3 && hub.json.stat("stray").head_seq == 0));
+    CHECK(sync(device.json, hub.json, {.prefix = "a/"}).left_out.empty());
+    for (std::size_t i = 0; i <= left_out_max; ++i) device.json.append(fmt::format("stray{}", i), 1);
+    CHECK(sync(device.json, hub.json, {.prefix = "a/"}).left_out.size() == left_out_max);
+}
+
+TEST_CASE_METHOD(Blocked, "what is left out is named before the replica passes it") {
+    std::vector<std::int64_t> applied_by_then;
+    const auto note = [&](const SyncReport& so_far) {
+        if (!so_far.left_out.empty()) applied_by_then.push_back(hub.replica_of(device).checkpoint().version());
+    };
+    sync(device.json, hub.json, {.on_progress = note, .prefix = "a/"});
+    CHECK(applied_by_then.at(0) == 0);
+}
+
+TEST_CASE_METHOD(Blocked, "what was left out is a loss for a replica that starts over under a wider prefix") {
+    sync(device.json, hub.json, {.prefix = "a/"});
+    device.json.append("stray", 3);
+    const Error refusal = ERROR_OF(sync(device.json, hub.json, {.start_over = true}));
+    CHECK((refusal.code() == Errc::trimmed && refusal.details().at("stream") == "stray"));
+    const SyncReport report = sync(device.json, hub.json, {.accept_loss = true});
+    Names lost;
+    for (const Loss& loss : report.losses) lost.push_back(loss.stream);
+    CHECK(lost == Names{"stray", "stray-doc", "strays"});
+    CHECK((hub.json.stat("a/s").count == 3 && hub.json.read("stray", {.after = 2}).entries.at(0).record == 3));
+    CHECK(verify(hub.engine).ok());
+}
+
+}  // namespace weir::test::replication::prefixes
