@@ -175,6 +175,20 @@ TEST_CASE_METHOD(Hub, "the operator gives a site a new token, or a token a new s
     CHECK(ask("token-a", device, "pull/begin").status == 403);
 }
 
+TEST_CASE_METHOD(Hub, "a read-only engine serves pulls to a token that names its site") {
+    if (dbms() != Dbms::mongodb) return;
+    hub.write("a/s", 1, 10);
+    CHECK(hub.version() == 1);
+    AnyBackend::Options options = hub.db.options();
+    options.read_only = true;
+    grants.at(0).site = device.site.id();
+    const SyncHandler handler{Engine{options}, {grants}};
+    const auto send = [&](std::string_view operation, const std::string& body, const std::stop_token&) {
+        return handler.handle("token-a", operation, body);
+    };
+    CHECK(sync(SyncRemote{send}, device.json).rows == 1);
+}
+
 TEST_CASE_METHOD(Hub, "a chunk cannot speak for another site") {
     const Uuid site = device.site.id();
     other.json.append("a/s", 1);

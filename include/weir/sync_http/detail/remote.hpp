@@ -76,10 +76,19 @@ public:
     }
 
 private:
+    /// The releases of cpp-httplib differ in its name.
+    static void* context_of(const auto& client) {
+        if constexpr (requires { client.tls_context(); }) {
+            return client.tls_context();
+        } else {
+            return client.ssl_context();
+        }
+    }
+
     std::unique_ptr<httplib::ClientImpl> tls_client([[maybe_unused]] const std::string& ca_file) {
 #ifdef CPPHTTPLIB_OPENSSL_SUPPORT
         auto client = std::make_unique<httplib::SSLClient>(url_.host, url_.port);
-        SSL_CTX* const context = client->ssl_context();
+        auto* const context = static_cast<SSL_CTX*>(context_of(*client));
         if (context == nullptr) throw Error{Errc::storage, "OpenSSL could not be set up"};
         require(ca_file.empty() || SSL_CTX_load_verify_locations(context, ca_file.c_str(), nullptr) == 1,
                 fmt::format("the CA file '{}' cannot be read, or holds no PEM certificate", ca_file));
@@ -90,6 +99,12 @@ private:
         require(X509_VERIFY_PARAM_set1_ip_asc(wanted, url_.host.c_str()) == 1 ||
                     X509_VERIFY_PARAM_set1_host(wanted, url_.host.c_str(), 0) == 1,
                 "the URL has no valid host");
+        const auto verify = [](X509_STORE_CTX* chain, void* distrust) {
+            const int outcome = X509_verify_cert(chain);
+            if (outcome != 1) *static_cast<const char**>(distrust) = X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain));
+            return outcome;
+        };
+        SSL_CTX_set_cert_verify_callback(context, verify, static_cast<void*>(&distrust_));
         client->enable_server_certificate_verification(true);
         return client;
 #else
@@ -112,6 +127,7 @@ private:
             received.append(bytes, size);
             return true;
         };
+        distrust_ = nullptr;
         httplib::Response response;
         auto failure = httplib::Error::Success;
         if (client_->send(request, response, failure)) return {response.status, std::move(received)};
@@ -122,14 +138,9 @@ private:
     [[nodiscard]] Error error_of(httplib::Error failure, const Call& call) const {
         const std::string server = fmt::format("{} port {}", url_.host, url_.port);
         if (call.over()) return call.gave_up(Errc::timeout, server).with(Disposition::unknown);
-#ifdef CPPHTTPLIB_OPENSSL_SUPPORT
-        if (failure == httplib::Error::SSLServerVerification) {
-            const long result = static_cast<const httplib::SSLClient&>(*client_).get_openssl_verify_result();
-            return Error{Errc::permission_denied,
-                         fmt::format("the certificate of {} is not trusted: {}", server,
-                                     result == X509_V_OK ? "it is for another host" : X509_verify_cert_error_string(result))};
+        if (distrust_ != nullptr || failure == httplib::Error::SSLServerVerification) {
+            return Error{Errc::permission_denied, fmt::format("the certificate of {} is not trusted: {}", server, distrust_ != nullptr ? distrust_ : "it is for another host")};
         }
-#endif
         if (failure == httplib::Error::Connection || failure == httplib::Error::ConnectionTimeout)
             return Error{Errc::unavailable, "cannot connect to " + server};
         if (failure == httplib::Error::SSLConnection)
@@ -142,6 +153,7 @@ private:
 
     ServerUrl url_;
     Duration timeout_;
+    const char* distrust_ = nullptr;  // why OpenSSL refused the certificate of this exchange
     std::mutex mutex_;
     std::unique_ptr<httplib::ClientImpl> client_;
 };
