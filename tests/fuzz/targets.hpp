@@ -263,7 +263,8 @@ inline bool notice(std::string_view input) {
     return accepts([&] {
         const ErasureNotice parsed = ErasureNotice::parse(input);
         law(ErasureNotice::parse(parsed.to_string()) == parsed, "a notice survives its text");
-        if (const auto sent = detail::forgetting_under(parsed, "a/")) static_cast<void>(ErasureNotice::parse(*sent).is_about("a/s"));
+        if (const auto sent = detail::forgetting_under(parsed, "a/"))
+            static_cast<void>(ErasureNotice::parse(*sent).is_about("a/s"));
     });
 }
 
@@ -298,8 +299,20 @@ inline bool sync_response(std::string_view input) {
 
 using Target = bool (*)(std::string_view);
 
-inline const std::map<std::string, Target> targets{
-    {"arn", arn},       {"chunk", chunk},   {"cursor", cursor},   {"dynamodb", dynamodb}, {"expression", expression},
-    {"number", number}, {"record", record}, {"request", request}, {"time", time},         {"token", token}, {"grant", grant}, {"notice", notice}, {"sync_request", sync_request}, {"sync_response", sync_response}, {"url", url}};
+inline const std::map<std::string, Target> targets{{"arn", arn},
+                                                   {"chunk", chunk},
+                                                   {"cursor", cursor},
+                                                   {"dynamodb", dynamodb},
+                                                   {"expression", expression},
+                                                   {"number", number},
+                                                   {"record", record},
+                                                   {"request", request},
+                                                   {"time", time},
+                                                   {"token", token},
+                                                   {"grant", grant},
+                                                   {"notice", notice},
+                                                   {"sync_request", sync_request},
+                                                   {"sync_response", sync_response},
+                                                   {"url", url}};
 
 }  // namespace weir::fuzz

@@ -16,12 +16,9 @@ struct Hub {
     Node device;
     Node other;
     std::vector<Error> logged;
-    std::vector<SyncGrant> grants{{"token-a", "shop", "a/", true, true},
-                                  {"token-b", "shop", "b/", true, true},
-                                  {"token-all", "shop", "", true, true},
-                                  {"token-up", "shop", "a/", true, false},
-                                  {"token-down", "shop", "a/", false, true},
-                                  {"token-bank", "bank", "", true, true}};
+    std::vector<SyncGrant> grants{{"token-a", "shop", "a/", true, true},     {"token-b", "shop", "b/", true, true},
+                                  {"token-all", "shop", "", true, true},     {"token-up", "shop", "a/", true, false},
+                                  {"token-down", "shop", "a/", false, true}, {"token-bank", "bank", "", true, true}};
     std::vector<std::string> operations;
     std::vector<Duration> pauses;
 
@@ -52,7 +49,8 @@ std::string notice_chunk(const Uuid& site, const char* kind, const Uuid& signer,
     using namespace detail;
     std::string out(chunk_header_bytes, '\0');
     put_section(out, Section::run, RunSection{1, 7, 0, {}, {Space::notice, kind, to_string(signer)}}.pack());
-    put_section(out, Section::entry, EntrySection::pack_start({{.seq = 1, .id = new_uuid()}, {.payload = payload}}), payload);
+    put_section(out, Section::entry, EntrySection::pack_start({{.seq = 1, .id = new_uuid()}, {.payload = payload}}),
+                payload);
     put_section(out, Section::window, WindowSection{site, "shop", SiteFilter::only(site), {}, {1, 7}, {}, true}.pack());
     return seal_chunk(std::move(out), Compression::none);
 }
@@ -85,16 +83,19 @@ TEST_CASE_METHOD(Hub, "a sync takes one request for each chunk, and one or two m
 }
 
 TEST_CASE_METHOD(Hub, "a token must match whole, and opens only its own direction") {
-    for (const std::string& token : std::vector<std::string>{"", "token-", "token-c", "Token-a", "token-atoken-a", std::string(600, 't')}) {
+    for (const std::string& token :
+         std::vector<std::string>{"", "token-", "token-c", "Token-a", "token-atoken-a", std::string(600, 't')}) {
         CHECK(ask(token, device, "pull/begin").status == 401);
         CHECK_FALSE(SyncHandler{hub.engine, {grants}}.knows(token));
     }
     CHECK(ERROR_OF(sync(device.json, remote("token-c"))).code() == Errc::permission_denied);
-    for (const char* operation : {"push/begin", "push/chunk"}) CHECK(ask("token-down", device, operation).status == 403);
+    for (const char* operation : {"push/begin", "push/chunk"})
+        CHECK(ask("token-down", device, operation).status == 403);
     for (const char* operation : {"pull/begin", "pull/chunk", "pull/acknowledge"})
         CHECK(ask("token-up", device, operation).status == 403);
-    CHECK((pauses.empty() && hub.engine.namespaces().empty()));
-    for (const Error& error : logged) CHECK_THAT(error.what() + Json(error.details()).dump(), !ContainsSubstring("oken-"));
+    CHECK((pauses.empty() && hub.footprint() == 0));
+    for (const Error& error : logged)
+        CHECK_THAT(error.what() + Json(error.details()).dump(), !ContainsSubstring("oken-"));
 }
 
 TEST_CASE_METHOD(Hub, "a token reaches its own namespace, whatever the chunk or the cursor names") {
@@ -115,13 +116,15 @@ TEST_CASE_METHOD(Hub, "a token pulls nothing outside its prefix, whatever the re
     for (const char* prefix : {"", "a", "b/"}) {
         detail::ExportState state = detail::ExportCursorGate::state(*inside_secret.next);
         state.prefix = prefix;
-        CHECK(ask("token-a", device, "pull/chunk", {{"cursor", detail::ExportCursorGate::cursor(state).to_string()}}).status == 403);
+        CHECK(ask("token-a", device, "pull/chunk", {{"cursor", detail::ExportCursorGate::cursor(state).to_string()}})
+                  .status == 403);
     }
     CHECK(ERROR_OF(sync(remote("token-a"), device.json, {.prefix = "b/"})).code() == Errc::permission_denied);
 
     detail::ExportState state = detail::ExportCursorGate::state(*inside_secret.next);
     state.prefix = "a/";
-    for (const Json& request : {Json::object(), Json{{"cursor", detail::ExportCursorGate::cursor(state).to_string()}}}) {
+    for (const Json& request :
+         {Json::object(), Json{{"cursor", detail::ExportCursorGate::cursor(state).to_string()}}}) {
         const SyncResponse response = ask("token-a", device, "pull/chunk", request);
         CHECK((response.status == 200 && response.body.size() < 400));
         CHECK_THAT(response.body, ContainsSubstring("a/s") && !ContainsSubstring("secret"));
@@ -194,14 +197,17 @@ TEST_CASE_METHOD(Hub, "a chunk cannot speak for another site") {
     other.json.append("a/s", 1);
     sync(other.json, device.json);
     CHECK(ask("token-b", other, "push/begin").status == 200);
-    const auto push = [&](const std::string& chunk) { return ask("token-a", device, "push/chunk", Json::object(), chunk).status; };
+    const auto push = [&](const std::string& chunk) {
+        return ask("token-a", device, "push/chunk", Json::object(), chunk).status;
+    };
     CHECK(push(other.window().at(0).bytes) == 403);
     CHECK(push(device.window().at(0).bytes) == 403);
     const std::string erasure = ErasureNotice{.target = ErasureTarget::stream, .name = "a/s"}.to_string();
     CHECK(push(notice_chunk(site, "erasure", other.site.id(), erasure)) == 403);
     CHECK(push(notice_chunk(site, "erasure", hub.site.id(), erasure)) == 403);
     CHECK(push(notice_chunk(site, "rumour", site, "{}")) == 403);
-    CHECK(push(notice_chunk(site, "handover", site, HandoverNotice{"", "a/s", other.site.id(), hub.site.id(), 1}.to_string())) == 403);
+    CHECK(push(notice_chunk(site, "handover", site,
+                            HandoverNotice{"", "a/s", other.site.id(), hub.site.id(), 1}.to_string())) == 403);
     CHECK(hub.version() == 0);
     CHECK(push(notice_chunk(site, "erasure", site, erasure)) == 200);
 }
@@ -231,7 +237,8 @@ TEST_CASE_METHOD(Hub, "a lost request or response costs one more request, and no
     const bool loses_response = GENERATE(false, true);
     SyncRemote flaky = remote("token-a");
     std::size_t sent = 0;
-    flaky.send = [&, send = flaky.send](std::string_view operation, const std::string& body, const std::stop_token& stop) {
+    flaky.send = [&, send = flaky.send](std::string_view operation, const std::string& body,
+                                        const std::stop_token& stop) {
         if (++sent % 2 == 0) return send(operation, body, stop);
         if (loses_response) send(operation, body, stop);
         throw Error{Errc::unavailable, "cut", {}, Disposition::unknown};
@@ -250,7 +257,8 @@ TEST_CASE_METHOD(Hub, "a client backs off, gives up in doubt, and goes on at its
     failing.retries.attempts_max = 5;
     failing.retries.first_delay = seconds{2};
     failing.retries.delay_max = seconds{8};
-    failing.send = [send = failing.send](std::string_view operation, const std::string& body, const std::stop_token& stop) {
+    failing.send = [send = failing.send](std::string_view operation, const std::string& body,
+                                         const std::stop_token& stop) {
         return operation == "push/chunk" ? SyncResponse{502, "<html>"} : send(operation, body, stop);
     };
     const Error error = ERROR_OF(sync(device.json, failing, {.register_hold = true}));
@@ -268,7 +276,8 @@ TEST_CASE_METHOD(Hub, "a page that is not the protocol's is never taken for succ
     device.write("a/up", 1, 10);
     const std::string page = GENERATE("<html>Log in to the Wi-Fi</html>", "{}", "");
     SyncRemote portal = remote("token-a");
-    portal.send = [&, send = portal.send](std::string_view operation, const std::string& body, const std::stop_token& stop) {
+    portal.send = [&, send = portal.send](std::string_view operation, const std::string& body,
+                                          const std::stop_token& stop) {
         return operation.ends_with("/chunk") ? SyncResponse{200, page} : send(operation, body, stop);
     };
     CHECK(ERROR_OF(sync(device.json, portal, {.register_hold = true})).code() == Errc::invalid_argument);
@@ -286,31 +295,41 @@ TEST_CASE_METHOD(Hub, "the log has the cause of a database's failure, and the cl
     };
     const SyncHandler handler{Engine{options}, {grants, [&](const Error& error) { logged.push_back(error); }}};
     fails = true;
-    const SyncResponse response = handler.handle("token-a", "pull/begin", Json{{"site", to_string(device.site.id())}}.dump());
+    const SyncResponse response =
+        handler.handle("token-a", "pull/begin", Json{{"site", to_string(device.site.id())}}.dump());
     CHECK((response.status == (code == Errc::busy ? 503 : 500) && line_of(response).at("error") == to_string(code)));
     CHECK_THAT(response.body, !ContainsSubstring("secret"));
     CHECK_THAT(logged.at(0).what(), ContainsSubstring("b/secret"));
 }
 
 TEST_CASE_METHOD(Hub, "a malformed request is the client's fault") {
-    for (const std::string& body : std::vector<std::string>{"", "[]", "{}", R"({"site": 7})", R"({"site": "x"})", std::string(9'000, '['), std::string(sync_request_bytes_max + 1, ' ')})
+    for (const std::string& body :
+         std::vector<std::string>{"", "[]", "{}", R"({"site": 7})", R"({"site": "x"})", std::string(9'000, '['),
+                                  std::string(sync_request_bytes_max + 1, ' ')})
         CHECK(handle("token-a", "pull/begin", body).status == 400);
-    for (const char* fields : {R"({"chunk_bytes": 1})", R"({"chunk_bytes": -1})", R"({"chunk_bytes": 33554433})", R"({"since": "w1-00"})", R"({"cursor": 1})", R"({"zstd": "yes"})"})
+    for (const char* fields : {R"({"chunk_bytes": 1})", R"({"chunk_bytes": -1})", R"({"chunk_bytes": 33554433})",
+                               R"({"since": "w1-00"})", R"({"cursor": 1})", R"({"zstd": "yes"})"})
         CHECK(ask("token-a", device, "pull/chunk", Json::parse(fields)).status == 400);
     CHECK(ask("token-a", device, "push/chunk", Json::object(), "weir").status == 400);
     CHECK(ask("token-a", device, "push/nothing").status == 404);
 }
 
 TEST_CASE("a line of a tokens file is read strictly, and its error shows no token") {
-    const SyncGrant grant = SyncGrant::parse(R"({"pull": false, "push": true, "prefix": null, "namespace": "n", "token": "s3cret"})");
-    CHECK((grant.token == "s3cret" && grant.ns == "n" && grant.prefix.empty() && grant.push && !grant.pull && !grant.site));
-    for (const char* rest : {R"(, "prefx": "a/"})", R"(, "prefix": "a/", "prefix": ""})", R"(, "prefix": 7})", R"(, "site": "s3cret"})", R"(, "s3cret": 1})", R"(, s3cret})", ""}) {
-        const Error error = ERROR_OF(SyncGrant::parse(std::string{R"({"token": "s3cret", "namespace": "n", "push": true, "pull": true)"} + rest));
+    const SyncGrant grant =
+        SyncGrant::parse(R"({"pull": false, "push": true, "prefix": null, "namespace": "n", "token": "s3cret"})");
+    CHECK((grant.token == "s3cret" && grant.ns == "n" && grant.prefix.empty() && grant.push && !grant.pull &&
+           !grant.site));
+    for (const char* rest : {R"(, "prefx": "a/"})", R"(, "prefix": "a/", "prefix": ""})", R"(, "prefix": 7})",
+                             R"(, "site": "s3cret"})", R"(, "s3cret": 1})", R"(, s3cret})", ""}) {
+        const Error error = ERROR_OF(SyncGrant::parse(
+            std::string{R"({"token": "s3cret", "namespace": "n", "push": true, "pull": true)"} + rest));
         CHECK(error.code() == Errc::invalid_argument);
         CHECK_THAT(error.what(), !ContainsSubstring("s3cret"));
     }
     const Node hub;
-    for (const std::vector<SyncGrant>& grants : {std::vector<SyncGrant>{grant, grant}, std::vector<SyncGrant>{{"", "n"}}, std::vector<SyncGrant>{{"a b", "n"}}, std::vector<SyncGrant>{{"t", ""}}})
+    for (const std::vector<SyncGrant>& grants :
+         {std::vector<SyncGrant>{grant, grant}, std::vector<SyncGrant>{{"", "n"}}, std::vector<SyncGrant>{{"a b", "n"}},
+          std::vector<SyncGrant>{{"t", ""}}})
         CHECK(ERROR_OF(SyncHandler<AnyBackend>(hub.engine, {grants})).code() == Errc::invalid_argument);
 }
 

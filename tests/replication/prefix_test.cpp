@@ -26,7 +26,12 @@ TEST_CASE("an export under a prefix has its streams, documents and annotations, 
     Node hub;
     const Node device;
     const Node other;
-    hub.json.batch().append("a/s", 1).append("b/secret", "secret").create("k", "a/doc", 1).create("k", "secret", 1).commit();
+    hub.json.batch()
+        .append("a/s", 1)
+        .append("b/secret", "secret")
+        .create("k", "a/doc", 1)
+        .create("k", "secret", 1)
+        .commit();
     hub.write("a/large", 1, 10'000);
     hub.write("secret-large", 1, 10'000);
     hub.json.annotate("a/s", 1, "seen", 0);
@@ -53,7 +58,8 @@ TEST_CASE("a prefix survives the text of a cursor and of a watermark") {
     Node hub;
     for (const char* stream : {"a/s", "secret", "a/s"}) hub.write(stream, 2, 3'000);
     std::vector<Chunk> chunks{hub.exporter.first({.chunk_bytes = 4'096, .prefix = "a/"})};
-    while (chunks.back().next) chunks.push_back(hub.exporter.next(ExportCursor::parse(chunks.back().next->to_string())));
+    while (chunks.back().next)
+        chunks.push_back(hub.exporter.next(ExportCursor::parse(chunks.back().next->to_string())));
     CHECK(chunks.size() == 4);
     CHECK_FALSE(spells(chunks, "secret"));
     CHECK(Watermark::parse(chunks.back().end->watermark.to_string()).export_prefix() == "a/");

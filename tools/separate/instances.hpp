@@ -36,7 +36,7 @@
     template class Exporter<WEIR_BACKEND>;                                                                     \
     template class Replica<WEIR_BACKEND>;                                                                      \
     template class Site<WEIR_BACKEND>;                                                                         \
-    template class SyncHandler<WEIR_BACKEND>; \
+    template class SyncHandler<WEIR_BACKEND>;                                                                  \
     template class Retention<WEIR_BACKEND>;                                                                    \
     template class JsonForms<WEIR_BACKEND>;                                                                    \
     namespace detail {                                                                                         \
@@ -46,8 +46,8 @@
     template bool look_until_found(const Port<WEIR_BACKEND>&, const WaitOptions&, const Interest&,             \
                                    const std::function<Look()>&);                                              \
     template SyncReport sync_ports(const Port<WEIR_BACKEND>&, const Port<WEIR_BACKEND>&, const SyncOptions&);  \
-    template SyncReport push_port(const Port<WEIR_BACKEND>&, const SyncRemote&, const SyncOptions&); \
-    template SyncReport pull_port(const SyncRemote&, const Port<WEIR_BACKEND>&, const SyncOptions&); \
+    template SyncReport push_port(const Port<WEIR_BACKEND>&, const SyncRemote&, const SyncOptions&);           \
+    template SyncReport pull_port(const SyncRemote&, const Port<WEIR_BACKEND>&, const SyncOptions&);           \
     template VerifyReport verify_namespace(const Port<WEIR_BACKEND>&, const VerifyOptions&);                   \
     template VerifyReport verify_all(Port<WEIR_BACKEND>, const PagedView<std::string>&, const VerifyOptions&); \
     }

@@ -15,7 +15,8 @@
 
 namespace weirctl {
 
-BoundedConnection::BoundedConnection(int socket, SSL_CTX* tls, std::stop_token stop) : socket_{socket}, stop_{std::move(stop)} {
+BoundedConnection::BoundedConnection(int socket, SSL_CTX* tls, std::stop_token stop)
+    : socket_{socket}, stop_{std::move(stop)} {
     const int on = 1;
     ::setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     is_broken_ = ::fcntl(socket_, F_SETFL, O_NONBLOCK) != 0;

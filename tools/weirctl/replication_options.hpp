@@ -59,7 +59,8 @@ private:
 inline const Parameter only_site = text("--only-site", "Only what this site wrote");
 inline const Parameter except_site = text("--except-site", "All but what this site wrote");
 inline const Parameter chunk_bytes = integer("--chunk-bytes", "The size of a chunk, from 4096 to 33554432", 1);
-inline const Parameter window_bytes = integer("--max-window-bytes", "End a window at the next version past this size", 1);
+inline const Parameter window_bytes =
+    integer("--max-window-bytes", "End a window at the next version past this size", 1);
 inline const Parameter allowed_prefix = text("--allowed-prefix", "Refuse streams and keys outside this prefix");
 inline const Parameter accept_loss = flag("--accept-loss", "Go on past entries that the source has removed");
 inline const Parameter only_prefix = text("--prefix", "Only the streams and keys that start with this");

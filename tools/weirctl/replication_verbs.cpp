@@ -65,7 +65,7 @@ void export_window(const Invocation& call) {
         .max_window_bytes = size_option(call, "--max-window-bytes"),
         .compression = call.has("--zstd") ? weir::Compression::zstd : weir::Compression::none,
         .accept_loss = call.has("--accept-loss"),
-.prefix = call.text("--prefix")};
+        .prefix = call.text("--prefix")};
     const weir::Exporter exporter{call.open()};
     std::error_code unknown;
     if (std::filesystem::equivalent(call.text("--out"), call.text("--db"), unknown)) {

@@ -61,8 +61,10 @@ std::optional<std::size_t> stated_length(const httplib::Request& request) {
     const std::string digits = request.get_header_value("Content-Length");
     std::size_t length = 0;
     const auto [end, failure] = std::from_chars(digits.data(), digits.data() + digits.size(), length);
-    const bool is_plain = request.get_header_value_count("Content-Length") == 1 && !request.has_header("Transfer-Encoding");
-    return is_plain && failure == std::errc{} && end == digits.data() + digits.size() ? std::optional{length} : std::nullopt;
+    const bool is_plain =
+        request.get_header_value_count("Content-Length") == 1 && !request.has_header("Transfer-Encoding");
+    return is_plain && failure == std::errc{} && end == digits.data() + digits.size() ? std::optional{length}
+                                                                                      : std::nullopt;
 }
 
 /// The size limit holds only for a plain body of a stated length, and a response that is sent whole.
@@ -113,7 +115,8 @@ public:
     void serve(int socket, const std::stop_token& stop) {
         BoundedConnection connection{socket, tls.get(), stop};
         for (int count = 1; count <= sync_serving::requests_max && !stop.stop_requested(); ++count) {
-            connection.allow(sync_serving::head_bytes_max, std::min(sync_serving::head_timeout, options.request_timeout));
+            connection.allow(sync_serving::head_bytes_max,
+                             std::min(sync_serving::head_timeout, options.request_timeout));
             turn_ = {&connection};
             bool is_closed = false;
             const bool is_sent = process(*this, connection, count == sync_serving::requests_max, is_closed);
@@ -144,7 +147,8 @@ private:
     /// Runs before the body is read, and says whether to read it.
     bool screen(const httplib::Request& request, httplib::Response& response) const {
         const std::string token = sync_serving::token_of(request);
-        std::optional<weir::SyncResponse> refusal = options.knows(token) ? sync_serving::refusal_of(request) : options.handle(token, {}, {});
+        std::optional<weir::SyncResponse> refusal =
+            options.knows(token) ? sync_serving::refusal_of(request) : options.handle(token, {}, {});
         if (!refusal) {
             turn_.connection->allow(weir::sync_request_bytes_max, options.request_timeout);
             return true;
@@ -180,7 +184,8 @@ SyncServer::~SyncServer() = default;
 std::string SyncServer::url() const {
     const std::string& address = http_->options.address;
     const bool is_ipv6 = address.find(':') != std::string::npos;
-    return fmt::format("{}://{}:{}", http_->tls ? "https" : "http", is_ipv6 ? "[" + address + "]" : address, http_->options.port);
+    return fmt::format("{}://{}:{}", http_->tls ? "https" : "http", is_ipv6 ? "[" + address + "]" : address,
+                       http_->options.port);
 }
 
 bool SyncServer::is_on_loopback() const {
@@ -192,10 +197,12 @@ void SyncServer::run(const std::stop_token& stop) {
     constexpr std::chrono::milliseconds slice{20};
     std::list<std::future<void>> connections;
     while (!stop.stop_requested()) {
-        connections.remove_if([](const auto& served) { return served.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
+        connections.remove_if(
+            [](const auto& served) { return served.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
         pollfd waiting{http_->listener(), POLLIN, 0};
         if (::poll(&waiting, 1, slice.count()) <= 0) continue;
-        const int socket = connections.size() < http_->options.connections_max ? ::accept(waiting.fd, nullptr, nullptr) : -1;
+        const int socket =
+            connections.size() < http_->options.connections_max ? ::accept(waiting.fd, nullptr, nullptr) : -1;
         if (socket < 0) {
             std::this_thread::sleep_for(slice);
             continue;

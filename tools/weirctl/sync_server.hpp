@@ -22,7 +22,8 @@ struct SyncServerOptions {
     std::chrono::seconds request_timeout{120};
     /// The two functions of a weir::SyncHandler.
     std::function<bool(std::string_view token)> knows{};
-    std::function<weir::SyncResponse(std::string_view token, std::string_view operation, std::string_view body)> handle{};
+    std::function<weir::SyncResponse(std::string_view token, std::string_view operation, std::string_view body)>
+        handle{};
 };
 
 /// The sync protocol over HTTP, with a thread for each connection. The process ignores SIGPIPE from then on.

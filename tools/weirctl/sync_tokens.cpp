@@ -25,7 +25,8 @@ std::vector<weir::SyncGrant> read_grants(const std::string& path) try {
             throw std::runtime_error{fmt::format("line {}: {}{}", lines.number(), error.what(), hint_for(*line))};
         }
         if (const auto [first, is_new] = first_lines.emplace(grants.back().token, lines.number()); !is_new) {
-            throw std::runtime_error{fmt::format("line {}: its token is that of line {}", lines.number(), first->second)};
+            throw std::runtime_error{
+                fmt::format("line {}: its token is that of line {}", lines.number(), first->second)};
         }
     }
     if (grants.empty()) throw std::runtime_error{"it holds no token"};

@@ -27,15 +27,18 @@ std::chrono::seconds request_timeout(const Invocation& call) {
 weir::SyncRemote remote_at(const Invocation& call, const std::string& url) {
     if (!call.has("--token-file")) throw std::invalid_argument{"a URL needs --token-file"};
     if (call.has("--to-schema")) throw std::invalid_argument{"--to-schema is for a database, not for a URL"};
-    weir::HttpOptions options{url, read_token(call.text("--token-file")), call.text("--ca-file"), request_timeout(call)};
+    weir::HttpOptions options{url, read_token(call.text("--token-file")), call.text("--ca-file"),
+                              request_timeout(call)};
     weir::SyncRetries& retries = options.retries;
-    retries.attempts_max = static_cast<int>(std::min<std::int64_t>(call.integer("--attempts").value_or(retries.attempts_max), 1'000'000'000));
+    retries.attempts_max = static_cast<int>(
+        std::min<std::int64_t>(call.integer("--attempts").value_or(retries.attempts_max), 1'000'000'000));
     if (const auto most = call.integer("--max-delay-ms")) {
         retries.delay_max = std::chrono::milliseconds{std::min<std::int64_t>(*most, 86'400'000)};
         retries.first_delay = std::min(retries.first_delay, retries.delay_max);
     }
     retries.on_retry = [](const weir::Error& error, weir::Duration delay) {
-        print_error(fmt::format("{}; trying again in {:.1f} s", error.what(), std::chrono::duration<double>{delay}.count()));
+        print_error(
+            fmt::format("{}; trying again in {:.1f} s", error.what(), std::chrono::duration<double>{delay}.count()));
     };
     return weir::http_remote(options);
 }
@@ -43,7 +46,8 @@ weir::SyncRemote remote_at(const Invocation& call, const std::string& url) {
 weir::SyncReport run_sync(const Invocation& call, const weir::SyncOptions& options) {
     if (call.has("--to") == call.has("--from")) throw std::invalid_argument{"give one of --to and --from"};
     if (call.has("--from")) {
-        if (!is_url(call.text("--from"))) throw std::invalid_argument{"--from takes an http:// or https:// URL; between databases, use --to"};
+        if (!is_url(call.text("--from")))
+            throw std::invalid_argument{"--from takes an http:// or https:// URL; between databases, use --to"};
         const weir::SyncRemote remote = remote_at(call, call.text("--from"));
         Location here = call.location();
         here.access = Access::create;
@@ -97,7 +101,8 @@ void log_failure(const weir::Error& error) {
     static std::mutex mutex;
     std::string who;
     for (const char* name : {"namespace", "client_site"}) {
-        if (const auto found = error.details().find(name); found != error.details().end()) who += fmt::format("{} {}: ", name, found->second);
+        if (const auto found = error.details().find(name); found != error.details().end())
+            who += fmt::format("{} {}: ", name, found->second);
     }
     const std::scoped_lock lock{mutex};
     print_error(fmt::format("{}{}: {}", who, weir::to_string(error.code()), error.what()));
@@ -112,7 +117,10 @@ void serve(const Invocation& call) {
         // An unset variable in a script must not open the server to all, or turn TLS off.
         if (call.has(name) && call.text(name).empty()) throw std::invalid_argument{name + " is empty"};
     }
-    SyncServerOptions options{.port = static_cast<int>(port), .certificate = call.text("--cert"), .key = call.text("--key"), .request_timeout = request_timeout(call)};
+    SyncServerOptions options{.port = static_cast<int>(port),
+                              .certificate = call.text("--cert"),
+                              .key = call.text("--key"),
+                              .request_timeout = request_timeout(call)};
     if (call.has("--bind")) options.address = call.text("--bind");
     options.connections_max = size_option(call, "--max-connections").value_or(options.connections_max);
     const weir::SyncHandlerOptions served{read_grants(call.text("--tokens")), log_failure};
@@ -122,8 +130,13 @@ void serve(const Invocation& call) {
     options.knows = [&](std::string_view token) { return handler.knows(token); };
     options.handle = [&](auto... request) { return handler.handle(request...); };
     SyncServer server{options};
-    if (!server.is_on_loopback() && !call.has("--cert")) print_error("without --cert, tokens and data cross the network in the clear");
-    Line{}.add("endpoint", server.url()).add("site", weir::to_string(weir::Site{engine.scope()}.id())).add("tokens", served.grants.size()).print();
+    if (!server.is_on_loopback() && !call.has("--cert"))
+        print_error("without --cert, tokens and data cross the network in the clear");
+    Line{}
+        .add("endpoint", server.url())
+        .add("site", weir::to_string(weir::Site{engine.scope()}.id()))
+        .add("tokens", served.grants.size())
+        .print();
     flush();
     server.run(stop);
 }

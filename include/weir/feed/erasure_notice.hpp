@@ -25,8 +25,8 @@ struct ErasureNotice {
     bool forget_names = false;
     /// For `everything`: each site whose data the erasing database held, and the newest version that it had from there.
     std::map<std::string, std::int64_t> sites{};
-    std::string table{};   ///< The name of an item's table.
-    std::string within{};  ///< The prefix that a relay allowed its source. Nothing outside it is erased.
+    std::string table{};         ///< The name of an item's table.
+    std::string within{};        ///< The prefix that a relay allowed its source. Nothing outside it is erased.
     std::string prefix_marks{};  ///< Lets an export under a prefix withhold `name_digest`. Opaque.
 
     bool operator==(const ErasureNotice&) const = default;

@@ -38,7 +38,7 @@ struct ChunkInfo {
     std::string ns{};       ///< The namespace there.
     bool is_final = false;  ///< It ends its window.
     std::int64_t rows = 0;  ///< The entries and revisions that end in it.
-    std::string prefix{};  ///< The export's.
+    std::string prefix{};   ///< The export's.
 };
 
 /// Checks a chunk without a database. Throws `invalid_argument` or `unsupported_format`.

@@ -22,9 +22,9 @@ struct SyncReport {
     std::int64_t rows = 0;      ///< Their entries and revisions.
     std::int64_t chunks = 0;
     std::int64_t bytes = 0;
-    std::vector<Loss> losses{};  ///< What `accept_loss` accepted.
-    std::string hold{};          ///< The name under which the source knows this replica.
-    bool acknowledged = false;   ///< The source has a hold of that name, and has been told of the checkpoint.
+    std::vector<Loss> losses{};           ///< What `accept_loss` accepted.
+    std::string hold{};                   ///< The name under which the source knows this replica.
+    bool acknowledged = false;            ///< The source has a hold of that name, and has been told of the checkpoint.
     std::vector<std::string> left_out{};  ///< The first `left_out_max` names that `prefix` kept out of this call.
 };
 
@@ -38,10 +38,10 @@ struct SyncOptions {
     /// The name of the replica's hold at the source, which must then exist and be writable. By default the replica's
     /// site id, a slash and its namespace, which need not.
     std::string hold{};
-    bool register_hold = false;                            ///< Create the hold first, unless it exists.
+    bool register_hold = false;  ///< Create the hold first, unless it exists.
     /// Called after each chunk, and also before one that adds to `left_out`.
     std::function<void(const SyncReport&)> on_progress{};
-    std::string prefix{};  ///< As in ExportOptions. Later calls may narrow it, and not widen it.
+    std::string prefix{};     ///< As in ExportOptions. Later calls may narrow it, and not widen it.
     bool start_over = false;  ///< Call the replica's `forget_checkpoint` first.
     Compression compression = Compression::none;
 };

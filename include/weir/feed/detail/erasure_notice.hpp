@@ -79,7 +79,7 @@ WEIR_INLINE ErasureNotice ErasureNotice::parse(std::string_view bytes) {
                   json.at("sites").get<std::map<std::string, std::int64_t>>(),
                   json.at("table").get<std::string>(),
                   json.value("within", ""),
- json.value("prefix_marks", "")};
+                  json.value("prefix_marks", "")};
     } catch (const Json::exception&) {
         detail::require(false, malformed);
     }

@@ -26,14 +26,17 @@ struct SourceCheckpoint {
         stored::layout(replica_format, "a replica's checkpoint", &SourceCheckpoint::mark, &SourceCheckpoint::ns,
                        stored::member(&SourceCheckpoint::sites, stored::Custom<SiteFilter>{write_filter, read_filter}));
 
-    /// A prefix is stored behind the namespace and a NUL, which no name holds. A release that knows no prefixes then refuses to go on.
+    /// A prefix is stored behind the namespace and a NUL, which no name holds. A release that knows no prefixes then
+    /// refuses to go on.
     [[nodiscard]] std::string pack() const {
-        return mark.prefix.empty() ? layout.pack(*this) : layout.pack(SourceCheckpoint{mark, ns + '\0' + mark.prefix, sites});
+        return mark.prefix.empty() ? layout.pack(*this)
+                                   : layout.pack(SourceCheckpoint{mark, ns + '\0' + mark.prefix, sites});
     }
 
     static SourceCheckpoint unpack(std::string_view state) {
         auto checkpoint = layout.unpack<SourceCheckpoint>(state);
-        if (const std::size_t end = checkpoint.ns.find('\0'); end != std::string::npos && end + 1 < checkpoint.ns.size()) {
+        if (const std::size_t end = checkpoint.ns.find('\0');
+            end != std::string::npos && end + 1 < checkpoint.ns.size()) {
             checkpoint.mark.prefix = checkpoint.ns.substr(end + 1);
             checkpoint.ns.resize(end);
         }
@@ -48,7 +51,7 @@ inline Address source_contact_address(const std::string& source) { return {Space
 struct OriginMark {
     std::int64_t version = 0;
     Timestamp written_by = Timestamp::min();  ///< No entry up to that version is later.
-    std::string route{};  ///< The one bootstrap that has brought all of it. Empty if there were several.
+    std::string route{};           ///< The one bootstrap that has brought all of it. Empty if there were several.
     std::int64_t cut_through = 0;  ///< Versions up to this one may have come without what lies outside `cut_to`.
     std::string cut_to{};
 

@@ -23,7 +23,8 @@ struct LargeValue {
 };
 
 inline void note_left_out(std::vector<std::string>& names, const std::string& name) {
-    if (names.size() < left_out_max && std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    if (names.size() < left_out_max && std::find(names.begin(), names.end(), name) == names.end())
+        names.push_back(name);
 }
 
 /// Fills one chunk from pages of the feed, and decides where the chunk and the window end. It does no I/O.
@@ -56,7 +57,9 @@ public:
                             .until = state_.until,
                             .with_vectors = true};
         if (state_.sites.mode == SiteFilter::Mode::all && state_.prefix.empty()) return options;
-        options.wants = [this](const FeedRun& run) { return passes_sites(run) && lies_under(run.address, state_.prefix); };
+        options.wants = [this](const FeedRun& run) {
+            return passes_sites(run) && lies_under(run.address, state_.prefix);
+        };
         return options;
     }
 
@@ -119,7 +122,8 @@ private:
 
     [[nodiscard]] bool passes_sites(const FeedRun& run) const {
         if (state_.sites.mode == SiteFilter::Mode::all) return true;
-        const bool is_named = run.origin.site.empty() ? state_.sites.site == state_.site : run.origin.site == named_site_;
+        const bool is_named =
+            run.origin.site.empty() ? state_.sites.site == state_.site : run.origin.site == named_site_;
         return is_named == (state_.sites.mode == SiteFilter::Mode::only);
     }
 

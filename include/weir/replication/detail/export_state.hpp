@@ -63,7 +63,7 @@ struct ExportState {
                           read_up_to(in, counter_max),
                           read_up_to(in, counter_max),
                           read_uuid(in),
- read_last_prefix(in)};
+                          read_last_prefix(in)};
         const bool too_small = state.chunk_bytes < static_cast<std::int64_t>(chunk_bytes_min);
         if (too_small || state.at.version > state.until || state.site == Uuid{}) in.fail();
         return state;

@@ -35,7 +35,7 @@ inline ExportState checked_export(const ExportOptions& options) {
         .budget = static_cast<std::int64_t>(std::min<std::size_t>(options.max_window_bytes.value_or(0), counter_max)),
         .compression = options.compression,
         .accept_loss = options.accept_loss,
-.prefix = options.prefix};
+        .prefix = options.prefix};
 }
 
 /// Fixes where a window starts and how far it may reach. Its first page proves that `since` is of this history.

@@ -66,13 +66,16 @@ inline SourceCheckpoint checkpoint_for(const WindowSection& window, const std::o
                                        const Uuid& this_site) {
     // A replica drops its own versions anyway.
     const SiteFilter sites = window.sites == SiteFilter::all_but(this_site) ? SiteFilter{} : window.sites;
-    if (!stored) return {{.site = window.site, .bootstrap = window.bootstrap, .prefix = window.prefix}, window.ns, sites};
+    if (!stored)
+        return {{.site = window.site, .bootstrap = window.bootstrap, .prefix = window.prefix}, window.ns, sites};
     SourceCheckpoint checkpoint = SourceCheckpoint::unpack(stored->state);
     if (checkpoint.ns != window.ns) {
         require(false, fmt::format("the chunk is of the source's namespace '{}', and this replica follows '{}'",
                                    window.ns, checkpoint.ns));
     }
-    require(checkpoint.sites == sites, "the chunk has another site filter than the ones that this replica has applied: to change it, start over (weirctl sync --start-over)");
+    require(checkpoint.sites == sites,
+            "the chunk has another site filter than the ones that this replica has applied: to change it, start over "
+            "(weirctl sync --start-over)");
     require_no_wider(window.prefix, checkpoint.mark.prefix);
     return checkpoint;
 }

@@ -21,12 +21,17 @@ inline void require_allowed(const Address& at, const std::string& prefix) {
     // An erasure keeps within the prefix by itself, and a handover is judged by what it hands over.
     if (prefix.empty() || at.space == Space::notice) return;
     if (is_of_table(at.space)) {
-        throw Error{Errc::permission_denied, "the chunk holds a table, which a replica with a prefix does not take: to leave tables at the source, sync with a prefix (weirctl sync --prefix)", {{"allowed_prefix", prefix}}};
+        throw Error{Errc::permission_denied,
+                    "the chunk holds a table, which a replica with a prefix does not take: to leave tables at the "
+                    "source, sync with a prefix (weirctl sync --prefix)",
+                    {{"allowed_prefix", prefix}}};
     }
     const std::string& name = owner_name(at);
     if (name.starts_with(prefix) || (at.space == Space::forgotten && prefix.starts_with(name))) return;
     throw Error{Errc::permission_denied,
-                fmt::format("the chunk writes '{}', which lies outside the allowed prefix '{}': allow more or, to leave it at the source, sync with a prefix (weirctl sync --prefix)", name, prefix),
+                fmt::format("the chunk writes '{}', which lies outside the allowed prefix '{}': allow more or, to "
+                            "leave it at the source, sync with a prefix (weirctl sync --prefix)",
+                            name, prefix),
                 {{"name", name}, {"allowed_prefix", prefix}}};
 }
 
@@ -169,7 +174,8 @@ private:
         ++done_.versions;
     }
 
-    /// A version lands once, so what a prefix kept out of it cannot follow: the replicas of this one would pass it over.
+    /// A version lands once, so what a prefix kept out of it cannot follow: the replicas of this one would pass it
+    /// over.
     void land_left_out(Draft& draft, const Address& at, std::int64_t through) {
         const Slot& slot = draft.at(at);
         const bool is_stream = at.space == Space::stream;

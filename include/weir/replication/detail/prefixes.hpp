@@ -41,7 +41,8 @@ inline std::optional<std::string> forgetting_under(ErasureNotice notice, std::st
 }
 
 /// What an export under a prefix sends of a notice. None if it is about no name there.
-inline std::optional<std::string> notice_under(const Address& notices, const StoredEntry& entry, std::string_view prefix) {
+inline std::optional<std::string> notice_under(const Address& notices, const StoredEntry& entry,
+                                               std::string_view prefix) {
     const std::string& payload = entry.content.payload;
     const auto sent_if = [&](bool is_sent) { return is_sent ? std::optional{payload} : std::nullopt; };
     if (entry.header.state != EntryState::live) return std::nullopt;
@@ -50,7 +51,8 @@ inline std::optional<std::string> notice_under(const Address& notices, const Sto
     ErasureNotice notice = ErasureNotice::parse(payload);
     if (notice.target == ErasureTarget::item || !overlap(notice.within, prefix)) return std::nullopt;
     if (notice.name.empty() && !notice.name_digest.empty()) return forgetting_under(std::move(notice), prefix);
-    return sent_if(notice.name.starts_with(prefix) || (notice.name.empty() && notice.target == ErasureTarget::everything));
+    return sent_if(notice.name.starts_with(prefix) ||
+                   (notice.name.empty() && notice.target == ErasureTarget::everything));
 }
 
 /// Refuses to go on under `prefix` from a place that was reached under `earlier`, unless that left nothing of it out.

@@ -123,7 +123,9 @@ bool acknowledge_sync(const Port<Backend>& source, const SyncHold& hold, std::in
 template <class Backend>
 void connect_source(SyncEnds& ends, const Port<Backend>& from, const SyncHold& hold, const SyncOptions& options) {
     open_hold(from, hold, options.register_hold);
-    ends.window = [from](const ExportOptions& window) { return Exporter<Backend>{Scope<Backend>{from}}.window(window); };
+    ends.window = [from](const ExportOptions& window) {
+        return Exporter<Backend>{Scope<Backend>{from}}.window(window);
+    };
     ends.acknowledge = [from, hold](std::int64_t version) { return acknowledge_sync(from, hold, version); };
 }
 

@@ -39,11 +39,14 @@ auto without_sigpipe(Work work) {
 
 class HttpConnection {
 public:
-    explicit HttpConnection(const HttpOptions& options) : url_{ServerUrl::parse(options.url)}, timeout_{options.request_timeout} {
+    explicit HttpConnection(const HttpOptions& options)
+        : url_{ServerUrl::parse(options.url)}, timeout_{options.request_timeout} {
         validate_token(options.token);
-        require(timeout_ > Duration{0} && timeout_ <= std::chrono::days{1}, "request_timeout must be positive, and at most a day");
+        require(timeout_ > Duration{0} && timeout_ <= std::chrono::days{1},
+                "request_timeout must be positive, and at most a day");
         require(url_.is_tls || options.ca_file.empty(), "a CA file is given, but the URL does not start with https://");
-        client_ = url_.is_tls ? tls_client(options.ca_file) : std::make_unique<httplib::ClientImpl>(url_.host, url_.port);
+        client_ =
+            url_.is_tls ? tls_client(options.ca_file) : std::make_unique<httplib::ClientImpl>(url_.host, url_.port);
         client_->set_bearer_token_auth(options.token);
         client_->set_keep_alive(true);
         client_->set_tcp_nodelay(true);
@@ -101,7 +104,8 @@ private:
                 "the URL has no valid host");
         const auto verify = [](X509_STORE_CTX* chain, void* distrust) {
             const int outcome = X509_verify_cert(chain);
-            if (outcome != 1) *static_cast<const char**>(distrust) = X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain));
+            if (outcome != 1)
+                *static_cast<const char**>(distrust) = X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain));
             return outcome;
         };
         SSL_CTX_set_cert_verify_callback(context, verify, static_cast<void*>(&distrust_));
@@ -120,7 +124,8 @@ private:
         request.body = std::move(body);
         std::string received;
         bool is_too_long = false;
-        request.content_receiver = [&](const char* bytes, std::size_t size, std::uint64_t /*offset*/, std::uint64_t total) {
+        request.content_receiver = [&](const char* bytes, std::size_t size, std::uint64_t /*offset*/,
+                                       std::uint64_t total) {
             is_too_long = std::max<std::uint64_t>(total, received.size() + size) > sync_response_bytes_max;
             if (is_too_long) return false;
             if (received.empty()) received.reserve(total);
@@ -139,16 +144,20 @@ private:
         const std::string server = fmt::format("{} port {}", url_.host, url_.port);
         if (call.over()) return call.gave_up(Errc::timeout, server).with(Disposition::unknown);
         if (distrust_ != nullptr || failure == httplib::Error::SSLServerVerification) {
-            return Error{Errc::permission_denied, fmt::format("the certificate of {} is not trusted: {}", server, distrust_ != nullptr ? distrust_ : "it is for another host")};
+            return Error{Errc::permission_denied,
+                         fmt::format("the certificate of {} is not trusted: {}", server,
+                                     distrust_ != nullptr ? distrust_ : "it is for another host")};
         }
         if (failure == httplib::Error::Connection || failure == httplib::Error::ConnectionTimeout)
             return Error{Errc::unavailable, "cannot connect to " + server};
         if (failure == httplib::Error::SSLConnection)
-            return Error{Errc::unavailable, fmt::format("the TLS handshake with {} failed: it was cut, or the server has no TLS", server)};
-        return Error{Errc::unavailable,
-                     fmt::format("the connection to {} was cut{}", server, url_.is_tls ? "" : ", or the server wants https"),
-                     {{"cause", httplib::to_string(failure)}},
-                     Disposition::unknown};
+            return Error{Errc::unavailable,
+                         fmt::format("the TLS handshake with {} failed: it was cut, or the server has no TLS", server)};
+        return Error{
+            Errc::unavailable,
+            fmt::format("the connection to {} was cut{}", server, url_.is_tls ? "" : ", or the server wants https"),
+            {{"cause", httplib::to_string(failure)}},
+            Disposition::unknown};
     }
 
     ServerUrl url_;

@@ -20,7 +20,8 @@ struct ServerUrl {
     static ServerUrl parse(std::string_view rest) {
         ServerUrl url{.is_tls = rest.starts_with("https://")};
         require(url.is_tls || rest.starts_with("http://"), "the URL must start with http:// or https://");
-        require(rest.find_first_of("@?#") == std::string_view::npos, "the URL must have no user, query or fragment: the token is given apart");
+        require(rest.find_first_of("@?#") == std::string_view::npos,
+                "the URL must have no user, query or fragment: the token is given apart");
         require(std::all_of(rest.begin(), rest.end(), [](char c) { return c > ' ' && c <= '~'; }),
                 "the URL holds a space, or a character that is not printable ASCII");
         rest.remove_prefix(rest.find("//") + 2);
@@ -38,7 +39,8 @@ struct ServerUrl {
         url.port = url.is_tls ? 443 : 80;
         if (rest.empty()) return url;
         const auto [end, failure] = std::from_chars(rest.data() + 1, rest.data() + rest.size(), url.port);
-        require(rest.front() == ':' && failure == std::errc{} && end == rest.data() + rest.size() && url.port >= 1 && url.port <= 65'535,
+        require(rest.front() == ':' && failure == std::errc{} && end == rest.data() + rest.size() && url.port >= 1 &&
+                    url.port <= 65'535,
                 "the URL's port must be a number from 1 to 65535");
         return url;
     }

@@ -21,7 +21,8 @@ namespace weir::detail {
 template <class Backend>
 bool is_known_site(const Port<Backend>& port, std::span<const SyncGrant> grants, const Uuid& site, const Call& call) {
     const auto names_it = [&](const SyncGrant& grant) { return grant.ns == port.ns && grant.site == site; };
-    if (std::any_of(grants.begin(), grants.end(), names_it) || site == site_of(numbered_so_far(port, call))) return true;
+    if (std::any_of(grants.begin(), grants.end(), names_it) || site == site_of(numbered_so_far(port, call)))
+        return true;
     const std::string id = to_string(site);
     for (const Address& at : {TokenBinding::claim_address(site), SourceCheckpoint::address(id), OriginMark::address(id),
                               hold_address(Holder::replica, id + "/" + port.ns)}) {
@@ -32,13 +33,15 @@ bool is_known_site(const Port<Backend>& port, std::span<const SyncGrant> grants,
 
 inline Error wrong_site(const Uuid& site, std::string_view reason) {
     return Error{Errc::permission_denied,
-                 fmt::format("{}. To allow this, the operator adds \"site\": \"{}\" to the token's line", reason, to_string(site)),
+                 fmt::format("{}. To allow this, the operator adds \"site\": \"{}\" to the token's line", reason,
+                             to_string(site)),
                  {{"refused", "site"}, {"site", to_string(site)}}};
 }
 
 /// Throws `permission_denied` unless the token is the site's, or can become so now. It costs one read once it is.
 template <class Backend>
-void bind_token(const Port<Backend>& port, std::span<const SyncGrant> grants, const SyncGrant& grant, const Uuid& site) {
+void bind_token(const Port<Backend>& port, std::span<const SyncGrant> grants, const SyncGrant& grant,
+                const Uuid& site) {
     constexpr std::string_view taken_token = "the token belongs to another site";
     constexpr std::string_view taken_site = "the server knows this site already, and not by this token";
     if (grant.site && *grant.site != site) throw wrong_site(site, taken_token);

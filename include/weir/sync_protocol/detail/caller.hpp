@@ -56,7 +56,8 @@ private:
     /// The random part keeps clients that lost the server together from coming back together.
     void pause(const Error& error, Duration longest) const {
         std::random_device random;
-        const Duration delay = longest - Duration{std::uniform_int_distribution<Duration::rep>{0, longest.count() / 2}(random)};
+        const Duration delay =
+            longest - Duration{std::uniform_int_distribution<Duration::rep>{0, longest.count() / 2}(random)};
         const SyncRetries& retries = remote_.retries;
         if (retries.on_retry) call_user("on_retry", [&] { retries.on_retry(error, delay); });
         if (retries.wait) return call_user("wait", [&] { retries.wait(delay); });

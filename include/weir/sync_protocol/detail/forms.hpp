@@ -23,7 +23,8 @@ inline Json write_window(const ExportOptions& window) {
               {"chunk_bytes", window.chunk_bytes},
               {"zstd", window.compression == Compression::zstd},
               {"prefix", window.prefix}};
-    if (window.max_window_bytes) json["max_window_bytes"] = std::min<std::uint64_t>(*window.max_window_bytes, counter_max);
+    if (window.max_window_bytes)
+        json["max_window_bytes"] = std::min<std::uint64_t>(*window.max_window_bytes, counter_max);
     if (window.sites.mode != SiteFilter::Mode::all)
         json[window.sites.mode == SiteFilter::Mode::only ? "only_site" : "except_site"] = to_string(window.sites.site);
     return json;
@@ -58,10 +59,12 @@ inline Json write_applied(const Applied& applied) {
 
 inline Applied read_applied(const Fields& in) {
     constexpr std::int64_t count_max = std::int64_t{1} << 32U;
-    Applied applied{Watermark::parse(in.text("checkpoint")), in.number("versions", count_max), in.number("rows", count_max)};
+    Applied applied{Watermark::parse(in.text("checkpoint")), in.number("versions", count_max),
+                    in.number("rows", count_max)};
     for (const Json& json : in.at("losses", &Json::is_array)) {
         const Fields loss{json};
-        applied.losses.push_back({loss.text("stream"), loss.number("first_seq", seq_max), loss.number("last_seq", seq_max), loss.flag("forgotten")});
+        applied.losses.push_back({loss.text("stream"), loss.number("first_seq", seq_max),
+                                  loss.number("last_seq", seq_max), loss.flag("forgotten")});
     }
     applied.is_final = in.flag("final");
     return applied;
@@ -88,11 +91,12 @@ inline Errc code_named(std::string_view name) {
 inline Error foreign_response(int status) {
     const Details details{{"status", std::to_string(status)}};
     if (status == 408 || status == 429 || status >= 500) {
-        return Error{Errc::unavailable, fmt::format("the server answered with status {}", status), details, Disposition::unknown};
+        return Error{Errc::unavailable, fmt::format("the server answered with status {}", status), details,
+                     Disposition::unknown};
     }
     return Error{status == 401 || status == 403 ? Errc::permission_denied : Errc::invalid_argument,
-                 fmt::format("the server answered with status {}, and not in weir's sync protocol: check the URL{}", status,
-                             status == 413 ? ", or send smaller chunks" : ""),
+                 fmt::format("the server answered with status {}, and not in weir's sync protocol: check the URL{}",
+                             status, status == 413 ? ", or send smaller chunks" : ""),
                  details};
 }
 

@@ -27,7 +27,8 @@ inline void validate_grant(const SyncGrant& grant) {
 
 /// A misspelt or repeated "prefix" would open more than was meant. The message does not quote it, as it may be a token.
 inline Json parse_grant_members(std::string_view line) {
-    static constexpr auto known = std::to_array<std::string_view>({"token", "namespace", "prefix", "push", "pull", "site"});
+    static constexpr auto known =
+        std::to_array<std::string_view>({"token", "namespace", "prefix", "push", "pull", "site"});
     require(line.find('\0') == std::string_view::npos, "malformed JSON: it holds a NUL byte");
     require(json_text_depth(line) <= 1, "a token is one JSON object, with no array or object inside");
     require(parse_json(line, Errc::invalid_argument).is_object(), "a token is one JSON object");
@@ -52,8 +53,12 @@ WEIR_INLINE SyncGrant SyncGrant::parse(std::string_view line) {
         detail::require(json.at(name).type() == type, fmt::format("\"{}\" must be {}", name, sort));
         return json.at(name);
     };
-    const auto text = [&](const char* name) { return member(name, Json::value_t::string, "a string").get<std::string>(); };
-    const auto flag = [&](const char* name) { return member(name, Json::value_t::boolean, "true or false").get<bool>(); };
+    const auto text = [&](const char* name) {
+        return member(name, Json::value_t::string, "a string").get<std::string>();
+    };
+    const auto flag = [&](const char* name) {
+        return member(name, Json::value_t::boolean, "true or false").get<bool>();
+    };
     const auto has = [&](const char* name) { return json.contains(name) && !json.at(name).is_null(); };
     SyncGrant grant{text("token"), text("namespace"), has("prefix") ? text("prefix") : "", flag("push"), flag("pull")};
     if (has("site")) grant.site = parse_uuid(text("site")).value_or(Uuid{});

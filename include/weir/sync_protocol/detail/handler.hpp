@@ -41,7 +41,8 @@ inline SyncResponse response_of(const Error& error) {
             return write_error(409, error);
         case Errc::permission_denied:
             // The database's own refusals have this code too.
-            if (error.details().contains("allowed_prefix") || error.details().contains("refused")) return write_error(403, error);
+            if (error.details().contains("allowed_prefix") || error.details().contains("refused"))
+                return write_error(403, error);
             break;
         default:
             break;
@@ -61,7 +62,8 @@ std::string serve(const Port<Backend>& port, std::span<const SyncGrant> grants, 
                                                              {pull_begin, &Request::begin_pull},
                                                              {pull_chunk, &Request::give_chunk},
                                                              {pull_acknowledge, &Request::acknowledge}});
-    const auto named = std::find_if(operations.begin(), operations.end(), [&](const Named& one) { return one.first == operation; });
+    const auto named =
+        std::find_if(operations.begin(), operations.end(), [&](const Named& one) { return one.first == operation; });
     if (named == operations.end()) throw Error{Errc::not_found, "there is no such sync operation"};
     const bool pushes = operation.starts_with("push/");
     permit(pushes ? grant.push : grant.pull, pushes ? "the token may not push" : "the token may not pull");
@@ -90,7 +92,8 @@ bool SyncHandler<Backend>::knows(std::string_view token) const {
 }
 
 template <class Backend>
-SyncResponse SyncHandler<Backend>::handle(std::string_view token, std::string_view operation, std::string_view body) const {
+SyncResponse SyncHandler<Backend>::handle(std::string_view token, std::string_view operation,
+                                          std::string_view body) const {
     using namespace detail::wire;
     const SyncGrant* const grant = grant_of(options_.grants, token);
     Details about;

@@ -34,7 +34,9 @@ inline std::string body_of(const Json& fields, std::string_view chunk = {}) {
 /// `invalid_argument` for one that is missing or of another type.
 class Fields {
 public:
-    explicit Fields(Json json) : json_(std::move(json)) { require(json_.is_object(), "the sync message is no JSON object"); }
+    explicit Fields(Json json) : json_(std::move(json)) {
+        require(json_.is_object(), "the sync message is no JSON object");
+    }
 
     [[nodiscard]] bool has(const char* name) const { return json_.contains(name); }
 

@@ -31,7 +31,8 @@ struct Served {
     [[nodiscard]] std::string begin_push() const {
         const FeedState here = numbered_so_far(port, port.call());
         if (in.flag("start_over")) replica().forget_checkpoint();
-        return body_of({{"site", here.site}, {"namespace", port.ns}, {"checkpoint", replica().checkpoint().to_string()}});
+        return body_of(
+            {{"site", here.site}, {"namespace", port.ns}, {"checkpoint", replica().checkpoint().to_string()}});
     }
 
     [[nodiscard]] std::string take_chunk() const {
@@ -74,7 +75,8 @@ private:
 
     [[nodiscard]] SyncHold hold() const {
         const std::string name = SyncHold::usual_name(site, port.ns);
-        permit(!in.has("hold") || in.text("hold") == name, fmt::format("this token's hold is '{}', and it reaches no other", name));
+        permit(!in.has("hold") || in.text("hold") == name,
+               fmt::format("this token's hold is '{}', and it reaches no other", name));
         return {name, in.has("hold") || in.flag("register")};
     }
 
@@ -89,7 +91,8 @@ private:
         std::set<std::string> signers;
         for (const ChunkRow& row : parsed.rows()) {
             const Address& at = row.run->address;
-            permit(row.run->origin.site.empty(), "the chunk holds what another site wrote, and a token pushes only its own site's writes");
+            permit(row.run->origin.site.empty(),
+                   "the chunk holds what another site wrote, and a token pushes only its own site's writes");
             if (at.space != Space::notice) continue;
             permit(is_erasure_notice(at) || is_handover_notice(at), "the chunk holds an unknown sort of notice");
             signers.insert(at.name);

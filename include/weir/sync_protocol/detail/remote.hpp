@@ -25,7 +25,8 @@ SyncReport push_port(const Port<Backend>& from, const SyncRemote& to, const Sync
     SyncEnds ends;
     connect_source(ends, from, hold, options);
     ends.checkpoint = [&, first = std::optional{server}]() mutable {
-        const wire::Fields now = first ? *std::exchange(first, std::nullopt) : ask(wire::push_begin, Json::object()).fields;
+        const wire::Fields now =
+            first ? *std::exchange(first, std::nullopt) : ask(wire::push_begin, Json::object()).fields;
         if (now.site("site") != target_site) throw Error{Errc::history_changed, "the server has become another site"};
         return Watermark::parse(now.text("checkpoint"));
     };
