@@ -67,16 +67,16 @@ std::optional<std::size_t> stated_length(const httplib::Request& request) {
                                                                                       : std::nullopt;
 }
 
-/// The size limit holds only for a plain body of a stated length, and a response that is sent whole.
+/// The size limit holds only for a plain body of a stated length.
 std::optional<weir::SyncResponse> refusal_of(const httplib::Request& request) {
     const std::optional<std::size_t> length = stated_length(request);
     if (!request.path.starts_with(operations_path)) return {{404, "There is nothing at this path\n"}};
     if (request.method != "POST") return {{405, "The method must be POST\n"}};
     if (!length) return {{411, "The body needs a Content-Length\n"}};
     if (*length > weir::sync_request_bytes_max) return {{413, "The body is too large\n"}};
-    if (request.has_header("Content-Encoding") || request.has_header("Range") ||
+    if (request.has_header("Content-Encoding") ||
         request.get_header_value("Content-Type") != "application/octet-stream") {
-        return {{415, "The body must be application/octet-stream, with no Content-Encoding and no Range\n"}};
+        return {{415, "The body must be application/octet-stream, with no Content-Encoding\n"}};
     }
     return std::nullopt;
 }
@@ -137,10 +137,12 @@ private:
     /// Later releases of cpp-httplib want the addresses of both ends.
     template <class Self>
     static bool process(Self& self, httplib::Stream& stream, bool is_last, bool& is_closed) {
-        if constexpr (requires { self.process_request(stream, is_last, is_closed, nullptr); }) {
-            return self.process_request(stream, is_last, is_closed, nullptr);
+        // Each range would get a copy of the response.
+        const auto whole = [](httplib::Request& request) { request.ranges.clear(); };
+        if constexpr (requires { self.process_request(stream, is_last, is_closed, whole); }) {
+            return self.process_request(stream, is_last, is_closed, whole);
         } else {
-            return self.process_request(stream, "", 0, "", 0, is_last, is_closed, nullptr);
+            return self.process_request(stream, "", 0, "", 0, is_last, is_closed, whole);
         }
     }
 
