@@ -194,3 +194,12 @@ bool weirctl::drain_captures(const Scope& scope) {
         return false;
     }
 }
+
+void weirctl::after_drain(const Invocation& call, const std::string& verb,
+                          const std::function<void(const Scope&)>& work) {
+    const Scope scope = call.open_writable(call.location());
+    const bool is_drained = drain_captures(scope);
+    work(call.location().access == Access::read ? scope.read_only() : scope);
+    if (!is_drained)
+        throw std::runtime_error{"the captured changes that wait were left out: mend that, and " + verb + " again"};
+}

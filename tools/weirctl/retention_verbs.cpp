@@ -53,10 +53,9 @@ weir::Erased erase_target(const Invocation& call, const weir::Retention<AnyBacke
 
 void erase(const Invocation& call) {
     check_target(call);
-    const Scope scope = call.open();
-    const bool is_drained = drain_captures(scope);
-    Line{}.add("found", erase_target(call, weir::Retention{scope}).found).print();
-    if (!is_drained) throw std::runtime_error{"the captured changes that wait were not erased: erase again"};
+    after_drain(call, "erase", [&](const Scope& scope) {
+        Line{}.add("found", erase_target(call, weir::Retention{scope}).found).print();
+    });
 }
 
 void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
