@@ -23,6 +23,9 @@ import psycopg2
 
 from weirctl_harness import BACKEND, TIMEOUT_SECONDS, Database, WeirctlTest
 
+# A killed weirctl would leave libmongoc's counters in /dev/shm, and the next process with its id would warn of them.
+os.environ["MONGOC_DISABLE_SHM"] = "1"
+
 MEBIBYTE = 1 << 20
 PAIR = "id integer PRIMARY KEY, v text"
 CLEAN = {"conflicts": 0, "unfit": 0, "incomplete": []}

@@ -160,9 +160,12 @@ class Gaps(Altered):
         self.db.do("UPDATE t SET w = 'd'")
         self.assertEqual([entry.record["new"] for entry in self.db.entries()], [{"k": 2, "w": "d"}])
 
-    def test_a_new_unique_index_is_a_gap(self):
+    def test_a_new_unique_index_is_a_gap_only_where_replace_can_use_it(self):
         self.db.do("CREATE UNIQUE INDEX by_v ON t (v)")
-        self.assert_gap_is_mended("t")
+        if self.db.schema:
+            self.assertEqual(self.db.kinds(), ["row.insert"])
+        else:
+            self.assert_gap_is_mended("t")
 
     def test_a_plain_index_and_other_tables_are_no_gap(self):
         self.db.script("CREATE INDEX by_v ON t (v)", f"CREATE TABLE u ({PAIR})", "ANALYZE t",
@@ -210,6 +213,17 @@ class Gaps(Altered):
         self.assertEqual([entry.record["new"] for entry in entries if entry.kind == "row.copy"],
                          [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}])
         self.assertTrue(self.db.one("verify")["ok"])
+
+    def test_a_renamed_secret_is_not_captured_when_another_column_takes_its_name(self):
+        self.db.script("ALTER TABLE t RENAME secret TO former", "ALTER TABLE t ADD secret text",
+                       "INSERT INTO t VALUES (2, 'b', 'hunter2', 'hunter2')")
+        self.assert_gap_stays_open()
+        for words in (["t"], ["t", "--exclude", "secret"], ["t", "--copy"], ["t", "--images", "new"]):
+            self.assertEqual(self.db.run("capture", *words).returncode, 1, words)
+        entries = self.db.entries("t", "--exclude", "secret", "--exclude", "former")
+        self.assertEqual([entry.record["new"] for entry in entries if entry.kind == "row.copy"],
+                         [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}])
+        self.assertNotIn("hunter2", str(entries))
 
 
 if __name__ == "__main__":

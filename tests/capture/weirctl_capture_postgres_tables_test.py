@@ -130,6 +130,20 @@ class Tables(CaptureTest):
         self.db.do("CREATE TABLE lax (id integer PRIMARY KEY DEFERRABLE)")
         self.assert_refused("lax", "deferrable")
 
+    def test_a_key_of_a_domain_over_an_enum_is_refused(self):
+        self.db.script("CREATE TYPE mood AS ENUM ('glad')", "CREATE DOMAIN temper AS mood",
+                       "CREATE TABLE tempers (id temper PRIMARY KEY)")
+        self.assert_refused("tempers", "domain")
+
+    def test_a_key_of_another_schemas_type_is_copied_and_read_again(self):
+        self.db.script("CREATE TYPE mood AS ENUM ('sad', 'glad')",
+                       "CREATE TABLE t (m mood, id integer, v text, PRIMARY KEY (m, id))")
+        self.db.fill("t", 2100, values="(enum_range(NULL::mood))[i % 2 + 1], i, 'a'")
+        self.db.trigger("stamp", "AFTER INSERT ON t", "UPDATE t SET v = 'stamped' WHERE id = NEW.id")
+        self.assertEqual(len(self.db.changes("t")), 2100)
+        self.db.do("INSERT INTO t VALUES ('glad', 0, 'a')")
+        self.assert_mirrors("t")
+
     def test_an_unlogged_table_is_refused(self):
         self.db.do(f"CREATE UNLOGGED TABLE fleeting ({PAIR})")
         self.assert_refused("fleeting", "unlogged")

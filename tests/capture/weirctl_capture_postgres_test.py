@@ -33,9 +33,9 @@ class Transactions(CaptureTest):
         self.other.do("INSERT INTO t VALUES (5, 'a')")
         self.assertEqual(self.units(), [[2, 3], [1, 4], [5]])
 
-    def test_a_writer_that_resets_its_settings_is_still_one_transaction(self):
+    def test_a_writer_that_resets_its_settings_loses_nothing_but_makes_two_units(self):
         self.db.transaction("INSERT INTO t VALUES (1, 'a')", "RESET ALL", "INSERT INTO t VALUES (2, 'a')")
-        self.assertEqual(self.units(), [[1, 2]])
+        self.assertEqual(self.units(), [[1], [2]])
 
     def test_the_transaction_that_began_first_and_wrote_a_row_last_wins(self):
         self.db.fill("t", 2)
@@ -203,6 +203,7 @@ class Partitions(CaptureTest):
     def test_a_truncated_leaf_takes_only_its_own_rows(self):
         self.assert_mirrors("t")
         self.db.do("TRUNCATE low")
+        self.assertIn("table.gap", self.db.kinds())
         self.assert_mirrors("t")
         self.db.do("TRUNCATE t")
         self.assert_mirrors("t")

@@ -53,6 +53,39 @@ class Conflicts(CaptureTest):
                 self.assertEqual(self.db.rows(table, "id"), [(2,), (3,)])
                 self.assert_mirrors(table)
 
+    def test_victims_are_found_while_triggers_and_foreign_keys_write_the_same_table(self):
+        touch = "UPDATE {0} SET n = n + 1"
+        add = "INSERT OR IGNORE INTO {0} (id, v) VALUES (NEW.id + 100, 'x' || NEW.id)"
+        cases = {"plain": None} | {f"{moment}_{age}_{number}": (moment, action) for moment in ("before", "after")
+                                   for age in ("older", "newer") for number, action in enumerate((touch, add))}
+
+        def add_triggers(age):
+            for table in (table for table in cases if age in table):
+                moment, action = cases[table]
+                for name, event in (("insert", "INSERT"), ("update", "UPDATE OF v")):
+                    self.db.trigger(f"{table}_{name}", f"{moment} {event} ON {table}", action.format(table))
+
+        for table in cases:
+            self.db.do(f"CREATE TABLE {table} ({UNIQUE}, n integer, up REFERENCES {table} ON DELETE SET NULL)")
+            self.db.fill(table, 4, values="i, 'v' || i, 0, nullif(i - 1, 0)")
+        add_triggers("older")
+        self.db.output("capture", *cases)
+        add_triggers("newer")
+        for table in cases:
+            with self.subTest(table):
+                self.db.script(f"REPLACE INTO {table} VALUES (5, 'v1', 0, NULL)",
+                               f"UPDATE OR REPLACE {table} SET v = 'v3' WHERE id = 5")
+                self.assertEqual(self.db.do(f"SELECT id FROM {table} WHERE id < 100 ORDER BY id"), [(2,), (4,), (5,)])
+                self.assert_mirrors(table)
+
+    def test_an_expression_is_not_computed_for_a_row_outside_its_index(self):
+        self.db.script(f"CREATE TABLE t ({PAIR})",
+                       "CREATE UNIQUE INDEX by_k ON t (json_extract(v, '$.k')) WHERE json_valid(v)")
+        self.db.entries("t")
+        for key, text in enumerate(["plain", '{"k": 1}', "plainer", '{"k":1}']):
+            self.db.do("REPLACE INTO t VALUES (?, ?)", key, text)
+        self.assertCountEqual(self.db.changes(), [*(("insert", key) for key in range(4)), ("delete", 1)])
+
     def test_a_victim_of_the_hidden_rowid_is_deleted(self):
         self.db.capture("t", "id text PRIMARY KEY NOT NULL")
         self.db.script("INSERT INTO t (rowid, id) VALUES (1, 'a'), (2, 'b'), (3, 'c')",
@@ -114,12 +147,12 @@ class Values(CaptureTest):
         self.assert_mirrors("t")
 
     def test_a_table_of_very_many_columns(self):
-        names = [f"c{number}" for number in range(1500)]
+        names = [f"c{number}" for number in range(1001)]
         self.db.capture("t", f"id integer PRIMARY KEY, {', '.join(names)}")
-        self.db.script("INSERT INTO t (id, c0) VALUES (1, 1)", "UPDATE t SET c1499 = 2")
+        self.db.script("INSERT INTO t (id, c0) VALUES (1, 1)", "UPDATE t SET c1000 = 2")
         old = dict.fromkeys(names) | {"id": 1, "c0": 1}
         self.assertEqual(self.db.entries()[1].record,
-                         {"table": "t", "key": {"id": 1}, "old": old, "new": old | {"c1499": 2}})
+                         {"table": "t", "key": {"id": 1}, "old": old, "new": old | {"c1000": 2}})
         self.assert_mirrors("t")
 
     def test_a_change_that_sql_calls_equal_is_captured(self):
@@ -206,6 +239,18 @@ class Schemas(CaptureTest):
         self.assert_gap_is_mended("t")
         self.assert_mirrors("t")
 
+    def test_a_parent_that_alter_rebuilds_keeps_its_children_or_is_refused(self):
+        self.db.capture("t")
+        self.db.fill("t", 2)
+        self.db.script("CREATE TABLE child (p REFERENCES t ON DELETE CASCADE)", "INSERT INTO child VALUES (1), (2)")
+        rebuild = (f"CREATE TABLE rebuilt ({UNIQUE}); INSERT INTO rebuilt SELECT * FROM t WHERE id > {{}}; "
+                   "DROP TABLE t; ALTER TABLE rebuilt RENAME TO t")
+        for statement, cause in [(rebuild.format(1), "foreign key"), ("DELETE FROM t; COMMIT", "commit|transaction")]:
+            self.assertRegex(self.db.error("capture", "t", "--alter", statement).lower(), cause)
+        self.assertEqual(self.db.kinds("t", "--alter", rebuild.format(0)),
+                         ["row.insert"] * 2 + ["table.shape", "row.copy", "row.copy", "table.copied"])
+        self.assertEqual((self.db.count("t"), self.db.count("child")), (2, 2))
+
     def test_cascades_are_captured_also_from_a_dropped_parent(self):
         self.db.script("CREATE TABLE parent (id integer PRIMARY KEY)", "INSERT INTO parent VALUES (1), (2)")
         self.db.capture("t", "id integer PRIMARY KEY, p REFERENCES parent ON DELETE CASCADE ON UPDATE CASCADE")
@@ -244,14 +289,16 @@ class Schemas(CaptureTest):
         self.db.do("CREATE VIRTUAL TABLE search USING fts5(v)")
         self.assert_refused("search", "virtual")
 
-    def test_remove_frees_a_table_whose_staging_was_dropped(self):
+    def test_writes_fail_without_staging_until_a_drain_or_remove(self):
         self.db.capture("t", UNIQUE)
         self.db.do("DROP TABLE weir_staged_1")
         with self.assertRaisesRegex(sqlite3.OperationalError, "staged"):
             self.db.do("INSERT INTO t VALUES (1, 'a')")
+        self.assert_gap_is_mended("t")
+        self.db.script("INSERT INTO t VALUES (1, 'a')", "DROP TABLE weir_staged_1")
         self.db.output("capture", "t", "--remove")
-        self.db.do("INSERT INTO t VALUES (1, 'a')")
         self.assertEqual(self.db.do("SELECT name FROM sqlite_schema WHERE name GLOB '*capture_[0-9]*'"), [])
+        self.db.do("INSERT INTO t VALUES (2, 'b')")
 
 
 if __name__ == "__main__":

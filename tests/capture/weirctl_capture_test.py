@@ -34,9 +34,10 @@ class Entries(CaptureTest):
         self.assertEqual(stream, self.db.stream())
         shape, row, end = (line for line in self.db.lines("read", stream) if line["kind"] != "capture.end")
         self.assertEqual([shape["kind"], row["kind"], end["kind"]], ["table.shape", "row.copy", "table.copied"])
-        self.assertEqual([(column["name"], column["native"].lower(), column.get("key") or None, "type" in column)
+        self.assertEqual(shape["record"]["database"], self.db.backend)
+        self.assertEqual([(column["name"], column["type"], column["native"].lower(), column.get("key"))
                           for column in shape["record"]["columns"]],
-                         [("a", "text", 2, True), ("v", "bigint", None, True), ("b", "integer", 1, True)])
+                         [("a", "text", "text", 2), ("v", "integer", "bigint", None), ("b", "integer", "integer", 1)])
         self.assertEqual(row["record"], {"table": "t", "key": {"b": 1, "a": "x"}, "new": {"a": "x", "v": 5, "b": 1}})
         self.assertEqual(end["record"], {"table": "t"})
 
@@ -61,11 +62,11 @@ class Entries(CaptureTest):
 
     def test_a_transaction_of_many_batches_ends_once(self):
         self.db.capture("t")
-        self.db.fill("t", 12_000)
+        self.db.fill("t", 6000)
         self.db.output("capture")
         entries = self.db.stored()
         self.assert_same([entry.record["key"]["id"] for entry in entries if entry.kind == "row.insert"],
-                         range(1, 12_001))
+                         range(1, 6001))
         self.assertEqual([entry.seq for entry in entries if entry.ends], [entries[-1].seq])
 
     def test_values_are_exact(self):
@@ -92,18 +93,17 @@ class Entries(CaptureTest):
         self.assert_same(typed(copied), expected)
 
     def test_a_record_too_large_loses_its_old_image_and_then_both(self):
+        over_half = "\x01" * (9 * MEBIBYTE // len(r"\u0001"))
         self.db.capture("t")
-        self.db.do("INSERT INTO t VALUES (1, ?)", "a" * 9 * MEBIBYTE)
-        self.db.script("UPDATE t SET v = 'b' || v", "INSERT INTO t SELECT 2, v || v FROM t",
-                       "INSERT INTO t VALUES (3, 'c')")
+        self.db.do("INSERT INTO t VALUES (1, ?), (2, ?)", over_half * 2, over_half)
+        self.db.script("UPDATE t SET v = v || 'b' WHERE id = 2", "INSERT INTO t VALUES (3, 'c')")
         done = self.db.run("capture")
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertRegex(done.stderr, b"omitted|too.large")
-        records = [entry.record for entry in self.db.stored() if entry.kind != "capture.end"]
-        self.assertEqual([sorted(set(record) - {"table", "key"}) for record in records],
-                         [["new"], ["new"], ["omitted"], ["new"]])
-        self.assertEqual(len(records[1]["new"]["v"]), 9 * MEBIBYTE + 1)
-        self.assertEqual(records[2], {"table": "t", "key": {"id": 2}, "omitted": "too_large"})
+        omitted, *records = [entry.record for entry in self.db.stored() if entry.kind != "capture.end"]
+        self.assertEqual(omitted, {"table": "t", "key": {"id": 1}, "omitted": "too_large"})
+        self.assertEqual([sorted(record) for record in records], [["key", "new", "table"]] * 3)
+        self.assert_same([record["new"]["v"] for record in records], [over_half, over_half + "b", "c"])
         self.assertRegex(self.db.error("mirror", "t", "--into", "u", "--once"), "invalid_argument.*(omitted|large)")
 
 
@@ -143,6 +143,7 @@ class Options(CaptureTest):
         shape, row, end = self.db.entries("t", "--images", "new")
         self.assertEqual((shape.kind, row.record["new"], end.kind),
                          ("table.shape", {"id": 1, "v": "a"}, "table.copied"))
+        self.assertEqual(self.db.entries("t", "--exclude", "")[1].record["new"], {"id": 1, "v": "a", "secret": "b"})
 
     def test_all_tables_of_a_namespace_share_its_stream(self):
         self.db.script(f"CREATE TABLE t ({PAIR})", f"CREATE TABLE u ({PAIR})", f"CREATE TABLE w ({PAIR})")

@@ -3,7 +3,7 @@
 import math
 import unittest
 
-from capture_harness import PAIR, CaptureTest, on_postgres, typed
+from capture_harness import PAIR, CaptureTest, on_postgres, on_sqlite, typed
 
 UNIQUE = "id integer PRIMARY KEY, v text UNIQUE"
 
@@ -31,8 +31,9 @@ class Types(CaptureTest):
         source.script("CREATE TYPE mood AS ENUM ('glad')", "CREATE DOMAIN small AS smallint CHECK (VALUE < 9)")
         return source
 
+    @on_sqlite
     def test_sqlite_to_sqlite(self):
-        self.assert_arrives(self.database("sqlite"), self.database("sqlite"), [
+        self.assert_arrives(self.database(), self.db, [
             ("bigint", str(-2**63), "INTEGER", -2**63), ("int", "'text'", "INTEGER", "text"),
             ("double", "0.1 + 0.2", "REAL", 0.1 + 0.2), ("varchar(2)", "'007' || char(0)", "TEXT", "007\0"),
             ("blob", "x'00ff'", "BLOB", b"\0\xff"), ("boolean", "1", "BOOLEAN", 1),
@@ -47,7 +48,7 @@ class Types(CaptureTest):
             ("text", "'NULL'", "text", "NULL"), ("text", "''", "text", ""), ("blob", "x'00ff'", "bytea", r"\x00ff"),
             ("blob", "x''", "bytea", r"\x"), ("boolean", "1", "boolean", "true"), ("boolean", "0", "boolean", "false"),
             ("decimal(5, 2)", "41.5", "numeric", "41.5"), ("numeric", "7", "numeric", "7"),
-            ("datetime", "'2024-02-03'", "text", "2024-02-03"), ("", "'a'", "text", "a")])
+            ("datetime", "'2024-02-03'", "text", "2024-02-03"), ("", "'a'", "text", "a"), ("", "7", "text", "7")])
 
     @on_postgres
     def test_postgres_to_sqlite(self):
@@ -150,6 +151,65 @@ class Tables(CaptureTest):
         self.source.do("DELETE FROM parent WHERE id = 1")
         self.carry("parent", "t")
         self.assertEqual((self.db.rows("parent"), self.db.rows("t")), ([(2,)], [(20, 2)]))
+
+    def test_the_cascades_of_a_mirrored_table_take_no_row_that_the_source_keeps(self):
+        columns = ("id integer PRIMARY KEY, up integer REFERENCES t ON UPDATE CASCADE ON DELETE CASCADE "
+                   "DEFERRABLE INITIALLY DEFERRED")
+        self.source.capture("t", columns)
+        self.db.do(f"CREATE TABLE t ({columns})")
+        for statement in ("INSERT INTO t VALUES (1, NULL), (2, 1), (3, 2), (4, 3)", "UPDATE t SET id = 9 WHERE id = 1",
+                          "DELETE FROM t WHERE id = 3"):
+            self.source.do(statement)
+            self.carry()
+            self.assertEqual(self.db.rows("t"), self.source.rows("t"))
+
+    def test_a_delete_that_would_cascade_only_here_is_unfit(self):
+        self.source.capture("t", "id integer PRIMARY KEY, up integer")
+        self.db.do("CREATE TABLE t (id integer PRIMARY KEY, up integer REFERENCES t ON DELETE CASCADE)")
+        self.source.do("INSERT INTO t VALUES (1, NULL), (2, 1)")
+        self.carry()
+        self.source.do("DELETE FROM t WHERE id = 1")
+        self.assertRegex(self.refusal(), "invalid_argument.*(foreign key|refer)")
+        self.assertEqual(self.db.rows("t"), [(1, None), (2, 1)])
+
+    def test_a_deferred_constraint_stops_the_mirror_until_it_holds(self):
+        self.source.capture("t", "id integer PRIMARY KEY")
+        self.db.script("CREATE TABLE parent (id integer PRIMARY KEY)",
+                       "CREATE TABLE t (id integer PRIMARY KEY REFERENCES parent DEFERRABLE INITIALLY DEFERRED)")
+        self.source.do("INSERT INTO t VALUES (1)")
+        self.assertRegex(self.refusal(), "invalid_argument.*deferred")
+        self.db.do("INSERT INTO parent VALUES (1)")
+        self.carry()
+        self.assertEqual(self.db.rows("t"), [(1,)])
+
+    @on_postgres
+    def test_a_new_type_at_the_source_stops_the_mirror_until_it_has_it_too(self):
+        self.source.capture("t", "id integer PRIMARY KEY, day date, code integer, ratio real, total integer")
+        self.source.do("INSERT INTO t VALUES (1, '2024-02-03', 7, 0.1, 1)")
+        self.carry()
+        self.source.alter("t", "ALTER TABLE t ALTER total TYPE bigint")
+        self.carry()
+        for column, type, value in [("day", "timestamp", "'2024-02-03 04:05'"), ("code", "text", "'007'"),
+                                    ("ratio", "float8", "0.1")]:
+            self.source.alter("t", f"ALTER TABLE t ALTER {column} TYPE {type}")
+            self.source.do(f"UPDATE t SET {column} = {value}")
+            self.assertRegex(self.refusal(), f"invalid_argument.*{column}")
+            self.db.do(f"ALTER TABLE t ALTER {column} TYPE {type}")
+            self.carry()
+            self.assertEqual(self.db.contents("t"), self.source.contents("t"))
+
+    def test_a_new_key_at_the_source_is_followed_by_a_new_table(self):
+        columns = "id integer, v text NOT NULL, PRIMARY KEY (v)"
+        self.source.capture("t")
+        self.source.fill("t", 2)
+        self.carry()
+        self.source.alter("t", f"CREATE TABLE u ({columns}); INSERT INTO u SELECT * FROM t; DROP TABLE t; "
+                          "ALTER TABLE u RENAME TO t")
+        self.assertRegex(self.refusal(), "invalid_argument.*key")
+        self.db.script("DROP TABLE t", f"CREATE TABLE t ({columns})")
+        self.db.output("mirror", "t", "--remove")
+        self.assertEqual(self.db.lines("mirror", "t", "--once", "--skip-unfit")[-1]["incomplete"], [])
+        self.assertEqual(self.db.rows("t"), self.source.rows("t"))
 
     def test_a_delete_of_an_absent_row_is_no_error(self):
         self.source.capture("t")

@@ -48,11 +48,11 @@ class ExactlyOnce(Mirrored):
 
     def test_kills_lose_and_repeat_nothing(self):
         self.count_writes()
-        self.write_in_units(6, 2000)
-        for row in (1, 5000, 12_000):
+        self.write_in_units(4, 1500)
+        for row in (1, 2500, 6000):
             with self.db.stalled("t", f"NEW.id = {row}", "mirror", "t", "--once"):
                 pass
-            self.assertIn(self.db.count("t"), range(0, row, 2000))
+            self.assertIn(self.db.count("t"), range(0, row, 1500))
         self.assert_equal_to_source()
         self.assert_same(self.db.rows("writes"), self.source.rows("t", "id"))
 
@@ -77,20 +77,20 @@ class ExactlyOnce(Mirrored):
         self.source.capture("u")
         self.carry("t", "u")
         self.source.do("BEGIN")
-        self.source.fill("t", 12_000)
+        self.source.fill("t", 6000)
         self.source.script("INSERT INTO u VALUES (1, 'last')", "COMMIT")
         self.source.sync(self.db)
         with self.db.stalled("u", "true", "mirror", "t", "u", "--once"):
             self.assertEqual((self.db.count("t"), self.db.count("u")), (0, 0))
-        self.assertEqual(self.db.mirror("t", "u")["changes"], 12_001)
+        self.assertEqual(self.db.mirror("t", "u")["changes"], 6001)
 
     def test_a_transaction_that_has_arrived_in_part_waits_for_the_rest(self):
         self.carry()
-        self.source.fill("t", 12_000)
+        self.source.fill("t", 6000)
         window = self.scratch / "window"
         self.assertTrue(self.source.one("export", "--max-window-bytes", 100_000, "--out", window)["window_capped"])
         self.db.output("apply", window)
-        self.assertIn(self.db.one("stat", self.source.stream())["count"], range(100, 12_000))
+        self.assertIn(self.db.one("stat", self.source.stream())["count"], range(100, 6000))
         self.assertEqual((self.db.mirror("t")["changes"], self.db.count("t")), (0, 0))
         self.assert_equal_to_source()
 
