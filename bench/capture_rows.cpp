@@ -40,15 +40,15 @@ public:
 
     /// The trigger that people write by hand: the operation and the row as JSON, into a table with a serial key.
     void audit() {
-        run(fmt::format(
+        const char* text =
             client_ ? "CREATE TABLE {0}_log (n bigserial PRIMARY KEY, op text, was jsonb, now jsonb); "
                       "CREATE FUNCTION {0}_audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN INSERT INTO {0}_log "
                       "(op, was, now) VALUES (TG_OP, to_jsonb(OLD), to_jsonb(NEW)); RETURN NULL; END $$; "
                       "CREATE TRIGGER audit AFTER INSERT ON {0} FOR EACH ROW EXECUTE FUNCTION {0}_audit()"
                     : "CREATE TABLE {0}_log (n INTEGER PRIMARY KEY, op TEXT, now TEXT); CREATE TRIGGER audit AFTER "
                       "INSERT ON {0} BEGIN INSERT INTO {0}_log (op, now) VALUES ('INSERT', json_object('id', NEW.id, "
-                      "'customer', NEW.customer, 'note', NEW.note)); END",
-            table_));
+                      "'customer', NEW.customer, 'note', NEW.note)); END";
+        run(fmt::format(fmt::runtime(text), table_));
     }
 
     void prepare(std::string_view end = "") {
@@ -145,7 +145,7 @@ double peak_megabytes_for(const Subject& s, std::size_t rows) {
     source.prepare();
     source.insert(rows);
     capture.start(source.table());
-    source.run(fmt::format("INSERT INTO {0} SELECT -1 - id, customer, note FROM {0}", source.table()));
+    source.run(fmt::format("INSERT INTO {0} SELECT id + {1}, customer, note FROM {0}", source.table(), rows));
     return std::stod(run_child("mirror", db.options(), rows * 2));
 }
 
@@ -168,8 +168,8 @@ void measure_capture(const Subject& s) {
     if (!s.wants("mirror")) return;
     capturing::measure_mirror(s);
     if (!s.harness.has_time()) return;
-    s.harness.add({s.key("mirror.memory"), capturing::peak_megabytes_for(s, 300'000),
-                   capturing::peak_megabytes_for(s, 30'000), "a tenth of the rows", 0, "megabytes"});
+    s.harness.add({s.key("mirror.memory"), capturing::peak_megabytes_for(s, 200'000),
+                   capturing::peak_megabytes_for(s, 20'000), "a tenth of the rows", 0, "megabytes"});
 }
 
 }  // namespace weir::bench

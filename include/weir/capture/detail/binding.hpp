@@ -44,7 +44,10 @@ struct Binding {
 /// The source's columns, behind the source column if there is one.
 inline std::vector<Column> wanted_columns(const MirrorTable& listed, std::vector<Column> columns) {
     if (listed.source_column.empty()) return columns;
-    for (Column& column : columns) column.key += column.key == 0 ? 0 : 1;
+    for (Column& column : columns) {
+        require(column.name != listed.source_column, "the source has a column with the name of the source column");
+        if (column.key != 0) ++column.key;
+    }
     columns.insert(columns.begin(), {listed.source_column, Type::text, "text", 1});
     return columns;
 }

@@ -56,14 +56,40 @@ inline IndexText read_index_text(std::string_view text) {
     return index;
 }
 
+/// A column's default as an expression. SQLite takes a lone name there for a string.
+inline std::string default_expression(const std::string& text) {
+    const std::string word = folded(text);
+    const bool is_keyword = word == "null" || word == "true" || word == "false" || word.starts_with("current_");
+    if (text.find_first_of("\"`[") == 0 && token_length(text) == text.size())
+        return sql::enclosed(text.substr(1, text.size() - 2), '\'');
+    const bool is_name =
+        std::isalpha(static_cast<unsigned char>(text.front())) != 0 && token_length(text) == text.size();
+    return is_name && !is_keyword ? sql::enclosed(text, '\'') : '(' + text + "\n)";
+}
+
+/// SQL for what each column of NEW will hold. Where NULL is not allowed, REPLACE puts the default in its place.
+inline sql::Words new_values(Connection& connection, const user::Table& table) {
+    sql::Words values = connection.ask(
+        "SELECT CASE WHEN c.\"notnull\" THEN coalesce(c.dflt_value, '') ELSE '' END "
+        "FROM sqlite_master t, pragma_table_xinfo(t.name, 'main') c "
+        "WHERE t.type = 'table' AND '\"' || replace(t.name, '\"', '\"\"') || '\"' = :v1 ORDER BY c.cid",
+        {table.sql_name}, 1);
+    for (std::size_t at = 0; at < values.size(); ++at) {
+        const std::string given = "NEW." + sql::enclosed(table.columns.at(at).name);
+        values[at] =
+            values[at].empty() ? given : fmt::format("coalesce({}, {})", given, default_expression(values[at]));
+    }
+    return values;
+}
+
 /// The condition for one unique index. `text` is empty for a constraint's, which has only plain columns.
 inline std::string index_collision(Connection& connection, const user::Table& table, const std::string& name,
-                                   const std::string& text) {
+                                   const std::string& text, const sql::Words& values) {
     const IndexText index = read_index_text(text);
     const sql::Words terms =
         connection.ask("SELECT cid, coll FROM pragma_index_xinfo(:v1, 'main') WHERE key ORDER BY seqno", {name}, 2);
-    const std::string new_row = sql::joined(table.columns, ", ", [](const user::Column& column, std::size_t) {
-        return fmt::format("NEW.{0} AS {0}", sql::enclosed(column.name));
+    const std::string new_row = sql::joined(table.columns, ", ", [&](const user::Column& column, std::size_t at) {
+        return fmt::format("{} AS {}", values.at(at), sql::enclosed(column.name));
     });
     // The filter lets the partial index serve the search, and keeps an expression from values that it may fail on.
     const std::string filter = index.filter.empty() ? "1" : "(" + index.filter.substr(std::size("WHERE") - 1) + ")";
@@ -75,8 +101,9 @@ inline std::string index_collision(Connection& connection, const user::Table& ta
                 fmt::format(" AND ({0}) = (SELECT CASE WHEN {1} THEN {0} END FROM (SELECT {2}) AS {3}) COLLATE {4}",
                             index.terms.at(at / 2), filter, new_row, table.sql_name, collation);
         } else {
-            condition += fmt::format(" AND {0}.{1} = NEW.{1} COLLATE {2}", table.sql_name,
-                                     sql::enclosed(table.columns.at(std::stoul(terms[at])).name), collation);
+            const std::size_t column = std::stoul(terms[at]);
+            condition += fmt::format(" AND {}.{} = {} COLLATE {}", table.sql_name,
+                                     sql::enclosed(table.columns.at(column).name), values.at(column), collation);
         }
     }
     return condition;
@@ -90,9 +117,10 @@ inline std::vector<std::string> collisions(Connection& connection, const user::T
         "FROM sqlite_master t, pragma_index_list(t.name, 'main') i "
         "WHERE t.type = 'table' AND '\"' || replace(t.name, '\"', '\"\"') || '\"' = :v1 AND i.\"unique\"",
         {table.sql_name}, 3);
+    const sql::Words values = new_values(connection, table);
     std::vector<std::string> conditions;
     for (std::size_t at = 0; at < indexes.size(); at += 3) {
-        conditions.push_back(index_collision(connection, table, indexes[at], indexes[at + 1]));
+        conditions.push_back(index_collision(connection, table, indexes[at], indexes[at + 1], values));
         if (indexes[at + 2] == "0") continue;
         // The table has a rowid beside its key, and a statement may name that.
         for (const std::string_view rowid : {"rowid", "_rowid_", "oid"}) {
