@@ -54,6 +54,12 @@ TEST_CASE("an export under a prefix has its streams, documents and annotations, 
     CHECK(verify(device.engine).ok());
 }
 
+TEST_CASE("no table lies under a prefix, whatever its name") {
+    const Node hub;
+    Tables{hub.json}.create("pump-parts").put({{"id", "pump"}});
+    CHECK_FALSE(spells(hub.window({.prefix = "pump"}), "parts"));
+}
+
 TEST_CASE("a prefix survives the text of a cursor and of a watermark") {
     Node hub;
     for (const char* stream : {"a/s", "secret", "a/s"}) hub.write(stream, 2, 3'000);

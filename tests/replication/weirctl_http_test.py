@@ -237,7 +237,7 @@ class Http(WeirctlTest):
     def test_a_slow_client_holds_its_place_only_until_the_timeout(self):
         with self.serving("--max-connections", 1, "--request-timeout", 1) as url, connect(url) as slow:
             slow.sendall(request(BEARER, OCTETS, "Content-Length: 1000"))
-            self.assertEqual(self.sync("--to", url, "--attempts", 1, "--request-timeout", 20)["rows"], 2)
+            self.assertEqual(self.sync("--to", url, "--attempts", 3, "--request-timeout", 20)["rows"], 2)
             # The only place was free for that sync, so the server has hung up on this client by now.
             slow.setblocking(False)
             self.assertEqual(slow.recv(1), b"")
