@@ -255,7 +255,8 @@ class Http(WeirctlTest):
         with answer(b"HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\nx") as url:
             self.assertIn("larger", self.refusal("--from", url, "--request-timeout", 5))
         with self.serving() as hub:
-            with answer(f"HTTP/1.1 307 X\r\nLocation: {hub}/v1/pull/begin\r\nContent-Length: 0\r\n\r\n".encode()) as url:
+            redirect = f"HTTP/1.1 307 X\r\nLocation: {hub}/v1/pull/begin\r\nContent-Length: 0\r\n\r\n"
+            with answer(redirect.encode()) as url:
                 self.assertIn("status 307", self.refusal("--from", url))
 
     @no_database_matters
