@@ -169,7 +169,7 @@ class Tables(CaptureTest):
         self.source.do("INSERT INTO t VALUES (1, NULL), (2, 1)")
         self.carry()
         self.source.do("DELETE FROM t WHERE id = 1")
-        self.assertRegex(self.refusal(), "invalid_argument.*(foreign key|refer)")
+        self.assertRegex(self.refusal(), "invalid_argument.*cascade")
         self.assertEqual(self.db.rows("t"), [(1, None), (2, 1)])
 
     def test_a_deferred_constraint_stops_the_mirror_until_it_holds(self):

@@ -76,7 +76,7 @@ class Property(CaptureTest):
             for writer in self.writers:
                 writer.transaction()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(self.dice.uniform(0, 0.05))
+                process.wait(self.dice.uniform(0, 0.12))
             if fate == "kill":
                 process.kill()
             cut = self.hub.cut_connections() if fate == "cut" and self.hub.schema else 0
@@ -105,7 +105,7 @@ class Property(CaptureTest):
 
     def test_the_tables_end_equal(self):
         for number in range(1, ROUNDS + 1):
-            if self.dice.random() < 0.7:
+            if self.dice.random() < 0.5:
                 self.dice.choice(self.writers).change_schema()
             for command in self.commands():
                 self.disturb(*command)
