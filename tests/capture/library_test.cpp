@@ -133,6 +133,23 @@ TEST_CASE("a listener that throws takes the mirror's step back", "[sql]") {
     CHECK(shop.mirrored() == 3);
 }
 
+TEST_CASE("a record cannot reach another source's row through a key of its own", "[sql]") {
+    const Shop shop;
+    shop.insert(1, 1);
+    shop.capture.drain();
+    const Json shape = shop.scope.read("rows").entries.at(0).record;
+    const auto forge = [&](int key, int id) {
+        const Json row{{"table", shape["table"]}, {"key", {{"id", key}}}, {"new", {{"id", id}, {"note", "forged"}}}};
+        shop.scope.append("forged", row, {.kind = "row.insert", .tags = {"ends"}});
+    };
+    shop.scope.append("forged", shape, {.kind = "table.shape"});
+    forge(2, 2);
+    shop.mirror().catch_up();
+    forge(2, 1);
+    CHECK(shop.mirror({.skip_unfit = true}).catch_up().unfit == 1);
+    CHECK(shop.db.integer("SELECT count(*) FROM @copy WHERE id = 1 AND note = 'new'") == 1);
+}
+
 TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql]") {
     const Shop shop;
     shop.mirror().catch_up();

@@ -173,6 +173,68 @@ TEST_CASE("a prefix may be narrowed, and not widened") {
     CHECK(ERROR_OF(sync(hub.json, device.json, {.prefix = "a/"})).code() == Errc::invalid_argument);
 }
 
+TEST_CASE("an erasure of everything reaches nothing outside the prefix, of which the source had no copy") {
+    const Node hub;
+    const Node device;
+    device.json.append("private", 1);
+    device.json.append("a/s", 1);
+    sync(device.json, hub.json, {.prefix = "a/"});
+    Retention{hub.json}.erase_namespace();
+    sync(hub.json, device.json, {.prefix = "a/"});
+    CHECK(device.json.read("a/s").entries.at(0).erased);
+    CHECK_FALSE(device.json.read("private").entries.at(0).erased);
+}
+
+TEST_CASE("an erasure or a handover that was left out is a loss for a replica that starts over") {
+    const Node source;
+    const Node replica;
+    source.json.append("b/s", 1);
+    sync(source.json, replica.json);
+    if (GENERATE(true, false)) {
+        Retention{source.json}.erase_stream("b/s");
+    } else {
+        source.site.hand_over("b/s", replica.site.id());
+    }
+    source.json.append("a/s", 1);
+    sync(source.json, replica.json, {.prefix = "a/"});
+    CHECK(sync(source.json, replica.json, {.prefix = "a/", .start_over = true}).losses.empty());
+    const Error error = ERROR_OF(sync(source.json, replica.json, {.start_over = true}));
+    CHECK(error.code() == Errc::trimmed);
+    CHECK_THAT(error.what(), Catch::Matchers::ContainsSubstring("notices of"));
+}
+
+TEST_CASE("a stream that was left out and then trimmed goes on at a replica that starts over") {
+    const Node source;
+    const Node replica;
+    for (const char* stream : {"b", "b", "a/s"}) source.json.append(stream, 1);
+    sync(source.json, replica.json, {.prefix = "a/"});
+    Retention{source.json}.truncate("b", 3);
+    sync(source.json, replica.json, {.start_over = true});
+    source.json.append("b", 3);
+    sync(source.json, replica.json);
+    CHECK(replica.json.read("b").entries.at(0).seq == 3);
+}
+
+TEST_CASE("one source's erasure drops another's staged parts only where their prefixes overlap") {
+    const Node hub;
+    const Node eraser;
+    Node uploader;
+    const std::string allowed = GENERATE("b/", "");
+    uploader.write("b/large", 1, 20'000);
+    const std::vector<Chunk> chunks = uploader.window({.chunk_bytes = 4'096});
+    const auto replica = hub.replica_of(uploader, {.allowed_prefix = allowed});
+    replica.apply(chunks.at(0).bytes);
+    eraser.json.append("a/s", 1);
+    Retention{eraser.json}.erase_stream("a/s");
+    sync(eraser.json, hub.json, {.allowed_prefix = "a/"});
+    const auto rest = [&] { return apply_all(replica, {chunks.begin() + 1, chunks.end()}); };
+    if (allowed.empty()) {
+        CHECK(ERROR_OF(rest()).code() == Errc::gap);
+    } else {
+        CHECK(rest().rows == 1);
+    }
+}
+
 struct Blocked {
     Blocked() {
         device.json.append("a/s", 1);

@@ -281,6 +281,14 @@ class Http(WeirctlTest):
             self.assertNotIn("s3cret", message)
 
     @no_database_matters
+    def test_a_token_in_place_of_its_file_is_not_shown(self):
+        for words in [("serve-sync", "--port", 0, "--tokens", json.dumps(GRANT)), ("sync", "--token", TOKEN)]:
+            done = self.db.run(*words)
+            self.assertNotEqual(done.returncode, 0)
+            self.assertRegex(done.stderr, b"tokens file cannot be read|use --token-file")
+            self.assertNotIn(b"s3cret", done.stderr)
+
+    @no_database_matters
     def test_mistakes_on_the_command_line_are_named(self):
         with self.serving() as url:
             for words, cause in [(["--to", url], "--token-file"), (["--to", url, "--from", url], "one of"),

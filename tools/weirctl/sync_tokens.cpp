@@ -31,6 +31,8 @@ std::vector<weir::SyncGrant> read_grants(const std::string& path) try {
     }
     if (grants.empty()) throw std::runtime_error{"it holds no token"};
     return grants;
+} catch (const std::system_error& error) {
+    throw std::runtime_error{"the tokens file cannot be read: " + error.code().message()};
 } catch (const std::runtime_error& error) {
     throw std::runtime_error{fmt::format("the tokens file: {}", error.what())};
 }

@@ -54,6 +54,7 @@ void print_report(const Invocation& call, const weir::SyncReport& report) {
 }
 
 void run_sync(const Invocation& call, const weir::SyncOptions& options) {
+    if (call.has("--token")) throw std::invalid_argument{"others can read a command line: use --token-file"};
     if (call.has("--to") == call.has("--from")) throw std::invalid_argument{"give one of --to and --from"};
     if (call.has("--from")) {
         if (!is_url(call.text("--from")))
@@ -154,15 +155,24 @@ const Registration verbs{
      .access = Access::write,
      .parameters = {text("--to", "The replica's path or URI, or the URL of a server to push to"),
                     text("--from", "The URL of a server to pull from"),
-                    text("--to-schema", "The replica's schema, collection or table prefix"), only_site, except_site,
-                    only_prefix, chunk_bytes, window_bytes, zstd, allowed_prefix, accept_loss,
+                    text("--to-schema", "The replica's schema, collection or table prefix"),
+                    only_site,
+                    except_site,
+                    only_prefix,
+                    chunk_bytes,
+                    window_bytes,
+                    zstd,
+                    allowed_prefix,
+                    accept_loss,
                     text("--hold", "The name of the replica's hold"),
                     flag("--register", "Make retention wait for this replica from now on"),
                     flag("--start-over", "Forget the replica's checkpoint first; what it has is not copied twice"),
+                    text("--token", "Refused, without being shown: use --token-file"),
                     text("--token-file", "The file that holds the token for the URL"),
                     text("--ca-file", "Trust the authorities in this PEM file, and not the system's"),
                     integer("--attempts", "Give up after so many attempts at one request (default: 10)", 1),
-                    integer("--max-delay-ms", "The longest pause between attempts (default: 30000)"), timeout},
+                    integer("--max-delay-ms", "The longest pause between attempts (default: 30000)"),
+                    timeout},
      .run = sync_verb},
     {.name = "serve-sync",
      .help = "Lets the holders of tokens push and pull over HTTP",

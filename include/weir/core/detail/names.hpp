@@ -57,6 +57,11 @@ inline void validate_namespace(std::string_view name) {
             "a namespace is one or more segments of A-Z a-z 0-9 - _ . joined by single colons");
 }
 
+/// Whether some name starts with both prefixes.
+constexpr bool overlap(std::string_view prefix, std::string_view other) {
+    return prefix.starts_with(other) || other.starts_with(prefix);
+}
+
 /// Text that sorts, by byte, after every name of at most `bytes_max` bytes that starts with `prefix`,
 /// and before every later name that does not.
 inline std::string prefix_end(std::string prefix, std::size_t bytes_max) {

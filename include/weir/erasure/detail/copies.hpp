@@ -154,12 +154,19 @@ bool erase_failures(const ErasureSearch<Backend>& search) {
 template <class Backend>
 bool erase_staging(const ErasureSearch<Backend>& search) {
     const std::string& spared = search.job.source.staged_under;
+    // One source's erasures must not keep another's large version from ever landing.
+    const auto lies_apart = [&](const ListedHead& staged) {
+        const std::string& limit = search.job.source.allowed_prefix;
+        if (limit.empty()) return false;
+        const auto first =
+            search.port.read({.address = staged.address, .page = search.port.page(1)}, search.call).entries;
+        return !first.empty() && !overlap(first.front().content.kind, limit);
+    };
     const ListHeads::Result page = search.list(Space::staging, std::nullopt);
     for (const ListedHead& staged : page.heads) {
         if (search.step.room.spent()) return false;
-        if (spared.empty() || (staged.address.kind != spared && staged.address.name != spared)) {
-            search.step.drop_whole(staged.address, staged.head);
-        }
+        const bool is_newer = !spared.empty() && (staged.address.kind == spared || staged.address.name == spared);
+        if (!is_newer && !lies_apart(staged)) search.step.drop_whole(staged.address, staged.head);
         search.pass(staged.address);
     }
     return !page.more;

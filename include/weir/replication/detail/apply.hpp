@@ -45,6 +45,7 @@ public:
         if (intake_.open) {
             if (!intake_.extends_staged) part_ = {};
             to_stage_.payload = pack_staged(intake_.staging, part_, limits);
+            to_stage_.kind = options_.allowed_prefix;
             part_.to = *intake_.open;
         }
         Plan plan{.name = "apply",

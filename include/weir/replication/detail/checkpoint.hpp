@@ -105,7 +105,8 @@ struct FirstHorizon {
     }
 };
 
-/// The source version of which only a part has arrived. The head's entries hold that part, as sections.
+/// The source version of which only a part has arrived. The head's entries hold that part, as sections. Their kind is
+/// the prefix that the source was allowed.
 struct StagedPart {
     Spot to{};
     std::int64_t content_bytes = 0;   ///< As the source's limit on a version counts them.

@@ -151,16 +151,18 @@ private:
         draft.next_version(origin_);
         for (const Arrival& arrival : arrivals) {
             const Address& at = arrival.run->address;
+            const bool may_be_cut = origin_.version <= mark.cut_through;
             if (arrival.gap != nullptr) {
                 // A relay gives a stream's whole floor with its first gap, which may lie in a version that is known.
-                const bool may_be_news =
-                    at.space == Space::stream ? draft.at(at).exists : lacks_notices(draft, at, *arrival.gap);
+                const bool may_be_news = at.space == Space::stream
+                                             ? draft.at(at).exists || (may_be_cut && !lies_under(at, mark.cut_to))
+                                             : lacks_notices(draft, at, *arrival.gap);
                 if (is_repeat && !may_be_news) continue;
                 land_gap(draft, *arrival.run, *arrival.gap);
                 if (!is_repeat) mark.written_by = std::max(mark.written_by, draft.now());
-            } else if (origin_.version <= mark.cut_through && !lies_under(at, mark.cut_to)) {
+            } else if (may_be_cut && is_cut_by(mark.cut_to, at, arrival.entry)) {
                 const bool ends_run = &arrival == &arrivals.back() || (&arrival + 1)->run != arrival.run;
-                if (ends_run) land_left_out(draft, at, arrival.entry.header.seq);
+                if (ends_run || at.space == Space::notice) land_left_out(draft, at, arrival.entry.header.seq);
             } else if (is_repeat) {
                 check_repeat(mark, *arrival.run, arrival.entry.header);
             } else {
@@ -180,7 +182,8 @@ private:
         const Slot& slot = draft.at(at);
         const bool is_stream = at.space == Space::stream;
         if (is_stream && through <= slot.head.seq) return;
-        const std::string& name = at.space == Space::item ? at.kind : owner_name(at);
+        std::string name = at.space == Space::item ? at.kind : owner_name(at);
+        if (at.space == Space::notice) name = loss_name(at);
         const Loss loss = is_stream ? Loss{name, slot.head.seq + 1, through} : Loss{.stream = name, .forgotten = true};
         if (!options_.accept_loss) {
             throw Error{Errc::trimmed,

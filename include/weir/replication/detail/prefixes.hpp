@@ -15,10 +15,6 @@
 
 namespace weir::detail {
 
-constexpr bool overlap(std::string_view prefix, std::string_view other) {
-    return prefix.starts_with(other) || other.starts_with(prefix);
-}
-
 constexpr bool is_of_table(Space space) { return space == Space::table || space == Space::item; }
 
 /// Whether the runs of a head belong under the prefix. Each notice is then judged by `notice_under`.
@@ -51,8 +47,17 @@ inline std::optional<std::string> notice_under(const Address& notices, const Sto
     ErasureNotice notice = ErasureNotice::parse(payload);
     if (notice.target == ErasureTarget::item || !overlap(notice.within, prefix)) return std::nullopt;
     if (notice.name.empty() && !notice.name_digest.empty()) return forgetting_under(std::move(notice), prefix);
-    return sent_if(notice.name.starts_with(prefix) ||
-                   (notice.name.empty() && notice.target == ErasureTarget::everything));
+    if (notice.target != ErasureTarget::everything) return sent_if(notice.name.starts_with(prefix));
+    // The replica may hold the only copy of what lies outside the prefix.
+    if (notice.within.starts_with(prefix)) return payload;
+    notice.within = prefix;
+    return notice.to_string();
+}
+
+/// Whether an export under the prefix leaves out this entry, or part of what it says.
+inline bool is_cut_by(std::string_view prefix, const Address& at, const StoredEntry& entry) {
+    if (at.space != Space::notice) return !lies_under(at, prefix);
+    return entry.header.state == EntryState::live && notice_under(at, entry, prefix) != entry.content.payload;
 }
 
 /// Refuses to go on under `prefix` from a place that was reached under `earlier`, unless that left nothing of it out.
