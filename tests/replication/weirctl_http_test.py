@@ -54,10 +54,13 @@ def listener(serve):
             thread.join()
 
 
-def read_message(stream):
+def read_message(stream, sender):
     """A whole request or response, or nothing at the end of the connection."""
     head, length = b"", 0
     while (line := stream.readline()).strip():
+        if line.lower().startswith(b"expect:"):  # Later releases of cpp-httplib ask before they send a body.
+            sender.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+            continue
         head += line
         if line.lower().startswith(b"content-length:"):
             length = int(line.split(b":")[1])
@@ -73,13 +76,13 @@ class Cutter:
 
     def __call__(self, client):
         with client.makefile("rb") as requests:
-            while message := read_message(requests):
+            while message := read_message(requests, client):
                 self.attempts += 1
                 with connect(self.url) as server, server.makefile("rb") as responses:
                     if self.attempts % 4 == 1:
                         return server.sendall(message[:-9])
                     server.sendall(message)
-                    response = read_message(responses)
+                    response = read_message(responses, server)
                 if self.attempts % 4 != 0:
                     return client.sendall(b"" if self.attempts % 4 == 2 else response[:-9])
                 client.sendall(response)
