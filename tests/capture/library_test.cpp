@@ -94,6 +94,23 @@ TEST_CASE("no step of a mirror shows part of a transaction that fills several pa
     CHECK(std::set(seen.begin(), seen.end()) == std::set<std::int64_t>{0, 30, 35});
 }
 
+TEST_CASE("a mirror does not read another table's large transaction a second time", "[sql]") {
+    std::size_t bytes = 0;
+    const auto count = [&](const OperationReport& report) {
+        bytes += report.name == "read_entries" ? report.bytes : 0;
+    };
+    const Shop shop{{.limits = {.page_entries = 7}, .observer = count}};
+    const Mirror other{shop.scope, {{"other", shop.name("other")}}};
+    other.catch_up();
+    shop.insert(1, 30);
+    shop.capture.drain();
+    bytes = 0;
+    CHECK(other.catch_up().changes == 0);
+    CHECK(bytes == 0);
+    CHECK(shop.mirror().catch_up().changes == 30);
+    CHECK(bytes > 0);
+}
+
 TEST_CASE("a drain that fails between its steps loses nothing, and the mirror waits for the rest", "[sql]") {
     int drains = 0;
     const Shop shop{{.limits = {.version_bytes = 16'000}}};

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <exception>
 #include <functional>
 #include <optional>
@@ -9,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <weir/capture/detail/pace.hpp>
 #include <weir/capture/detail/telling.hpp>
-#include <weir/core/detail/pause.hpp>
 
 namespace weir::detail::user {
 
@@ -18,14 +17,6 @@ namespace weir::detail::user {
 inline bool gave_way(const Error& error) {
     return error.details().contains("sqlstate") &&
            (error.code() == Errc::busy || error.code() == Errc::serialization_failure);
-}
-
-/// Runs one of many transactions. Where there is one writer, the application's then get some time to take the lock.
-inline void take_step(const AnyPort& port, const std::function<void()>& step) {
-    const auto start = SteadyClock::now();
-    step();
-    if (port.core->traits.single_writer)
-        pause(port.call(), std::chrono::ceil<Duration>(SteadyClock::now() - start) / 4);
 }
 
 /// One call of `Capture::drain`. With nothing to do, it writes nothing.
@@ -54,8 +45,8 @@ private:
         return found;
     }
 
-    void step(const std::function<void(Taps&)>& work) const {
-        take_step(on_.port, [&] { Taps::transact(on_, work); });
+    void step(const std::function<void(Taps&)>& work) {
+        pace_.step([&] { Taps::transact(on_, work); });
     }
 
     /// One table's trouble must not hold back the changes of the others.
@@ -118,6 +109,7 @@ private:
 
     const TablePort& on_;
     std::stop_token stop_;
+    Pace pace_{on_.port};
     CaptureState state_;
     DrainReport report_;
     std::exception_ptr failure_;

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include <weir/capture/detail/drain.hpp>
 #include <weir/capture/detail/mirror_step.hpp>
+#include <weir/capture/detail/pace.hpp>
 #include <weir/capture/mirror.hpp>
 #include <weir/core/detail/linkage.hpp>
 #include <weir/feed/detail/follow.hpp>
@@ -104,9 +104,10 @@ WEIR_INLINE MirrorReport Mirror::step() const {
 WEIR_INLINE MirrorReport Mirror::catch_up() const {
     const std::int64_t end = detail::number_all(port_.port, port_.port.call()).version;
     MirrorReport total;
+    detail::user::Pace pace{port_.port};
     while (!total.caught_up) {
         std::int64_t reached = -1;
-        detail::user::take_step(port_.port, [&] {
+        pace.step([&] {
             MirrorReport one = detail::user::mirror_step(port_, tables_, options_, reached);
             one.changes += total.changes;
             one.conflicts += total.conflicts;
@@ -119,9 +120,10 @@ WEIR_INLINE MirrorReport Mirror::catch_up() const {
 }
 
 WEIR_INLINE void Mirror::run(const std::stop_token& stop) const {
+    detail::user::Pace pace{port_.port};
     const auto look = [&] {
         bool caught_up = false;
-        detail::user::take_step(port_.port, [&] { caught_up = step().caught_up; });
+        pace.step([&] { caught_up = step().caught_up; });
         return caught_up ? detail::Look::nothing : detail::Look::look_again;
     };
     // Each wait ends now and then, so that the holds move past what is not for us.

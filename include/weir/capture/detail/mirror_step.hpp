@@ -70,7 +70,10 @@ private:
             if (source == nullptr) source = &(target.sources[change.stream] = {.seq = change.seq - 1});
             // A stream that was forgotten starts its numbers again.
             source->seq = std::min(source->seq, change.seq - 1);
-            if (ends) {
+            // Otherwise a large transaction of other tables would be read again, with the write lock held.
+            if (source->seq == change.seq - 1 && is_of_other_table(change.bytes, target.listed.name))
+                source->seq = change.seq;
+            if (ends || source->seq == change.seq) {
                 target.state.half_told.erase(change.stream);
             } else {
                 target.state.half_told.try_emplace(change.stream, change.version);

@@ -135,6 +135,15 @@ inline const std::string& text_in(const Json& object, std::string_view name) {
     return member_of(object, name, Json::value_t::string).get_ref<const std::string&>();
 }
 
+/// Whether the record is plainly of another table. A row's starts with the name, so this parses nothing.
+inline bool is_of_other_table(std::string_view record, std::string_view table) {
+    constexpr std::string_view start = R"({"table":")";
+    if (!record.starts_with(start)) return false;
+    const std::size_t end = record.find_first_of("\"\\", start.size());
+    return end != std::string_view::npos && record[end] == '"' &&
+           record.substr(start.size(), end - start.size()) != table;
+}
+
 inline Json read_record(std::string_view text) {
     // A record has three levels. Copying one with very many would exhaust the stack.
     require(json_text_depth(text) <= 8, "the record is nested too deeply");

@@ -34,6 +34,10 @@ public:
     void take(std::int64_t seq, std::string_view kind, std::string_view payload) {
         if (kind.empty()) return for_each_before(seq, [&](std::size_t at) { note_lack(at); });
         if (kind == kinds::end || std::find(kinds::all.begin(), kinds::all.end(), kind) == kinds::all.end()) return;
+        bool is_wanted = false;
+        for_each_before(
+            seq, [&](std::size_t at) { is_wanted |= !is_of_other_table(payload, routes_[at].target->listed.name); });
+        if (!is_wanted) return;
         Json record;
         std::string table;
         try {
