@@ -44,8 +44,11 @@ endif
 if build_tests or install_weirctl
   required = install_weirctl or tests_option.enabled()
   cli11_dep = dependency('CLI11', required: required, include_type: 'system')
-  if required and not weir_http_dep.found()
-    error('weirctl and the tests need the feature http: cpp-httplib and OpenSSL')
+  if required and not httplib_dep.found()
+    cpp.has_header('httplib.h', required: true)
+  endif
+  if tests_option.enabled() and not weir_http_dep.found()
+    error('the tests need the feature http: cpp-httplib and OpenSSL')
   endif
   build_tests = build_tests and cli11_dep.found() and weir_http_dep.found()
 endif

@@ -276,6 +276,8 @@ class Adoption(Outside):
         self.assertEqual(programs(), [])
         run("meson", "setup", "--reconfigure", self.build, self.source, "-Dweirctl=true")
         self.assertEqual(programs(), ["/opt/weir/bin/weirctl"])
+        run("meson", "setup", "--reconfigure", self.build, self.source, "-Dhttp=disabled")
+        self.assertEqual(programs(), ["/opt/weir/bin/weirctl"])
 
 
 if __name__ == "__main__":

@@ -5,7 +5,10 @@
 #include <mutex>
 #include <stdexcept>
 
+#include <weir/sync_protocol.hpp>
+#ifdef WEIR_WITH_HTTP
 #include <weir/sync_http.hpp>
+#endif
 
 #include "capture_verbs.hpp"
 #include "replication_options.hpp"
@@ -19,6 +22,7 @@ using namespace replication;
 
 bool is_url(const std::string& place) { return place.starts_with("http://") || place.starts_with("https://"); }
 
+#ifdef WEIR_WITH_HTTP
 std::chrono::seconds request_timeout(const Invocation& call) {
     const std::int64_t seconds = call.integer("--request-timeout").value_or(120);
     if (seconds > 86'400) throw std::invalid_argument{"--request-timeout must be at most 86400"};
@@ -43,6 +47,57 @@ weir::SyncRemote remote_at(const Invocation& call, const std::string& url) {
     };
     return weir::http_remote(options);
 }
+
+void log_failure(const weir::Error& error) {
+    static std::mutex mutex;
+    std::string who;
+    for (const char* name : {"namespace", "client_site"}) {
+        if (const auto found = error.details().find(name); found != error.details().end())
+            who += fmt::format("{} {}: ", name, found->second);
+    }
+    const std::scoped_lock lock{mutex};
+    print_error(fmt::format("{}{}: {}", who, weir::to_string(error.code()), error.what()));
+}
+
+void serve(const Invocation& call) {
+    const std::int64_t port = call.integer("--port").value_or(0);
+    if (port > 65'535) throw std::invalid_argument{"--port must be at most 65535"};
+    if (call.has("--namespace")) throw std::invalid_argument{"serve-sync takes no --namespace: each token has its own"};
+    if (call.has("--cert") != call.has("--key")) throw std::invalid_argument{"give both --cert and --key, or neither"};
+    for (const std::string name : {"--bind", "--cert", "--key"}) {
+        // An unset variable in a script must not open the server to all, or turn TLS off.
+        if (call.has(name) && call.text(name).empty()) throw std::invalid_argument{name + " is empty"};
+    }
+    SyncServerOptions options{.port = static_cast<int>(port),
+                              .certificate = call.text("--cert"),
+                              .key = call.text("--key"),
+                              .request_timeout = request_timeout(call)};
+    if (call.has("--bind")) options.address = call.text("--bind");
+    options.connections_max = size_option(call, "--max-connections").value_or(options.connections_max);
+    const weir::SyncHandlerOptions served{read_grants(call.text("--tokens")), log_failure};
+    const std::stop_token stop = stop_on_signal();
+    const Engine engine = call.engine();
+    const weir::SyncHandler handler{engine, served};
+    options.knows = [&](std::string_view token) { return handler.knows(token); };
+    options.handle = [&](auto... request) { return handler.handle(request...); };
+    SyncServer server{options};
+    if (!server.is_on_loopback() && !call.has("--cert"))
+        print_error("without --cert, tokens and data cross the network in the clear");
+    Line{}
+        .add("endpoint", server.url())
+        .add("site", weir::to_string(weir::Site{engine.scope()}.id()))
+        .add("tokens", served.grants.size())
+        .print();
+    flush();
+    server.run(stop);
+}
+#else
+[[noreturn]] void serve(const Invocation& /*call*/) {
+    throw std::runtime_error{"this weirctl was built without sync over HTTP, which needs OpenSSL"};
+}
+
+weir::SyncRemote remote_at(const Invocation& call, const std::string& /*url*/) { serve(call); }
+#endif
 
 void print_report(const Invocation& call, const weir::SyncReport& report) {
     Line line;
@@ -101,50 +156,6 @@ void sync_verb(const Invocation& call) {
         .start_over = call.has("--start-over"),
         .compression = call.has("--zstd") ? weir::Compression::zstd : weir::Compression::none};
     run_sync(call, options);
-}
-
-void log_failure(const weir::Error& error) {
-    static std::mutex mutex;
-    std::string who;
-    for (const char* name : {"namespace", "client_site"}) {
-        if (const auto found = error.details().find(name); found != error.details().end())
-            who += fmt::format("{} {}: ", name, found->second);
-    }
-    const std::scoped_lock lock{mutex};
-    print_error(fmt::format("{}{}: {}", who, weir::to_string(error.code()), error.what()));
-}
-
-void serve(const Invocation& call) {
-    const std::int64_t port = call.integer("--port").value_or(0);
-    if (port > 65'535) throw std::invalid_argument{"--port must be at most 65535"};
-    if (call.has("--namespace")) throw std::invalid_argument{"serve-sync takes no --namespace: each token has its own"};
-    if (call.has("--cert") != call.has("--key")) throw std::invalid_argument{"give both --cert and --key, or neither"};
-    for (const std::string name : {"--bind", "--cert", "--key"}) {
-        // An unset variable in a script must not open the server to all, or turn TLS off.
-        if (call.has(name) && call.text(name).empty()) throw std::invalid_argument{name + " is empty"};
-    }
-    SyncServerOptions options{.port = static_cast<int>(port),
-                              .certificate = call.text("--cert"),
-                              .key = call.text("--key"),
-                              .request_timeout = request_timeout(call)};
-    if (call.has("--bind")) options.address = call.text("--bind");
-    options.connections_max = size_option(call, "--max-connections").value_or(options.connections_max);
-    const weir::SyncHandlerOptions served{read_grants(call.text("--tokens")), log_failure};
-    const std::stop_token stop = stop_on_signal();
-    const Engine engine = call.engine();
-    const weir::SyncHandler handler{engine, served};
-    options.knows = [&](std::string_view token) { return handler.knows(token); };
-    options.handle = [&](auto... request) { return handler.handle(request...); };
-    SyncServer server{options};
-    if (!server.is_on_loopback() && !call.has("--cert"))
-        print_error("without --cert, tokens and data cross the network in the clear");
-    Line{}
-        .add("endpoint", server.url())
-        .add("site", weir::to_string(weir::Site{engine.scope()}.id()))
-        .add("tokens", served.grants.size())
-        .print();
-    flush();
-    server.run(stop);
 }
 
 const Parameter timeout = integer("--request-timeout", "Seconds for one request over HTTP (default: 120)", 1);
