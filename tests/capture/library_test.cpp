@@ -49,7 +49,7 @@ struct Shop {
     Capture capture{scope};
 };
 
-TEST_CASE("a store without tables refuses capture and mirrors by name") {
+TEST_CASE("a store without tables refuses capture and mirrors by name", "[ddl]") {
     const Database db;
     const TestScope scope = db.open().scope();
     const Error error = ERROR_OF(Capture{scope}.start("absent"));
@@ -59,7 +59,7 @@ TEST_CASE("a store without tables refuses capture and mirrors by name") {
     CHECK(verify(scope).ok());
 }
 
-TEST_CASE("capture and mirrors refuse a read-only scope, and one inside a transaction", "[sql]") {
+TEST_CASE("capture and mirrors refuse a read-only scope, and one inside a transaction", "[sql][ddl]") {
     const Shop shop;
     CHECK(ERROR_OF(Capture{shop.scope.read_only()}.drain()).code() == Errc::read_only);
     CHECK(ERROR_OF(Mirror{shop.scope.read_only(), {{"a"}}}.step()).code() == Errc::read_only);
@@ -69,7 +69,7 @@ TEST_CASE("capture and mirrors refuse a read-only scope, and one inside a transa
     CHECK(ERROR_OF(Capture{shop.scope.in(*session)}).code() == Errc::invalid_argument);
 }
 
-TEST_CASE("an idle drain and an idle mirror start no transaction", "[sql]") {
+TEST_CASE("an idle drain and an idle mirror start no transaction", "[sql][ddl]") {
     std::atomic<int> transactions = 0;
     const Shop shop{
         {.observer = [&](const OperationReport& report) { transactions += report.name == "transact" ? 1 : 0; }}};
@@ -82,7 +82,7 @@ TEST_CASE("an idle drain and an idle mirror start no transaction", "[sql]") {
     CHECK(transactions == 0);
 }
 
-TEST_CASE("no step of a mirror shows part of a transaction that fills several pages", "[sql]") {
+TEST_CASE("no step of a mirror shows part of a transaction that fills several pages", "[sql][ddl]") {
     const Shop shop{{.limits = {.page_entries = 7}}};
     shop.insert(1, 30);
     shop.capture.drain();
@@ -94,7 +94,7 @@ TEST_CASE("no step of a mirror shows part of a transaction that fills several pa
     CHECK(std::set(seen.begin(), seen.end()) == std::set<std::int64_t>{0, 30, 35});
 }
 
-TEST_CASE("a mirror does not read another table's large transaction a second time", "[sql]") {
+TEST_CASE("a mirror does not read another table's large transaction a second time", "[sql][ddl]") {
     std::size_t bytes = 0;
     const auto count = [&](const OperationReport& report) {
         bytes += report.name == "read_entries" ? report.bytes : 0;
@@ -111,7 +111,7 @@ TEST_CASE("a mirror does not read another table's large transaction a second tim
     CHECK(bytes > 0);
 }
 
-TEST_CASE("a drain that fails between its steps loses nothing, and the mirror waits for the rest", "[sql]") {
+TEST_CASE("a drain that fails between its steps loses nothing, and the mirror waits for the rest", "[sql][ddl]") {
     int drains = 0;
     const Shop shop{{.limits = {.version_bytes = 16'000}}};
     shop.insert(1, 400);
@@ -131,7 +131,7 @@ TEST_CASE("a drain that fails between its steps loses nothing, and the mirror wa
     CHECK(verify(shop.scope).ok());
 }
 
-TEST_CASE("a listener that throws takes the mirror's step back", "[sql]") {
+TEST_CASE("a listener that throws takes the mirror's step back", "[sql][ddl]") {
     const Shop shop;
     shop.mirror().catch_up();
     shop.db.execute("INSERT INTO @copy VALUES (2, 'mine')");
@@ -150,7 +150,7 @@ TEST_CASE("a listener that throws takes the mirror's step back", "[sql]") {
     CHECK(shop.mirrored() == 3);
 }
 
-TEST_CASE("a record cannot reach another source's row through a key of its own", "[sql]") {
+TEST_CASE("a record cannot reach another source's row through a key of its own", "[sql][ddl]") {
     const Shop shop;
     shop.insert(1, 1);
     shop.capture.drain();
@@ -167,7 +167,7 @@ TEST_CASE("a record cannot reach another source's row through a key of its own",
     CHECK(shop.db.integer("SELECT count(*) FROM @copy WHERE id = 1 AND note = 'new'") == 1);
 }
 
-TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql]") {
+TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql][ddl]") {
     const Shop shop;
     shop.mirror().catch_up();
     shop.insert(1, 3);

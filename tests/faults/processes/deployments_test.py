@@ -55,6 +55,7 @@ class Contract(unittest.TestCase):
         self.assertLessEqual(set(CONDITIONS), set(KNOWN_CONDITIONS))
         environment = {name: value for name, value in os.environ.items() if name != "WEIR_SOAK"} | self.deploy()
         cases = "~[sqlite]~[direct]" if "pgbouncer" in CONDITIONS else "~[sqlite]"
+        cases += "~[ddl]" if "no_ddl" in CONDITIONS else ""
         for suite in SUITES:
             with self.subTest(suite):
                 done = subprocess.run([BUILD / f"tests/{suite}_test", cases, "--reporter", "compact"],
