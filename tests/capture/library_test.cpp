@@ -167,6 +167,19 @@ TEST_CASE("a record cannot reach another source's row through a key of its own",
     CHECK(shop.db.integer("SELECT count(*) FROM @copy WHERE id = 1 AND note = 'new'") == 1);
 }
 
+TEST_CASE("a mirror drops its own echo in another namespace, and keeps what was staged before", "[sql][ddl]") {
+    const Shop shop;
+    shop.mirror().catch_up();
+    const Capture other{shop.db.open().scope("other")};
+    other.start(shop.name("copy"));
+    other.drain();
+    shop.db.execute("INSERT INTO @copy VALUES (9, 'mine')");
+    shop.insert(1, 3);
+    shop.capture.drain();
+    CHECK(shop.mirror().catch_up().changes == 3);
+    CHECK(other.drain().entries == 1);
+}
+
 TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql][ddl]") {
     const Shop shop;
     shop.mirror().catch_up();

@@ -24,8 +24,11 @@ public:
     void run(const FeedPage& page) {
         std::map<std::int64_t, std::int64_t> staged_before;
         for (const Registered& row : tables_.staging.registered(std::nullopt)) {
-            staged_before[row.staging] = tables_.staging.waiting(row.staging).value_or(SeqRange{}).last;
-            if (row.ns == port_.ns) captures_ = CaptureState::of(row);
+            CaptureState state = CaptureState::of(row);
+            // Asking every namespace would cost statements for each tenant of the database.
+            if (!listed_shapes(state).empty())
+                staged_before[row.staging] = tables_.staging.waiting(row.staging).value_or(SeqRange{}).last;
+            if (row.ns == port_.ns) captures_ = std::move(state);
         }
         std::map<std::string, News> news;
         for (const Change& change : page.changes) note(change, news[change.stream]);
@@ -150,14 +153,21 @@ private:
         });
     }
 
+    /// Of the captured tables that this mirror writes.
+    [[nodiscard]] std::vector<std::int64_t> listed_shapes(const CaptureState& state) const {
+        std::vector<std::int64_t> shapes;
+        for (const CapturedTable& captured : state.tables) {
+            const auto is_it = [&](const Target& target) { return target.id == captured.id; };
+            if (std::any_of(targets_.begin(), targets_.end(), is_it)) shapes.push_back(captured.shape);
+        }
+        return shapes;
+    }
+
     /// The list is read again, because a capture may have started before our first write to its table.
     void discard_echoes(std::map<std::int64_t, std::int64_t>& staged_before) const {
         for (const Registered& row : tables_.staging.registered(std::nullopt)) {
-            for (const CapturedTable& captured : CaptureState::of(row).tables) {
-                const auto is_it = [&](const Target& target) { return target.id == captured.id; };
-                if (std::any_of(targets_.begin(), targets_.end(), is_it))
-                    tables_.staging.discard_own(row.staging, captured.shape, staged_before[row.staging]);
-            }
+            for (const std::int64_t shape : listed_shapes(CaptureState::of(row)))
+                tables_.staging.discard_own(row.staging, shape, staged_before[row.staging]);
         }
     }
 
