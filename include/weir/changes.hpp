@@ -13,6 +13,7 @@
 #include <weir/ledger.hpp>
 
 #ifndef WEIR_SEPARATE
+#include <weir/changes/detail/expressions.hpp>
 #include <weir/changes/detail/item.hpp>
 #include <weir/changes/detail/streams.hpp>
 #include <weir/changes/detail/tables.hpp>

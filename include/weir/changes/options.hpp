@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <weir/changes/condition.hpp>
+#include <weir/changes/projection.hpp>
+#include <weir/changes/update.hpp>
 #include <weir/changes/values.hpp>
 #include <weir/core/time.hpp>
 #include <weir/ledger/options.hpp>
@@ -28,22 +31,6 @@ struct TableOptions {
     std::optional<StreamOptions> stream{};     ///< Enabled together with the creation.
     std::size_t item_bytes_max = 400U << 10U;  ///< As DynamoDB counts an item's size.
     Json metadata = Json();                    ///< The application's own, kept with the definition.
-};
-
-/// What must be true of an item's top-level attributes, all of it, for a write to happen. A missing item has none.
-struct ItemCondition {
-    std::vector<std::string> present{};
-    std::vector<std::string> absent{};
-    Json equals = Json::object();
-};
-
-/// Changes to top-level attributes, each named once. A missing item is created, unless the update only takes away.
-struct ItemUpdate {
-    Json set = Json::object();
-    Json set_if_absent = Json::object();
-    Json add = Json::object();      ///< A number to a number, exactly, or members to a set. Absent counts as none.
-    Json discard = Json::object();  ///< Members from a set. A set that is left empty is removed.
-    std::vector<std::string> remove{};
 };
 
 /// How to write an item.

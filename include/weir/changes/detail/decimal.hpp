@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -11,6 +12,23 @@
 #include <weir/core/detail/micros.hpp>
 
 namespace weir::detail {
+
+/// A refusal that a caller can tell from others, by its detail `rule`.
+inline Error broken_rule(std::string_view rule, std::string_view message) {
+    return Error{Errc::invalid_argument, std::string{message}, {{"rule", std::string{rule}}}};
+}
+
+inline void require_rule(bool holds, std::string_view rule, std::string_view message) {
+    if (!holds) throw broken_rule(rule, message);
+}
+
+inline void require_rule_within(std::string_view rule, std::size_t size, std::size_t limit, std::string_view subject) {
+    try {
+        require_within(size, limit, subject);
+    } catch (const Error& error) {
+        throw error.with("rule", std::string{rule});
+    }
+}
 
 /// An exact number: `digits` times ten to the `exponent`. Each value has one form, and zero has no digits.
 struct Decimal {
@@ -51,9 +69,11 @@ struct Decimal {
 
     /// Itself, unless it is past DynamoDB's precision or range.
     [[nodiscard]] Decimal checked() const {
-        require_within(digits.size(), digits_max, "significant digits in a number");
-        require(magnitude() <= 126, "a number is too large: its magnitude must be below 1E+126");
-        require(magnitude() >= -129, "a number is too small: its magnitude must be at least 1E-130");
+        require_rule_within("number_digits", digits.size(), digits_max, "significant digits in a number");
+        require_rule(magnitude() <= 126, "number_overflow",
+                     "a number is too large: its magnitude must be below 1E+126");
+        require_rule(magnitude() >= -129, "number_underflow",
+                     "a number is too small: its magnitude must be at least 1E-130");
         return *this;
     }
 
@@ -68,6 +88,15 @@ struct Decimal {
         }
         if (negative) out.insert(0, 1, '-');
         return out;
+    }
+
+    /// By value.
+    [[nodiscard]] std::strong_ordering compare(const Decimal& other) const {
+        if (negative != other.negative) return other.negative <=> negative;
+        if (digits.empty() || other.digits.empty()) return digits.size() <=> other.digits.size();
+        const auto order =
+            magnitude() != other.magnitude() ? magnitude() <=> other.magnitude() : digits <=> other.digits;
+        return negative ? 0 <=> order : order;
     }
 
     /// The exact sum. It has the same requirement as `text`.

@@ -42,7 +42,7 @@ public:
                const ItemUpdate& update, const ItemOptions& options, const Limits& limits)
         : table_{std::move(table)},
           action_{action},
-          condition_{checked_condition(options.condition, limits)},
+          condition_{options.condition, limits},
           keeps_items_{options.return_items},
           record_bytes_max_{limits.record_bytes} {
         if (action == Action::put) {
@@ -53,9 +53,8 @@ public:
             key_ = checked_key(table_->keys, subject, limits);
         }
         if (action == Action::update) {
-            update_ = checked_update(update, key_, limits);
-            require_within(item_size(update_.set), table_->item_bytes_max, "bytes in the item");
-            text_ = update_text(update_);
+            update_ = CheckedUpdate{update, key_, limits, table_->item_bytes_max};
+            text_ = update_.text();
         }
         key_text_ = key_.dump();
         table_address_ = table_address(table_->name);
@@ -69,11 +68,7 @@ public:
 
     void describe(ByteWriter& out) const override {
         out.text("item").number(static_cast<int>(action_)).text(address_.kind).text(key_text_).text(text_);
-        for (const auto* names : {&condition_.present, &condition_.absent}) {
-            out.count(names->size());
-            for (const std::string& name : *names) out.text(name);
-        }
-        out.text(condition_.equals.dump());
+        condition_.describe(out);
     }
 
     [[nodiscard]] const Address* target() const override { return &address_; }
@@ -115,8 +110,11 @@ public:
 
     /// Whether the condition is true of the item as the transaction sees it.
     [[nodiscard]] bool condition_is_met(const Draft& draft) const {
-        return is_unconditional(condition_) || condition_holds(condition_, item_or_null(text_in(draft)));
+        return condition_.empty() || condition_.holds(item_or_null(text_in(draft)));
     }
+
+    /// The item as the transaction sees it, or null.
+    [[nodiscard]] Json item_in(const Draft& draft) const { return item_or_null(text_in(draft)); }
 
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
         writable_table(draft, table_address_, table_->id);
@@ -151,7 +149,7 @@ private:
 
     [[nodiscard]] std::string stored_text(const Json& item) const {
         if (item.is_null()) return {};
-        require_within(item_size(item), table_->item_bytes_max, "bytes in the item");
+        require_item_size(item_size(item), table_->item_bytes_max);
         std::string text = item.dump();
         require_within(text.size(), record_bytes_max_, "bytes in the record");
         return text;
@@ -163,7 +161,7 @@ private:
     }
 
     [[nodiscard]] std::string text_after(std::string_view before) const {
-        if (action_ == Action::update) return stored_text(updated_item(item_or_null(before), key_, update_));
+        if (action_ == Action::update) return stored_text(update_.applied_to(item_or_null(before), key_));
         return action_ == Action::check ? std::string{before} : text_;
     }
 
@@ -190,11 +188,11 @@ private:
 
     std::shared_ptr<const TableDefinition> table_;
     Action action_;
-    ItemCondition condition_;
+    CheckedCondition condition_;
     bool keeps_items_;
     std::size_t record_bytes_max_;
     Json key_;
-    ItemUpdate update_;
+    CheckedUpdate update_;
     std::string key_text_;
     std::string text_;  // the item of a put, or the actions of an update
     Address table_address_;

@@ -138,6 +138,10 @@ inline std::size_t item_size(const Json& attributes) {
     return size;
 }
 
+inline void require_item_size(std::size_t size, std::size_t bytes_max) {
+    require_rule_within("item_size", size, bytes_max, "bytes in the item");
+}
+
 /// Reads a stored item or key.
 inline Json parse_item(std::string_view text) {
     if (json_text_depth(text) > item_depth_max) throw Error{Errc::corrupt, "a stored item is nested too deeply"};

@@ -1,112 +1,153 @@
 #pragma once
 
 #include <algorithm>
-#include <iterator>
-#include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include <weir/changes/detail/actions.hpp>
+#include <weir/changes/detail/expressions.hpp>
 #include <weir/changes/detail/keys.hpp>
-#include <weir/changes/options.hpp>
+#include <weir/core/detail/bytes.hpp>
 
-// Conditions and updates as pure functions over canonical items.
+// A write's condition and update, with their short forms turned into terms and actions.
 
 namespace weir::detail {
 
 /// Requires an object.
 inline const Json::object_t& attributes_of(const Json& object) { return *object.get_ptr<const Json::object_t*>(); }
 
-inline ItemCondition checked_condition(const ItemCondition& condition, const Limits& limits) {
-    return {condition.present, condition.absent,
-            canonical_attributes(condition.equals, "a condition's equals", limits)};
-}
+inline TermPtr name_term(const std::string& name) { return shared_term({.kind = TermKind::path, .path = {name}}); }
+inline TermPtr canonical_term(const Json& value) { return shared_term({.kind = TermKind::value, .value = value}); }
 
-inline bool is_unconditional(const ItemCondition& condition) {
-    return condition.present.empty() && condition.absent.empty() && condition.equals.empty();
-}
+class CheckedCondition {
+public:
+    CheckedCondition() = default;
 
-/// `item` is null when there is none.
-inline bool condition_holds(const ItemCondition& condition, const Json& item) {
-    const auto has = [&](const std::string& name) { return item.contains(name); };
-    // Texts are compared because JSON's own equality rounds a large integer to meet a double.
-    const auto equal = [&](const auto& pair) {
-        return has(pair.first) && item[pair.first].dump() == pair.second.dump();
-    };
-    const Json::object_t& equals = attributes_of(condition.equals);
-    return std::all_of(condition.present.begin(), condition.present.end(), has) &&
-           std::none_of(condition.absent.begin(), condition.absent.end(), has) &&
-           std::all_of(equals.begin(), equals.end(), equal);
-}
-
-inline ItemUpdate checked_update(const ItemUpdate& given, const Json& key, const Limits& limits) {
-    ItemUpdate update{canonical_attributes(given.set, "an update's set", limits),
-                      canonical_attributes(given.set_if_absent, "an update's set_if_absent", limits),
-                      canonical_attributes(given.add, "an update's add", limits),
-                      canonical_attributes(given.discard, "an update's discard", limits), given.remove};
-    std::set<std::string_view> named;
-    const auto claim = [&](const std::string& name) {
-        require(is_utf8(name), "an attribute's name is not valid UTF-8");
-        if (key.contains(name)) require(false, fmt::format("an update cannot change the key attribute '{}'", name));
-        require(named.insert(name).second, "an update names an attribute twice");
-    };
-    for (const Json* action : {&update.set, &update.set_if_absent, &update.add, &update.discard}) {
-        for (const auto& [name, value] : attributes_of(*action)) claim(name);
+    /// Throws for bad input.
+    CheckedCondition(const ItemCondition& given, const Limits& limits)
+        : given_{given.present, given.absent, canonical_attributes(given.equals, "a condition's equals", limits),
+                 given.where} {
+        for (const std::string& name : given_.present) parts_.push_back(make_term(TermKind::exists, {name_term(name)}));
+        for (const std::string& name : given_.absent) parts_.push_back(make_term(TermKind::missing, {name_term(name)}));
+        for (const auto& [name, value] : attributes_of(given_.equals)) {
+            parts_.push_back(make_term(TermKind::equal, {name_term(name), canonical_term(value)}));
+        }
+        if (!given.where.empty()) parts_.push_back(given.where.term());
     }
-    for (const std::string& name : update.remove) claim(name);
-    for (const Json& value : update.add) {
+
+    /// Whether it asks nothing.
+    [[nodiscard]] bool empty() const { return parts_.empty(); }
+
+    /// `item` is null when there is none.
+    [[nodiscard]] bool holds(const Json& item) const {
+        return std::all_of(parts_.begin(), parts_.end(), [&](const TermPtr& part) { return term_holds(*part, item); });
+    }
+
+    /// For a stored digest, to which a condition of short forms alone adds what it did in format 1.
+    void describe(ByteWriter& out) const {
+        for (const auto* names : {&given_.present, &given_.absent}) {
+            out.count(names->size());
+            for (const std::string& name : *names) out.text(name);
+        }
+        out.text(given_.equals.dump() + (given_.where.empty() ? "" : term_json(*given_.where.term(), "").dump()));
+    }
+
+private:
+    ItemCondition given_;
+    std::vector<TermPtr> parts_;
+};
+
+class CheckedUpdate {
+public:
+    CheckedUpdate() = default;
+
+    /// Throws for bad input. `key` is canonical.
+    CheckedUpdate(const ItemUpdate& given, const Json& key, const Limits& limits, std::size_t item_bytes_max)
+        : bounds_{item_bytes_max, given.actions.levels_max()},
+          depth_max_{std::min(limits.json_depth, item_depth_max)},
+          can_deepen_{!given.actions.actions().empty()} {
+        Json described = take_short_forms(given, limits);
+        for (const UpdateAction& action : given.actions.actions()) {
+            described.push_back(action_json(action));
+            actions_.push_back(action);
+        }
+        std::vector<AttributePath> paths;
+        for (const UpdateAction& action : actions_) {
+            check_action(action, key);
+            paths.push_back(action.path);
+        }
+        require(!find_clash(paths), "an update names an attribute twice, or two of its paths overlap or conflict");
+        std::sort(actions_.begin(), actions_.end(), [](const auto& a, const auto& b) { return a.path < b.path; });
+        text_ = described.dump();
+    }
+
+    /// The update as one JSON text, for digests and for the screen. That of short forms alone is as in format 1.
+    [[nodiscard]] const std::string& text() const { return text_; }
+
+    /// The item after the update. Null stands for no item, before and after.
+    [[nodiscard]] Json applied_to(Json item, const Json& key) const {
+        const auto takes_away = [](const UpdateAction& action) {
+            return action.kind == Kind::remove || action.kind == Kind::discard;
+        };
+        const bool stays_missing =
+            item.is_null() && !actions_.empty() && std::all_of(actions_.begin(), actions_.end(), takes_away);
+        if (item.is_null()) item = key;
+        apply_actions(item, actions_, bounds_);
+        if (stays_missing) return nullptr;
+        if (can_deepen_) validate_json(item, depth_max_);
+        return item;
+    }
+
+private:
+    using Kind = UpdateAction::Kind;
+
+    Json take_short_forms(const ItemUpdate& given, const Limits& limits) {
+        Json forms = Json::array();
+        const auto take = [&](const Json& attributes, std::string_view subject, Kind kind, bool if_absent = false) {
+            forms.push_back(canonical_attributes(attributes, subject, limits));
+            for (const auto& [name, value] : attributes_of(forms.back())) {
+                TermPtr operand = canonical_term(value);
+                if (if_absent) operand = make_term(TermKind::or_else, {name_term(name), operand});
+                actions_.push_back({kind, {name}, std::move(operand)});
+            }
+        };
+        take(given.set, "an update's set", Kind::set);
+        require_item_size(item_size(forms.back()), bounds_.bytes);
+        take(given.set_if_absent, "an update's set_if_absent", Kind::set, true);
+        take(given.add, "an update's add", Kind::add);
+        take(given.discard, "an update's discard", Kind::discard);
+        for (const std::string& name : given.remove) actions_.push_back({Kind::remove, {name}});
+        forms.emplace_back(given.remove);
+        return forms;
+    }
+
+    static Json action_json(const UpdateAction& action) {
+        Json parts = Json::array({static_cast<int>(action.kind), path_json(action.path)});
+        const auto is_name = [](const PathStep& step) { return step.index() == 0; };
+        const auto& name = std::get<std::string>(*std::find_if(action.path.rbegin(), action.path.rend(), is_name));
+        if (action.operand) parts.push_back(term_json(*action.operand, name));
+        return parts;
+    }
+
+    static void check_action(const UpdateAction& action, const Json& key) {
+        const std::string& name = top_name(action.path);
+        require(is_utf8(name), "an attribute's name is not valid UTF-8");
+        if (key.contains(name)) {
+            throw broken_rule("key_update", fmt::format("an update cannot change the key attribute '{}'", name))
+                .with("attribute", name);
+        }
+        if (action.kind != Kind::add && action.kind != Kind::discard) return;
+        const Json& value = action.operand->value;
+        require(action.kind == Kind::add || is_set_value(value), "only a set's members can be discarded");
         require(is_number_value(value) || is_set_value(value), "only a number or a set can be added");
     }
-    for (const Json& value : update.discard) require(is_set_value(value), "only a set's members can be discarded");
-    return update;
-}
 
-/// The update as one JSON text, for digests and for the screen.
-inline std::string update_text(const ItemUpdate& update) {
-    return Json::array({update.set, update.set_if_absent, update.add, update.discard, Json(update.remove)}).dump();
-}
-
-inline constexpr std::string_view operand_mismatch = "an update's operand has another type than the attribute";
-
-/// The union or the difference of two sets; null if it is empty.
-inline Json combined_set(const Json& held, const Json& operand, bool unite) {
-    require(value_tag(held) == value_tag(operand), operand_mismatch);
-    const Json& left = held.front();
-    const Json& right = operand.front();
-    Json::array_t members;
-    if (unite) {
-        std::set_union(left.begin(), left.end(), right.begin(), right.end(), std::back_inserter(members));
-    } else {
-        std::set_difference(left.begin(), left.end(), right.begin(), right.end(), std::back_inserter(members));
-    }
-    return members.empty() ? Json() : tagged_value(value_tag(held), std::move(members));
-}
-
-inline Json added_value(const Json& held, const Json& operand) {
-    if (is_set_value(operand)) return combined_set(held, operand, true);
-    require(is_number_value(held), operand_mismatch);
-    return number_value(decimal_of(held).plus(decimal_of(operand)).checked());
-}
-
-/// The item after a checked update. Null stands for no item, before and after.
-inline Json updated_item(Json item, const Json& key, const ItemUpdate& update) {
-    if (item.is_null()) {
-        const bool gives = !update.set.empty() || !update.set_if_absent.empty() || !update.add.empty();
-        if (!gives && !(update.remove.empty() && update.discard.empty())) return item;
-        item = key;
-    }
-    for (const auto& [name, value] : attributes_of(update.set)) item[name] = value;
-    for (const auto& [name, value] : attributes_of(update.set_if_absent)) item.emplace(name, value);
-    for (const auto& [name, value] : attributes_of(update.add)) {
-        Json sum = item.contains(name) ? added_value(item[name], value) : value;
-        item[name] = std::move(sum);
-    }
-    for (const auto& [name, value] : attributes_of(update.discard)) {
-        if (!item.contains(name)) continue;
-        item[name] = combined_set(item[name], value, false);
-        if (item[name].is_null()) item.erase(name);
-    }
-    for (const std::string& name : update.remove) item.erase(name);
-    return item;
-}
+    std::vector<UpdateAction> actions_;  // in the order of their paths
+    ItemBounds bounds_;
+    std::size_t depth_max_ = item_depth_max;
+    bool can_deepen_ = false;  // the short forms were measured when they were taken
+    std::string text_;
+};
 
 }  // namespace weir::detail
