@@ -8,6 +8,7 @@
 
 #include <weir/changes/condition.hpp>
 #include <weir/changes/projection.hpp>
+#include <weir/changes/query.hpp>
 #include <weir/changes/update.hpp>
 #include <weir/changes/values.hpp>
 #include <weir/core/time.hpp>
@@ -28,9 +29,12 @@ struct StreamOptions {
 struct TableOptions {
     KeyAttribute partition_key{.name = "id"};
     std::optional<KeyAttribute> sort_key{};
-    std::optional<StreamOptions> stream{};     ///< Enabled together with the creation.
-    std::size_t item_bytes_max = 400U << 10U;  ///< As DynamoDB counts an item's size.
-    Json metadata = Json();                    ///< The application's own, kept with the definition.
+    std::optional<StreamOptions> stream{};      ///< Enabled together with the creation.
+    std::size_t item_bytes_max = 400U << 10U;   ///< As DynamoDB counts an item's size.
+    Json metadata = Json();                     ///< The application's own, kept with the definition.
+    std::vector<IndexSchema> indexes{};         ///< At most 20 global and 5 local ones.
+    std::optional<std::string> time_to_live{};  ///< As for `Table::set_time_to_live`.
+    TableTags tags{};
 };
 
 /// How to write an item.
@@ -41,13 +45,6 @@ struct ItemOptions {
     std::optional<Lease> lease{};
     std::optional<std::string> idempotency_key{};  ///< A repeat returns the first receipt. Not for batch members.
     bool return_items = false;                     ///< Put the item before and after in the receipt.
-};
-
-/// Which page of a table to read.
-struct ItemScanOptions {
-    std::optional<std::string> after{};  ///< A page's `next_after`.
-    std::int64_t limit = 1'000;
-    std::optional<std::size_t> max_bytes{};  ///< Lowers the engine's byte limit for a page.
 };
 
 /// Which page of change streams to list.

@@ -78,7 +78,19 @@ public:
     /// The item, if there is one. It sees every write that was acknowledged before the call.
     [[nodiscard]] std::optional<Json> get(const Json& key) const;
 
-    /// One page of items. After `enable_stream`, every item is in a scan's pages or in the stream.
+    /// The item for each key, in the keys' order, from one snapshot. The limits of a batch apply.
+    [[nodiscard]] std::vector<std::optional<Json>> get_many(const std::vector<Json>& keys) const;
+
+    /// One page of a partition, in the order of its sort key. It sees every write that was acknowledged before the
+    /// call. An index that is unknown or not ready is `invalid_argument`, with the `rule` "no_index" or
+    /// "index_filling".
+    [[nodiscard]] ItemPage query(const ItemQuery& query) const;
+
+    /// All that a query finds. `query.limit` is the size of a page.
+    [[nodiscard]] PagedView<Json> query_all(ItemQuery query) const;
+
+    /// One page of items, in no promised order. After `enable_stream`, every item is in a scan's pages or in the
+    /// stream.
     [[nodiscard]] ItemPage scan(const ItemScanOptions& options = {}) const;
 
     /// All items. `options.limit` is the size of a page.
@@ -89,6 +101,23 @@ public:
 
     /// Replaces what the application keeps with the definition.
     void set_metadata(const Json& metadata) const;
+
+    /// Adds these tags or changes their values, and removes those named.
+    void change_tags(const TableTags& set, const std::vector<std::string>& remove = {}) const;
+
+    /// Adds an index. Writes keep it from now on, and housekeeping fills it. Throws `already_exists`.
+    void add_index(const IndexSchema& index) const;
+
+    /// Drops an index at once. Housekeeping frees its room.
+    void drop_index(std::string_view index) const;
+
+    /// Names the attribute whose number says when an item expires, in seconds since 1970; or none.
+    /// Housekeeping removes an item once that time has passed, unless it lies over five years back.
+    void set_time_to_live(const std::optional<std::string>& attribute) const;
+
+    /// Counts a table of up to 1,000 keys and 4 MiB. For a larger one it gives housekeeping's last count, and asks for
+    /// another if that is a minute old. Writes count nothing.
+    [[nodiscard]] TableSize size() const;
 
     /// Starts a new stream, which records every change from now on. Throws `already_exists` while one is enabled.
     StreamId enable_stream(const StreamOptions& options = {}) const;
@@ -122,6 +151,12 @@ private:
     std::shared_ptr<const detail::TableDefinition> table_;
 };
 
+/// Names one item of a table.
+struct TableKey {
+    Table table;
+    Json key = Json();
+};
+
 /// The tables of one namespace. A cheap handle with its scope's timeout, stop token, rights and transaction.
 class Tables {
 public:
@@ -146,6 +181,13 @@ public:
 
     /// The tables whose names start with `options.prefix`, in byte order. `options.limit` is the size of a page.
     [[nodiscard]] PagedView<TableDescription> all(ListOptions options = {}) const;
+
+    /// The item for each key, in the keys' order, from one snapshot of this namespace. The limits of a batch apply.
+    [[nodiscard]] std::vector<std::optional<Json>> get_many(const std::vector<TableKey>& keys) const;
+
+    /// Removes expired items, fills and frees indexes and counts tables, in short transactions of about `rows` items in
+    /// all. `Retention::maintain` does this too. Any number of processes may run it at once.
+    TableMaintenance maintain(std::int64_t rows = 10'000) const;
 
 private:
     [[nodiscard]] Table handle(detail::TableDefinition table) const;

@@ -3,10 +3,12 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <weir/changes/indexes.hpp>
 #include <weir/core/detail/text_formatter.hpp>
 #include <weir/core/printing.hpp>
 #include <weir/core/time.hpp>
@@ -15,25 +17,6 @@
 #include <weir/policies/json_codec.hpp>
 
 namespace weir {
-
-/// What a key attribute holds.
-enum class KeyType : std::uint8_t { string, number, binary };
-
-/// One attribute of a table's key.
-struct KeyAttribute {
-    std::string name{};
-    KeyType type = KeyType::string;
-
-    bool operator==(const KeyAttribute&) const = default;
-};
-
-/// The attributes that identify an item. The partition key alone chooses its shard.
-struct KeySchema {
-    KeyAttribute partition{};
-    std::optional<KeyAttribute> sort{};
-
-    bool operator==(const KeySchema&) const = default;
-};
 
 /// Which images of an item a stream's records carry beside its key. The values are stored.
 enum class StreamView : std::uint8_t { keys_only = 0, new_image = 1, old_image = 2, new_and_old_images = 3 };
@@ -47,6 +30,9 @@ struct StreamId {
     bool operator==(const StreamId&) const = default;
 };
 
+/// Labels on a table, by name: at most 50, with names of 1 to 128 characters and values of up to 256.
+using TableTags = std::map<std::string, std::string>;
+
 /// A table as one read found it.
 struct TableDescription {
     std::string name{};
@@ -54,8 +40,11 @@ struct TableDescription {
     KeySchema keys{};
     Timestamp created_at{};
     Json metadata = Json();
-    std::optional<StreamId> latest_stream{};  ///< It stays after a disable.
-    std::optional<StreamView> view{};         ///< Set while that stream is enabled.
+    std::optional<StreamId> latest_stream{};    ///< It stays after a disable.
+    std::optional<StreamView> view{};           ///< Set while that stream is enabled.
+    std::vector<IndexDescription> indexes{};    ///< In the order of their creation.
+    std::optional<std::string> time_to_live{};  ///< The attribute that says when an item expires.
+    TableTags tags{};
 };
 
 /// What one write did to an item.
@@ -67,10 +56,13 @@ struct ItemReceipt {
     Json new_item = Json();    ///< With `return_items`: the item after, or null.
 };
 
-/// Part of a table, in no promised order. Deleted keys count against the limit, so it may be short or empty.
+/// One page of a query or a scan. It may be short or empty though more follow.
 struct ItemPage {
     std::vector<Json> items{};
-    std::optional<std::string> next_after{};  ///< Opaque. Set while more may follow.
+    std::optional<std::string> next_after{};  ///< Opaque. Set while more of a scan may follow.
+    Json last_key = Json();    ///< For `after_key`: the table's key, and the index's. Null once nothing can follow.
+    std::int64_t count = 0;    ///< The items that passed the filter.
+    std::int64_t scanned = 0;  ///< The items that were read.
 };
 
 /// One shard of a stream. Its records are numbered 1, 2, 3 in commit order.
@@ -127,6 +119,7 @@ struct ChangeRecord {
     Json old_image = Json();     ///< Null when there was no item, or the view leaves it out.
     Json new_image = Json();     ///< Likewise.
     std::size_t size_bytes = 0;  ///< Of the key and the images, as DynamoDB counts.
+    bool expired = false;        ///< Housekeeping removed the item, because its time to live had ended.
 };
 
 /// A place in a shard. It grants nothing: each read proves anew that the shard is the stream's.
