@@ -1,16 +1,22 @@
 #pragma once
 
 #include <httplib.h>
-#include <openssl/ssl.h>
 
 #include <chrono>
 #include <cstddef>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
+// OpenSSL's own names for SSL_CTX and SSL, so that a weirctl without OpenSSL can serve plain connections.
+struct ssl_ctx_st;
+struct ssl_st;
+
 namespace weirctl {
+
+using TlsContext = ssl_ctx_st;
 
 /// A client's connection, as cpp-httplib reads and writes it. That library's own streams bound neither the size of the
 /// headers nor the time of a request, only that of each read, so a client that sends slowly could stay for ever.
@@ -22,7 +28,7 @@ public:
     using Clock = std::chrono::steady_clock;
 
     /// Takes the socket. With a context it speaks TLS, and the first read makes the handshake.
-    BoundedConnection(int socket, SSL_CTX* tls, std::stop_token stop);
+    BoundedConnection(int socket, TlsContext* tls, std::stop_token stop);
     BoundedConnection(const BoundedConnection&) = delete;
     BoundedConnection& operator=(const BoundedConnection&) = delete;
     ~BoundedConnection();
@@ -32,6 +38,15 @@ public:
 
     /// Whether a read or a write has failed.
     [[nodiscard]] bool is_broken() const { return is_broken_; }
+
+    /// Waits for bytes on a plain connection, or for its end.
+    [[nodiscard]] bool has_input(std::chrono::milliseconds patience) const;
+
+    /// Lets it close at once, for it owes no response.
+    void abandon() { is_broken_ = true; }
+
+    /// Small writes wait for this or for a read, so that a response leaves in one piece.
+    void flush();
 
     ssize_t read(char* target, std::size_t size);
     ssize_t write(const char* bytes, std::size_t size);
@@ -46,19 +61,22 @@ public:
     [[nodiscard]] time_t duration() const { return 0; }
 
 private:
-    /// Moves some bytes in or out, and gives their number, or -1.
-    template <class Plain, class Secure>
-    ssize_t transfer(short event, const Plain& plain, const Secure& secure);
+    /// Moves some bytes into the buffer, or else out of `sent`, and gives their number, or -1.
+    ssize_t transfer(std::string_view sent);
+    /// One try. If it moves nothing, `event` becomes what to wait for, or 0 after a failure.
+    ssize_t attempt(std::string_view sent, short& event);
+    void send_all(std::string_view bytes);
     [[nodiscard]] bool wait_for(short event) const;
 
     int socket_;
-    std::unique_ptr<SSL, void (*)(SSL*)> tls_{nullptr, SSL_free};
+    std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_{nullptr, nullptr};
     std::stop_token stop_;
     Clock::time_point deadline_{};
     std::size_t bytes_left_ = 0;
     std::vector<char> buffer_ = std::vector<char>(std::size_t{64} << 10U);
     std::size_t start_ = 0;  // of what is buffered and not yet read
     std::size_t end_ = 0;
+    std::string unsent_;
     bool is_broken_ = false;
 };
 // NOLINTEND(modernize-use-override)

@@ -2,7 +2,7 @@
 
 weirctl_sources = []
 foreach source : run_command(find_program('../list-sources'), meson.current_source_dir(), check: true).stdout().split()
-  needs_openssl = source in ['http_connection.cpp', 'sync_server.cpp']
+  needs_openssl = source == 'sync_server.cpp'
   weirctl_sources += needs_openssl and not weir_http_dep.found() ? [] : [source]
 endforeach
 
