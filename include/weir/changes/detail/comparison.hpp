@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -49,14 +50,19 @@ inline bool value_begins_with(const Json& whole, const Json& prefix) {
     return value_tag(whole) == "$B" && value_tag(prefix) == "$B" && bytes_of(whole).starts_with(bytes_of(prefix));
 }
 
+/// `find` can take the product of the two lengths, under an item's lock.
+inline bool has_part(std::string_view whole, std::string_view part) {
+    return part.empty() || ::memmem(whole.data(), whole.size(), part.data(), part.size()) != nullptr;
+}
+
 inline bool value_contains(const Json& whole, const Json& part) {
     if (whole.is_array()) {
         return std::any_of(whole.begin(), whole.end(), [&](const Json& element) { return same_value(element, part); });
     }
     const std::string_view outer = type_name_of(whole);
     const std::string_view inner = type_name_of(part);
-    if (outer == "S" && inner == "S") return tagged_text(whole).find(tagged_text(part)) != std::string::npos;
-    if (outer == "B" && inner == "B") return bytes_of(whole).find(bytes_of(part)) != std::string::npos;
+    if (outer == "S" && inner == "S") return has_part(tagged_text(whole), tagged_text(part));
+    if (outer == "B" && inner == "B") return has_part(bytes_of(whole), bytes_of(part));
     if (!is_set_value(whole) || outer.substr(0, 1) != inner) return false;
     const Json member = inner == "N" ? Json(decimal_of(part).text()) : (inner == "B" ? part.front() : part);
     return std::binary_search(whole.front().begin(), whole.front().end(), member);

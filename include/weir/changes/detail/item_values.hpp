@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -44,6 +45,8 @@ inline const std::string& tagged_text(const Json& content) {
 
 /// Requires `is_number_value`.
 inline Decimal decimal_of(const Json& value) {
+    if (value.is_number_unsigned()) return Decimal::parse(std::to_string(value.get<std::uint64_t>()));
+    if (value.is_number_integer()) return Decimal::parse(std::to_string(value.get<std::int64_t>()));
     return value.is_number() ? Decimal::parse(value.dump()) : Decimal::parse(tagged_text(value.front())).checked();
 }
 
