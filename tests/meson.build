@@ -11,7 +11,7 @@ suite_targets = {}
 foreach area : [
   'core', 'policies', 'ledger', 'feed', 'backends', 'changes', 'replication', 'consumers', 'retention', 'erasure',
   'secrets', 'json_forms', 'dynamodb', 'faults', 'verify', 'weirctl', 'compile_fail', 'packaging', 'released',
-  'separate', 'storage', 'async', 'asio', 'mongodb', 'views', 'capture',
+  'separate', 'storage', 'async', 'asio', 'mongodb', 'views', 'capture', 'sourcing',
 ]
   subdir(area)
 endforeach

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from harness import HEADERS, INCLUDE, includes, reach
 
-LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "erasure", "changes", "replication",
+LAYERS = ["core", "storage", "policies", "vectors", "ledger", "secrets", "feed", "events", "aggregates", "schedule",
+          "tags", "erasure", "changes", "replication",
           "sync_protocol", "sync_http", "consumers", "capture", "async", "asio", "retention", "verify",
           "json_forms", "dynamodb"]
 FOR_BACKENDS = ["core", "storage", "backends/common"]

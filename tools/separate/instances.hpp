@@ -12,6 +12,7 @@
 #define WEIR_INLINE [[gnu::used]] inline
 #endif
 
+#include <weir/aggregates.hpp>
 #include <weir/async.hpp>
 #include <weir/capture.hpp>
 #include <weir/changes.hpp>
@@ -22,8 +23,10 @@
 #include <weir/ledger.hpp>
 #include <weir/replication.hpp>
 #include <weir/retention.hpp>
+#include <weir/schedule.hpp>
 #include <weir/secret_gate.hpp>
 #include <weir/sync_protocol.hpp>
+#include <weir/tags.hpp>
 #include <weir/verify.hpp>
 
 /// These two go inside namespace weir, with WEIR_BACKEND defined.
@@ -34,6 +37,7 @@
     WEIR_FOR_EACH_OPERATION(WEIR_INSTANTIATE_OPERATION)                                                        \
     template class BasicScope<WEIR_BACKEND>;                                                                   \
     template class Feed<WEIR_BACKEND>;                                                                         \
+    template class BasicTagIndex<WEIR_BACKEND>;                                                                \
     template class Exporter<WEIR_BACKEND>;                                                                     \
     template class Replica<WEIR_BACKEND>;                                                                      \
     template class Site<WEIR_BACKEND>;                                                                         \

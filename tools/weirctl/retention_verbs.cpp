@@ -72,6 +72,7 @@ void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
         total.expired += done.expired;
         total.feed_rows_removed += done.feed_rows_removed;
         total.erasure_steps += done.erasure_steps;
+        total.landed += done.landed;
         total.held_by.merge(done.held_by);
         progress.set(total.entries_removed + total.feed_rows_removed);
     } while (total.more && !rows);
@@ -80,6 +81,7 @@ void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {
     line.add("names_forgotten", total.names_forgotten).add("expired", total.expired);
     line.add("feed_rows_removed", total.feed_rows_removed).add("erasure_steps", total.erasure_steps);
     line.add("held_by", total.held_by);
+    if (total.landed > 0) line.add("landed", total.landed);
     if (total.falling_behind) line.add("falling_behind", true);
     line.print();
 }

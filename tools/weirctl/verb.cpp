@@ -58,6 +58,12 @@ std::optional<std::int64_t> Invocation::integer(const std::string& name) const {
     return value;
 }
 
+std::optional<weir::Timestamp> Invocation::time(const std::string& name) const {
+    if (!has(name)) return std::nullopt;
+    if (const auto parsed = weir::parse_time(text(name))) return parsed;
+    throw std::invalid_argument{name + " takes an RFC 3339 time, such as 2030-01-31T09:00:00Z"};
+}
+
 Location Invocation::location() const {
     Location where{text("--db"), has("--schema") ? std::optional{text("--schema")} : std::nullopt, access_};
     where.open_timeout = timeout().value_or(where.open_timeout);

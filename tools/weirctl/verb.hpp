@@ -82,6 +82,8 @@ public:
     [[nodiscard]] std::string text(const std::string& name) const { return has(name) ? texts(name).back() : ""; }
     [[nodiscard]] const std::vector<std::string>& texts(const std::string& name) const;
     [[nodiscard]] std::optional<std::int64_t> integer(const std::string& name) const;
+    /// Throws unless it is an RFC 3339 time.
+    [[nodiscard]] std::optional<weir::Timestamp> time(const std::string& name) const;
 
     /// `--namespace`, or "local".
     [[nodiscard]] std::string ns() const { return has("--namespace") ? text("--namespace") : "local"; }

@@ -57,6 +57,10 @@ public:
     /// After a version of this database's present history. Throws `invalid_argument` beyond the newest.
     [[nodiscard]] FeedCursor after(std::int64_t version) const;
 
+    /// Before the first version that wrote anything at `time` or later. It is a binary search, which takes times to
+    /// rise with versions: a replica's may not.
+    [[nodiscard]] FeedCursor at(Timestamp time) const;
+
 private:
     friend const detail::Port<Backend>& port_of(const Feed& feed) { return feed.port_; }
 

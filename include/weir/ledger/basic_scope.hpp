@@ -36,6 +36,10 @@ public:
     /// The stream's head, floor and size.
     [[nodiscard]] StreamStat stat(std::string_view stream, const StatOptions& options = {}) const;
 
+    /// The number of the last entry before the first kept one that was created at `time` or later: give it to a read as
+    /// `after`. It is a binary search, which takes times to rise within the stream.
+    [[nodiscard]] std::int64_t seq_before(std::string_view stream, Timestamp time) const;
+
     /// One page of the streams whose names start with `options.prefix`.
     [[nodiscard]] StreamList list_streams(const ListOptions& options = {}) const;
 

@@ -47,6 +47,13 @@ public:
         return *this;
     }
 
+    /// The same through another codec: `append<CborCodec>(stream, record)`.
+    template <RecordCodec Other>
+    Batch& append(std::string_view stream, const typename Other::Record& record, const AppendOptions& options = {}) & {
+        parts_.append(stream, [&] { return Other::encode(record, port_.limits()); }, options, port_.limits());
+        return *this;
+    }
+
     /// Adds the creation of a document.
     Batch& create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) & {
         parts_.write(kind, key, doc, std::nullopt, options, port_.limits());
@@ -102,6 +109,10 @@ public:
     /// @{
     Batch append(std::string_view stream, const Record& record, const AppendOptions& options = {}) && {
         return std::move(append(stream, record, options));
+    }
+    template <RecordCodec Other>
+    Batch append(std::string_view stream, const typename Other::Record& record, const AppendOptions& options = {}) && {
+        return std::move(this->template append<Other>(stream, record, options));
     }
     Batch create(std::string_view kind, std::string_view key, const Json& doc, const WriteOptions& options = {}) && {
         return std::move(create(kind, key, doc, options));

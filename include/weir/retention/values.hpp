@@ -77,6 +77,7 @@ struct Maintenance {
         held_by{};  ///< The holds that kept something which was due, as "replica NAME" or "group NAME".
     /// Work comes faster than these calls do it: call more often, or with a larger budget.
     bool falling_behind = false;
+    std::int64_t landed = 0;  ///< Scheduled entries that were due.
 };
 
 /// How to erase.

@@ -7,6 +7,7 @@
 #include <weir/core/detail/call_user.hpp>
 #include <weir/storage/draft.hpp>
 #include <weir/storage/plan.hpp>
+#include <weir/storage/tag_writes.hpp>
 
 namespace weir::detail {
 
@@ -21,6 +22,7 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
     for (const Plan* plan : commit.plans) {
         workspace.want(plan->ns, {quota_address(), LockMode::if_present});
         for (const Lock& lock : plan->locks) workspace.want(plan->ns, lock);
+        if (!plan->tagged.empty()) workspace.want(plan->ns, {tag_index_address(), LockMode::steady});
         if (plan->likely_lock && commit.plans.size() == 1) workspace.want(plan->ns, *plan->likely_lock);
     }
     take(workspace);
@@ -29,6 +31,7 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
     for (std::size_t i = 0; i < commit.plans.size(); ++i) {
         try {
             if (commit.plans[i]->later_locks) commit.plans[i]->later_locks(draft_of(*commit.plans[i]), later[i]);
+            add_tag_locks(*commit.plans[i], draft_of(*commit.plans[i]), later[i]);
         } catch (const Error& refusal) {
             refusals[i] = refusal;
         }
@@ -46,7 +49,9 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
         if (refusals[i]) continue;
         Draft draft = draft_of(*commit.plans[i]);
         try {
+            TagWriter tags{workspace};
             commit.plans[i]->decide(draft);
+            tags.write(draft);
             draft.settle();
         } catch (const Error& refusal) {
             draft.undo();

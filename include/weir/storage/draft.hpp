@@ -177,7 +177,8 @@ private:
     }
 
     Slot& touch(HeldLock& lock) {
-        if (lock.mode == LockMode::shared) throw Error{Errc::storage, "a plan wrote under a shared lock"};
+        if (lock.mode == LockMode::shared || lock.mode == LockMode::steady)
+            throw Error{Errc::storage, "a plan wrote under a shared lock"};
         undo_.try_emplace(&lock, lock.slot);
         lock.slot.exists = lock.slot.changed = true;
         return lock.slot;

@@ -64,6 +64,8 @@ inline std::string pack_attributes(const Tags& tags, const Headers& headers) {
     return out.take();
 }
 
+inline bool has_tags(std::string_view packed) { return !packed.empty() && packed.front() != 0; }
+
 inline void unpack_attributes(std::string_view packed, Tags& tags, Headers& headers) {
     if (packed.empty()) return;
     ByteReader in{packed, "the list of an entry's tags and headers"};

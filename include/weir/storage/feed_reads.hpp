@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -37,6 +38,11 @@ struct NumberFeed {
         false;  ///< With a limit of 0: a server that may have been deposed, or just elected, proves its answer.
 };
 
+/// A row of the feed with this for its head is a mark of the tag index. Its first number is the index's generation,
+/// and its last is the mark, which is random.
+inline constexpr std::int64_t mark_head_id = 0;
+inline constexpr std::int64_t lowest_mark = std::int64_t{1} << 62U;
+
 /// One row of the feed: consecutive entries of one head within one version, with that head as it is now.
 struct FeedRun {
     std::int64_t version = 0;
@@ -47,6 +53,8 @@ struct FeedRun {
     bool has_head = false;
     Address address{};
     Head head{};
+
+    [[nodiscard]] bool is_mark() const { return !has_head && range.last >= lowest_mark; }
 };
 
 /// The feed's rows from (`version`, `run`) on, up to and including version `until`.
@@ -85,6 +93,24 @@ struct ReadRanges {
     bool with_vectors = false;
     std::optional<std::size_t> bytes_at_most{};  ///< Of all the entries, if known: a backend then need not count them.
     std::span<const std::string> kinds{};  ///< Where it applies, an entry of another kind comes without its bytes.
+};
+
+/// Where marks stand in the feed, and then the heads with some ids. What is not found is left out.
+struct ReadPlaces {
+    struct Place {
+        std::int64_t version = 0;
+        std::int64_t run = 0;
+        std::int64_t stamp = 0;
+    };
+    struct Result {
+        std::map<std::int64_t, Place> marks;
+        std::map<std::int64_t, ListedHead> heads;
+    };
+    static constexpr std::string_view name = "read_places";
+
+    std::string_view ns{};
+    std::vector<std::int64_t> marks{};
+    std::vector<std::int64_t> head_ids{};
 };
 
 /// The receipts that are still stored of the calls that wrote these entries. The caller bounds the ranges.

@@ -26,6 +26,7 @@ enum class Space : std::uint8_t {
     receipt = 2,      ///< The outcome of a request with an idempotency key, in `state`.
     source = 3,       ///< A replica's checkpoint for one source.
     trims = 4,        ///< Without a kind, `trim` counts the announced removals. The others keep swept stamps.
+    tag_index = 5,    ///< Which prefixes of tags are indexed, and how far each index is filled.
     lease = 10,       ///< A lease, in `state`.
     table = 20,       ///< The revisions of a table's definition.
     document = 21,    ///< The revisions of the document (kind, name).
@@ -33,12 +34,16 @@ enum class Space : std::uint8_t {
     stream = 23,      ///< A stream of the user's. `state` lists its holes.
     annotation = 24,  ///< The revisions of an entry's annotation: `kind` is the stream, `name` the padded number.
     notice = 25,      ///< Acts that replicas must repeat. `kind` says which: "erasure" or "handover".
+    scheduled = 26,   ///< A scheduled entry's key, which leads to its head in `due`.
+    due = 27,         ///< A scheduled entry, named so that the earliest comes first.
+    snapshot = 28,    ///< An aggregate's state: `kind` is the stream, `name` the aggregate's.
     catalog = 30,     ///< A change stream's description.
     shard = 31,       ///< A shard of a change stream.
     staging = 40,     ///< Parts of a source version that is not complete yet.
     hold = 41,        ///< A reader's claim on what it has yet to read.
     policy = 42,      ///< Retention policies, and how far housekeeping has come.
     forgotten = 43,  ///< Stands in the feed for heads that are gone: `kind` is their space in decimal, `name` a prefix.
+    tag = 47,        ///< Pointers to the entries that carry a tag.
     group = 50,      ///< A consumer group.
     member = 51,     ///< A member of a consumer group.
     partition = 52,  ///< A partition's lease and checkpoint.
@@ -74,6 +79,11 @@ inline constexpr auto space_names = std::to_array<NamedSpace>({
     {Space::partition, "partition"},
     {Space::failure, "failure"},
     {Space::mirror, "mirror"},
+    {Space::tag_index, "tag_index"},
+    {Space::scheduled, "scheduled"},
+    {Space::due, "due"},
+    {Space::snapshot, "snapshot"},
+    {Space::tag, "tag"},
 });
 
 constexpr bool is_published(Space space) { return space >= Space::table && space <= Space::notice; }
@@ -90,9 +100,15 @@ struct Address {
 /// Keeps a key within what PostgreSQL can index.
 inline constexpr std::size_t address_bytes_max = 2'048;
 
+/// Keeps a head that holds content in its state within one of MongoDB's documents.
+inline constexpr std::size_t state_bytes_max = std::size_t{8} << 20U;
+
 inline Address stream_address(std::string_view stream) { return {Space::stream, {}, std::string{stream}}; }
 inline Address quota_address() { return {Space::quota}; }
 inline Address trims_address() { return {Space::trims}; }
+
+/// The erasures that are not finished. Its entries are their jobs, and its state is the progress of the first.
+inline Address erasure_queue_address() { return {Space::policy, "erasure", ""}; }
 
 /// Outlasts every receipt that no entry leads to: those of format 1, and those of revisions that were compacted.
 inline Address unlinked_receipts_address() { return {Space::policy, "unlinked", ""}; }

@@ -27,6 +27,7 @@
     MACRO(NumberFeed)                  \
     MACRO(ReadRuns)                    \
     MACRO(ReadRanges)                  \
+    MACRO(ReadPlaces)                  \
     MACRO(ReadReceipts)                \
     MACRO(SurveyFeeds)                 \
     MACRO(SurveyHeads)                 \
@@ -95,11 +96,12 @@ using LedgerOperations = Operations<Commit, Transact, CommitLoan, ReadEntries, R
                                     CountEntries, ListVectors, ListNamespaces, ReadClock>;
 using FeedOperations = LedgerOperations::With<NumberFeed, ReadRuns, ReadRanges, ReadReceipts>;
 using FollowOperations = FeedOperations::With<AwaitCommit, SurveyFeeds, SurveyHeads>;
+using TagOperations = FeedOperations::With<ReadPlaces>;
 using CaptureOperations = FollowOperations::With<UseTables>;
 using TableOperations = Operations<Commit, ReadEntries, ReadNewest, ListHeads, ReadClock>;
 using RetentionOperations =
-    FeedOperations::With<ReadAgedRuns, ReadSizes, ListExpired, RewriteFeed, ReclaimSpace, TallyQuota>;
+    TagOperations::With<ReadAgedRuns, ReadSizes, ListExpired, RewriteFeed, ReclaimSpace, TallyQuota>;
 using VerifyOperations =
-    FeedOperations::With<AuditHeads, TallyEntries, TallyQuota, AuditRuns, LocateHead, ListUnnumbered, ListOwners>;
+    TagOperations::With<AuditHeads, TallyEntries, TallyQuota, AuditRuns, LocateHead, ListUnnumbered, ListOwners>;
 
 }  // namespace weir::detail

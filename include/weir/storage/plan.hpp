@@ -25,6 +25,8 @@ enum class LockMode : std::uint8_t {
     shared = 0,      ///< Holds the head, or its absence, still until commit.
     if_present = 1,  ///< Exclusive when the head exists; its absence is not held.
     exclusive = 2,   ///< Holds the head, or its absence, and allows writing there.
+    /// Only for `tag_index_address()`: as `shared`, but its holders never meet, even while the head is absent.
+    steady = 3,
 };
 
 struct Lock {
@@ -66,6 +68,9 @@ struct Plan {
     /// A guess at its one later lock, which saves a round trip. Beside other plans it could break the lock order, so
     /// it is taken only for a plan that commits alone.
     std::optional<Lock> likely_lock{};
+    /// The packed attributes of the streams' entries that it may append with tags. With any, even empty ones, the
+    /// commit holds `tag_index_address()` steady, and keeps the index.
+    std::vector<std::string_view> tagged{};
 
     /// Whether `test` holds for the address of a lock that it is known to take.
     template <class Test>

@@ -39,7 +39,15 @@ struct StagedEntry {
     const HeldLock* lock = nullptr;
     EntryHeader header{};
     const Content* content = nullptr;
-    const HeldLock* receipt = nullptr;  ///< Of the call that wrote it, if that had an idempotency key.
+    const HeldLock* receipt = nullptr;    ///< Of the call that wrote it, if that had an idempotency key.
+    const HeldLock* points_at = nullptr;  ///< A head whose id is stored as the entry's `version`.
+
+    /// Valid once the heads are written.
+    [[nodiscard]] EntryHeader stored_header() const {
+        EntryHeader stored = header;
+        if (points_at != nullptr) stored.version = points_at->slot.head.id;
+        return stored;
+    }
 
     /// Valid once the heads are written.
     [[nodiscard]] std::optional<std::int64_t> receipt_id() const {

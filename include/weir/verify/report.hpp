@@ -32,6 +32,9 @@ enum class Damage : std::uint8_t {
     orphan_entries,     ///< Entries belong to no stream or document.
     broken_shard,       ///< A change stream's shard is missing, or does not end where the stream says.
     broken_capture,     ///< A captured table's changes are being missed.
+    broken_tag_index,   ///< The tag index lacks an entry, or leads to a wrong one. Remove the prefix and add it again.
+    broken_schedule,    ///< A scheduled entry would never land, or cannot be cancelled.
+    stray_snapshot,     ///< A snapshot has outlived its stream.
 };
 
 /// The enumerator's name, such as "missing_entry".
@@ -39,8 +42,8 @@ constexpr std::string_view to_string(Damage damage) {
     constexpr auto names = std::to_array<std::string_view>(
         {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
          "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard",
-         "broken_capture"});
-    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_capture) + 1);
+         "broken_capture", "broken_tag_index", "broken_schedule", "stray_snapshot"});
+    static_assert(names.size() == static_cast<std::size_t>(Damage::stray_snapshot) + 1);
     return names[static_cast<std::size_t>(damage)];
 }
 

@@ -50,7 +50,8 @@ public:
     Commit::Result run() && {
         await_turn(known_keys(commit_));
         for (;;) {
-            Staging staging{link_, commit_};
+            std::optional<std::uint64_t> gate;
+            Staging staging{link_, commit_, gate};
             const auto began = SteadyClock::now();
             try {
                 in_transaction(link_, namespaces_, [&] { attempt(staging); });
@@ -101,7 +102,7 @@ private:
 
     void recover(const Staging& staging, Duration work) {
         constexpr int patient_losses_max = 32;
-        const bool others_move = ++losses_ > 1 && staging.progress() != progress_;
+        const bool others_move = ++losses_ > 1 && (staging.progress() != progress_ || staging.holds_all_gates());
         progress_ = staging.progress();
         if (losses_ == 1 || (others_move && losses_ <= patient_losses_max))
             gives_up_at_ = deadline_after(commit_.lock_wait);
@@ -139,6 +140,7 @@ struct LoanState {
     std::optional<SteadyClock::time_point> began{};  ///< Of its transaction, if that is known.
     std::optional<Turns::Turn> turn{};
     std::set<std::string> namespaces{};
+    std::optional<std::uint64_t> gate{};  ///< One serves all its calls.
 };
 
 /// There are no savepoints, so nothing is written before the plans have decided. Even a refusal holds its heads: only
@@ -154,13 +156,15 @@ inline Commit::Result stage_in_loan(Link& link, LoanState& loan, const Commit& c
         throw Error{Errc::busy, "a lock is held by another transaction"};
     }
     const auto began = loan.began.value_or(SteadyClock::now());
-    Staging staging{link, commit};
+    if (is_first) loan.gate.reset();
+    Staging staging{link, commit, loan.gate};
     Commit::Result refusals = staging.decide();
     try {
         staging.write();
     } catch (const Error& error) {
         // Part of the call may be written, so the rest of the transaction must not commit.
         doom(link);
+        loan.gate.reset();
         if (!has_cause(error, cause_contention)) throw;
         file_claim(link, ns, staging.keys(), staging.now(), std::chrono::ceil<Duration>(SteadyClock::now() - began));
         rescue(link);

@@ -145,6 +145,7 @@ inline Bson run_document(std::string_view ns, const FeedRun& run) {
              {"head", run.head.id},
              {"first", run.range.first},
              {"last", run.range.last}};
+    row.add_if(run.head.id == mark_head_id, "mark", run.range.last);
     if (!run.origin.site.empty()) row.add("origin_site", run.origin.site).add("origin_version", run.origin.version);
     return row;
 }

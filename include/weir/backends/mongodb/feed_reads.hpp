@@ -28,7 +28,7 @@ inline std::vector<FeedRun> find_runs(Link& link, std::string_view ns, Bson keys
     for (FeedRun& run : runs) {
         const auto found = heads.find(run.head.id);
         // Housekeeping gives such a row to what stands for its head, which may have happened since it was read.
-        expect_whole(link, found != heads.end());
+        expect_whole(link, found != heads.end() || run.head.id == mark_head_id);
         if (found == heads.end()) continue;
         run.has_head = true;
         run.address = found->second.address;
@@ -140,6 +140,21 @@ void visit_ranges(Link& link, std::string_view ns, std::span<const EntryRange> r
         }
         return true;
     });
+}
+
+inline ReadPlaces::Result execute(Link& link, const ReadPlaces& read) {
+    ReadPlaces::Result result;
+    Array marks;
+    for (const std::int64_t mark : read.marks) marks.add(mark);
+    if (!read.marks.empty()) {
+        link.find({read.ns, {{"ns", read.ns}, {"mark", Bson{{"$in", marks}}}}, marks_index}, [&](View row) {
+            const FeedRun mark = run_in(row);
+            result.marks[mark.range.last] = {mark.version, mark.run, mark.stamp};
+            return true;
+        });
+    }
+    result.heads = heads_with(link, read.ns, read.head_ids);
+    return result;
 }
 
 inline ReadReceipts::Result execute(Link& link, const ReadReceipts& read) {

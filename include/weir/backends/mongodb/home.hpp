@@ -84,6 +84,7 @@ struct Home {
     Abandoned abandoned{};
     std::atomic<SteadyClock::time_point> next_rescue{};
     std::atomic<std::uint64_t> serial = static_cast<std::uint64_t>(random_int64());
+    std::atomic<std::uint64_t> next_gate = static_cast<std::uint64_t>(random_int64());
 
     /// Rises with the server's clock, without a counter for which writers would conflict. In the rare case that two
     /// engines give one id to two heads, an index refuses the second.

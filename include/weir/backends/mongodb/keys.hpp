@@ -29,6 +29,7 @@ enum class Sort : char {
 
 inline constexpr const char* heads_index = "heads";
 inline constexpr const char* expiry_index = "expiry";
+inline constexpr const char* marks_index = "marks";
 inline constexpr const char* tickets_index = "tickets";
 
 inline constexpr std::size_t number_size = 16;

@@ -59,7 +59,7 @@ inline void create_indexes(Link& link) {
                     {"partialFilterExpression", Bson{{field, Bson{{"$exists", true}}}}}};
     };
     const Array indexes{index(heads_index, "id", true), index(expiry_index, "expires_at", false),
-                        index(tickets_index, "ticket", false)};
+                        index(tickets_index, "ticket", false), index(marks_index, "mark", false)};
     link.run({{"createIndexes", link.home().collection}, {"indexes", indexes}, {"writeConcern", majority()}});
 }
 

@@ -24,12 +24,21 @@ struct Unfounded {
     std::string_view ns;
 };
 
+/// There is no shared lock. Whoever holds the tag index steady holds the absence of one of these gates instead, and
+/// whoever changes the index holds them all.
+inline constexpr std::uint64_t gate_count = 1'024;
+inline Address gate_address(std::uint64_t number) {
+    return {Space::tag_index, "gate", std::to_string(number % gate_count)};
+}
+
 /// One attempt at a commit, inside a transaction. It reads the heads, lets the plans decide, and then writes every head
 /// that they locked, changed or not. That write is the lock: it fails if another has written since the snapshot, or is
 /// writing now.
 class Staging {
 public:
-    Staging(Link& link, const Commit& commit) : link_{link}, commit_{commit} {}
+    /// `gate` is chosen when it is first needed.
+    Staging(Link& link, const Commit& commit, std::optional<std::uint64_t>& gate)
+        : link_{link}, commit_{commit}, gate_{gate} {}
 
     Commit::Result decide() {
         if (link_.lent()) {
@@ -43,7 +52,7 @@ public:
     void write() {
         hold_heads();
         for (const StagedEntry& staged : workspace_.entries) {
-            entry_documents(staged.lock->ns, staged.lock->slot.head.id, staged.header, *staged.content,
+            entry_documents(staged.lock->ns, staged.lock->slot.head.id, staged.stored_header(), *staged.content,
                             staged.receipt_id(), [&](const Bson& document) { insert(document); });
         }
         for (const std::string_view ns : publishers())
@@ -59,7 +68,7 @@ public:
     [[nodiscard]] KeySet keys() const {
         KeySet keys;
         for (const auto& [place, lock] : workspace_.locks) {
-            if (lock.mode != LockMode::if_present || stored_.contains(&lock))
+            if (lock.mode != LockMode::steady && (lock.mode != LockMode::if_present || stored_.contains(&lock)))
                 keys.push_back(hash_key(head_key(lock.ns, *lock.address)));
         }
         std::sort(keys.begin(), keys.end());
@@ -70,6 +79,8 @@ public:
     [[nodiscard]] Timestamp now() const { return now_; }
     /// Changes whenever another transaction commits to one of the heads.
     [[nodiscard]] std::uint64_t progress() const { return progress_; }
+    /// Its rivals then leave no trace in `progress`.
+    [[nodiscard]] bool holds_all_gates() const { return holds_all_gates_; }
     /// The head whose write failed, where the commit asks for it.
     [[nodiscard]] const std::optional<Address>& suspect() const { return suspect_; }
 
@@ -82,7 +93,20 @@ public:
     }
 
 private:
+    void want_gates() {
+        for (const HeldLock* lock : workspace_.wanted()) {
+            if (lock->mode == LockMode::steady) {
+                if (!gate_) gate_ = link_.home().next_gate++;
+                workspace_.want(lock->ns, {gate_address(*gate_)});
+            } else if (*lock->address == tag_index_address()) {
+                holds_all_gates_ = true;
+                for (std::uint64_t gate = 0; gate < gate_count; ++gate) workspace_.want(lock->ns, {gate_address(gate)});
+            }
+        }
+    }
+
     void load() {
+        want_gates();
         std::map<std::string_view, std::vector<HeldLock*>> wanted;
         for (HeldLock* lock : workspace_.wanted()) wanted[lock->ns].push_back(lock);
         for (const auto& [ns, locks] : wanted) {
@@ -145,6 +169,7 @@ private:
     void hold_heads() {
         Statements updates{link_, Statements::Verb::update};
         for (auto& [place, lock] : workspace_.locks) {
+            if (lock.mode == LockMode::steady) continue;
             Head& head = lock.slot.head;
             const auto stored = stored_.find(&lock);
             if (stored != stored_.end()) {
@@ -190,6 +215,8 @@ private:
 
     Link& link_;
     const Commit& commit_;
+    std::optional<std::uint64_t>& gate_;
+    bool holds_all_gates_ = false;
     Workspace workspace_;
     std::map<const HeldLock*, Head> stored_;  // as they were read
     std::set<std::string_view> namespaces_;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <weir/backends/common/format.hpp>
+#include <weir/backends/postgres/lock_function.hpp>
 #include <weir/backends/postgres/write_function.hpp>
 #include <weir/backends/sql/record_rules.hpp>
 
@@ -146,7 +147,7 @@ DECLARE
     qualifier text := '"' || TG_TABLE_SCHEMA || '".';
     listeners bigint := hashtextextended(qualifier || 'listeners', 0);
     packed bytea := '';
-    ignored text; fault text; writer text; content bytea; packed_cap bytea; written tid; is_capped boolean;
+    ignored text; of_ns text; fault text; writer text; content bytea; packed_cap bytea; written tid; is_capped boolean;
     oldest bigint; size bigint; used bigint; of_head bigint; next_seq bigint; drawn bigint; open jsonb; prior jsonb;
 BEGIN
     PERFORM set_config('search_path', quote_ident(TG_TABLE_SCHEMA) || ', pg_temp', true)
@@ -160,7 +161,14 @@ BEGIN
     IF NOT FOUND THEN RAISE '{tables_are_empty}'; END IF;
     IF oldest > {format} THEN RAISE '{format_is_newer}'; END IF;
     size := length(content) + length(packed);
-    ignored := set_config('weir.pass', 'write', true);{move_head}
+    ignored := set_config('weir.pass', 'write', true);
+    IF NEW.tags <> '[]' THEN
+        of_ns := NEW.namespace;{hold_tag_index}
+        IF EXISTS (SELECT FROM heads h, jsonb_array_elements_text(NEW.tags) t(tag) WHERE ns = of_ns AND space = @#tag_index
+            AND h.kind = 'prefix' AND starts_with(tag COLLATE "C", name)) THEN
+            RAISE '{tag_is_indexed}' USING ERRCODE = 'invalid_parameter_value';
+        END IF;
+    END IF;{move_head}
     NEW.seq := next_seq;
     NEW.id := gen_random_uuid();
     NEW.created_at := clock_timestamp();
@@ -179,6 +187,7 @@ BEGIN
 END $$ LANGUAGE plpgsql SECURITY DEFINER SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET search_path = pg_catalog, pg_temp)",
         fmt::arg("check", check_record_text()), fmt::arg("tables_are_empty", sql::tables_are_empty),
+        fmt::arg("hold_tag_index", hold_tag_index), fmt::arg("tag_is_indexed", sql::tag_is_indexed),
         fmt::arg("format", current_format.version), fmt::arg("format_is_newer", sql::format_is_newer),
         fmt::arg("move_head", fmt::format(fmt::runtime(move_head_text), fmt::arg("seq_max", seq_max),
                                           fmt::arg("numbers_used_up", sql::numbers_used_up),

@@ -93,14 +93,14 @@ public:
         ContentColumns c{workspace.entries.size(), bytes};
         Integers heads, seqs, times, versions, states, receipts;
         for (const StagedEntry& entry : workspace.entries) {
-            const auto& [held, header, content, receipt] = entry;
+            const EntryHeader header = entry.stored_header();
             receipts.add(entry.receipt_id());
-            heads.add(held->slot.head.id);
+            heads.add(entry.lock->slot.head.id);
             seqs.add(header.seq);
             times.add(to_micros(header.created_at));
             versions.add(header.version);
             states.add(static_cast<std::int64_t>(header.state));
-            c.add(header.id, *content);
+            c.add(header.id, *entry.content);
         }
         queue(store,
               {h.ids.param(),        h.seqs.param(),      h.floors.param(),     h.sizes.param(),   h.trims.param(),

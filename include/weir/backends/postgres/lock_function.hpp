@@ -19,6 +19,22 @@ inline constexpr std::string_view take_turn = R"(CASE
     WHEN mode = @#shared THEN pg_advisory_xact_lock_shared(hashtextextended(line || wanted, of_space)) IS NOT NULL
     ELSE pg_advisory_xact_lock(hashtextextended(line || wanted, of_space)) IS NOT NULL END)";
 
+/// Holds the tag index of the namespace `of_ns` steady: its exclusive lock queues on the same advisory lock. A snapshot
+/// from before the index changed must fail, so there it is also locked, or probed by an insert that is taken back.
+inline constexpr std::string_view hold_tag_index = R"(
+            PERFORM pg_advisory_xact_lock_shared(hashtextextended(qualifier || 'queue/' || of_ns || '//', @#tag_index));
+            IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+                PERFORM FROM heads x WHERE x.ns = of_ns AND x.space = @#tag_index AND x.kind = '' AND x.name = '' FOR SHARE;
+                IF NOT FOUND THEN
+                    BEGIN
+                        INSERT INTO heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
+                        VALUES (of_ns, @#tag_index, '', '', 0, 1, 0, 0, 0, '', '') ON CONFLICT DO NOTHING;
+                        RAISE no_data_found;
+                    EXCEPTION WHEN no_data_found THEN NULL;
+                    END;
+                END IF;
+            END IF;)";
+
 /// Locks the heads `alike`. Where all exist and none has a queue, that is one statement. Otherwise the first takes each
 /// in its turn, and the second reads them from a newer snapshot. If a head is deleted while the one statement waits,
 /// it is taken after those behind it: the server then finds any deadlock, and the call runs again.
@@ -107,8 +123,15 @@ BEGIN
         of_space := spaces[i];
         of_kind := kinds[i];
         mode := modes[i];
-        line := CASE WHEN of_space IN (@#lease, @#table, @#document) THEN qualifier || 'queue/' || of_ns || '/' || of_kind || '/' END;
-        IF ends[i] - i >= (CASE WHEN wrote THEN 64 ELSE 2 END) THEN
+        line := CASE WHEN of_space IN (@#tag_index, @#lease, @#table, @#document) THEN qualifier || 'queue/' || of_ns || '/' || of_kind || '/' END;
+        IF mode = @#steady THEN{hold_tag_index}
+            SELECT * INTO h FROM heads WHERE ns = of_ns AND space = @#tag_index AND kind = '' AND name = '';
+            present := FOUND;
+            e := NULL;
+            place := i - 1;
+            RETURN NEXT;
+            i := i + 1;
+        ELSIF ends[i] - i >= (CASE WHEN wrote THEN 64 ELSE 2 END) THEN
             alike := names[i:ends[i]];{lock_set}
             i := ends[i] + 1;
         ELSE
@@ -125,7 +148,8 @@ inline std::string lock_function() {
     };
     const std::string set = with_turn(lock_set);
     const std::string one = with_turn(lock_one);
-    return fmt::format(fmt::runtime(lock_heads), fmt::arg("lock_set", set), fmt::arg("lock_one", one));
+    return fmt::format(fmt::runtime(lock_heads), fmt::arg("lock_set", set), fmt::arg("lock_one", one),
+                       fmt::arg("hold_tag_index", hold_tag_index));
 }
 
 }  // namespace weir::detail::postgres

@@ -17,7 +17,7 @@ namespace weir::detail::postgres {
 ///
 /// $1 is the namespace and $2 the lock timeout. For each stream, in order: $3 name, $4 entries, $5 their bytes,
 /// $6 the expected head, $7 the largest entry's bytes.
-inline std::string move_heads_text(bool is_group, bool has_expected) {
+inline std::string move_heads_text(bool is_group, bool has_expected, bool has_tags) {
     const std::string_view streams =
         is_group ? "unnest($3), unnest($4), unnest($5), unnest($6), unnest($7)" : "$3, $4, $5, $6, $7";
     const std::string_view expected_head =
@@ -26,19 +26,21 @@ inline std::string move_heads_text(bool is_group, bool has_expected) {
     // A stream that was absent may have been created since.
     const std::string_view expected_new =
         is_group ? " AND $6[width_bucket(h.name, $3)] IS DISTINCT FROM 0" : " AND $6 IS DISTINCT FROM 0";
+    const std::string_view unindexed =
+        " AND NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = @#tag_index AND kind = 'prefix')";
     return fmt::format(
         "INSERT INTO @heads AS h (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state) "
         "SELECT $1, @#stream, '', w.name, w.count, 1, w.size, w.largest, 0, '', '' "
         "FROM (SELECT {}) w(name, count, size, head, largest) "
         "WHERE (SELECT set_config('lock_timeout', $2, true) IS NOT NULL AND "
         "EXISTS (SELECT FROM @meta WHERE oldest_writer <= {}) AND "
-        "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = @#quota AND kind = '' AND name = '')){} "
+        "NOT EXISTS (SELECT FROM @heads WHERE ns = $1 AND space = @#quota AND kind = '' AND name = ''){}){} "
         "ON CONFLICT (ns, space, kind, name) DO UPDATE SET seq = h.seq + excluded.seq, "
         "bytes = h.bytes + excluded.bytes, largest = greatest(h.largest, excluded.largest) "
         "WHERE h.site = '' AND h.seq <= 9223372036854775807 - excluded.seq{} "
         "RETURNING id, seq, {} AS k, (date_part('epoch', clock_timestamp()) * 1000000)::bigint AS now",
-        streams, current_format.version, has_expected ? expected_head : "", has_expected ? expected_new : "",
-        is_group ? "width_bucket(name, $3)::bigint" : "1");
+        streams, current_format.version, has_tags ? unindexed : "", has_expected ? expected_head : "",
+        has_expected ? expected_new : "", is_group ? "width_bucket(name, $3)::bigint" : "1");
 }
 
 /// Stores one entry, whose columns are $8 to $13.
@@ -68,17 +70,25 @@ inline constexpr std::string_view store_many_text =
 
 /// The statement that stores one namespace's plain appends. The server spends most of a small append on starting
 /// the statement, so a lone entry and appends with no `expected_seq` get shorter texts.
-inline std::string plain_append_text(bool is_group, bool has_expected) {
+inline std::string plain_append_text(bool is_group, bool has_expected, bool has_tags) {
     return fmt::format("WITH moved AS ({}), {} SELECT k, seq, now, (SELECT @listened()) FROM moved",
-                       move_heads_text(is_group, has_expected), is_group ? store_many_text : store_one_text);
+                       move_heads_text(is_group, has_expected, has_tags), is_group ? store_many_text : store_one_text);
 }
 
-inline const sql::Statement& plain_append_statement(bool is_group, bool has_expected) {
-    static const std::array texts{plain_append_text(false, false), plain_append_text(false, true),
-                                  plain_append_text(true, false), plain_append_text(true, true)};
-    static const std::array statements{sql::Statement{texts[0]}, sql::Statement{texts[1]}, sql::Statement{texts[2]},
-                                       sql::Statement{texts[3]}};
-    return statements[(is_group ? 2U : 0U) + (has_expected ? 1U : 0U)];
+inline const sql::Statement& plain_append_statement(bool is_group, bool has_expected, bool has_tags) {
+    struct Forms {
+        std::array<std::string, 8> texts{};
+        std::array<sql::Statement, 8> statements{};
+
+        Forms() {
+            for (unsigned form = 0; form < texts.size(); ++form) {
+                texts[form] = plain_append_text((form & 4U) != 0, (form & 2U) != 0, (form & 1U) != 0);
+                statements[form] = {texts[form]};
+            }
+        }
+    };
+    static const Forms forms;
+    return forms.statements[(is_group ? 4U : 0U) + (has_expected ? 2U : 0U) + (has_tags ? 1U : 0U)];
 }
 
 /// The plain appends of one namespace within one commit.
@@ -106,6 +116,7 @@ public:
         entries_ += append.contents.size();
         has_expected_ = has_expected_ || append.expected_seq.has_value();
         for (const Content& content : append.contents) {
+            has_tags_ = has_tags_ || has_tags(content.attributes);
             stream.bytes += content.size();
             stream.largest = std::max(stream.largest, content.size());
         }
@@ -114,7 +125,12 @@ public:
     /// Calls `queue(statement, parameters, on_row)`.
     template <class Queue>
     void send(const std::string& lock_timeout, Queue&& queue) {
-        const sql::Statement& statement = plain_append_statement(entries_ > 1, has_expected_);
+        // A statement of its own, so that the next one's snapshot is taken with the lock held.
+        static constexpr sql::Statement await_tag_index{
+            "SELECT pg_advisory_xact_lock_shared(hashtextextended('@' || 'queue/' || $1 || '//', @#tag_index)) "
+            "WHERE set_config('lock_timeout', $2, true) IS NOT NULL"};
+        if (has_tags_) queue(await_tag_index, {ns_, lock_timeout}, [](const Row& /*row*/) { return true; });
+        const sql::Statement& statement = plain_append_statement(entries_ > 1, has_expected_, has_tags_);
         const auto on_row = [this](const Row& row) {
             streams_.at(static_cast<std::size_t>(row.integer(0) - 1)).new_head = row.integer(1);
             now_ = std::max(now_, from_micros(row.integer(2)));
@@ -208,6 +224,7 @@ private:
     std::vector<Run> runs_;
     std::size_t entries_ = 0;
     bool has_expected_ = false;
+    bool has_tags_ = false;
     bool has_listeners_ = false;
     Timestamp now_;
 };

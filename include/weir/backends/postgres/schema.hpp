@@ -11,6 +11,7 @@
 #include <weir/backends/postgres/sequences.hpp>
 #include <weir/backends/postgres/views.hpp>
 #include <weir/backends/postgres/write_function.hpp>
+#include <weir/backends/sql/feed_reads.hpp>
 #include <weir/backends/sql/format.hpp>
 
 namespace weir::detail::postgres {
@@ -97,6 +98,7 @@ inline sql::Migration format_2(std::string_view schema) {
                 "ALTER TABLE @entries ADD COLUMN receipt bigint",
                 follow_sequence_trigger("pending"),
                 "ALTER TABLE @pending ENABLE REPLICA TRIGGER follow_sequence",
+                fmt::format("CREATE INDEX {}", sql::marks_index),
                 std::string{catch_up_function},
                 "DO $$ BEGIN PERFORM @catch_up(); END $$",
                 std::string{note_grantees},

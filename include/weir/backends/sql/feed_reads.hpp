@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <weir/backends/sql/meta.hpp>
 #include <weir/backends/sql/rows.hpp>
 
@@ -61,6 +63,34 @@ ReadRanges::Result execute(C& connection, const ReadRanges& read) {
         return !result.full;
     });
     result.full = result.full || (page.is_full() && result.entries.size() < expected);
+    return result;
+}
+
+/// Finds a mark, and no other row of the feed.
+inline constexpr std::string_view marks_index = "feed_marks ON @feed (ns, last_seq) WHERE head = 0";
+static_assert(mark_head_id == 0);
+
+template <Connection C>
+ReadPlaces::Result execute(C& connection, const ReadPlaces& read) {
+    static constexpr Statement marks{
+        "SELECT n.value, f.version, f.run, f.stamp FROM @($2) n "
+        "@[feed f: f.head = 0 AND f.ns = $1 AND f.last_seq = n.value]"};
+    static constexpr Statement heads{
+        "SELECT h.space, h.kind, h.name, @{head h}, h.ns FROM @($1) n @[heads h: h.id = n.value]"};
+    ReadPlaces::Result result;
+    const auto on_mark = [&](const auto& row) {
+        if (!row.is_null(1)) result.marks[row.integer(0)] = {row.integer(1), row.integer(2), row.integer(3)};
+        return true;
+    };
+    const auto on_head = [&](const auto& row) {
+        constexpr int ns_column = 12;
+        if (!row.is_null(0) && row.text(ns_column) == read.ns) result.heads[row.integer(3)] = listed_head_at(row);
+        return true;
+    };
+    const std::string mark_list = fmt::format("[{}]", fmt::join(read.marks, ","));
+    const std::string id_list = fmt::format("[{}]", fmt::join(read.head_ids, ","));
+    const std::vector<typename C::Step> steps{{&marks, {read.ns, mark_list}, on_mark}, {&heads, {id_list}, on_head}};
+    connection.run_all(steps);
     return result;
 }
 

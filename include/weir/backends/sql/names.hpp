@@ -31,6 +31,7 @@ inline int constant_named(std::string_view name) {
     if (name == "shared") return static_cast<int>(LockMode::shared);
     if (name == "if_present") return static_cast<int>(LockMode::if_present);
     if (name == "exclusive") return static_cast<int>(LockMode::exclusive);
+    if (name == "steady") return static_cast<int>(LockMode::steady);
     if (name == "erased") return static_cast<int>(EntryState::erased);
     for (const auto& [space, known] : space_names) {
         if (known == name) return static_cast<int>(space);
@@ -45,6 +46,15 @@ inline std::string expand_names(std::string_view text, std::string_view qualifie
     for (std::size_t at = text.find('@'); at != std::string_view::npos; at = text.find('@')) {
         out += text.substr(0, at);
         text.remove_prefix(at + 1);
+        if (text.starts_with('(')) {
+            // A list of numbers, given as the text of a JSON array, as a table with the column `value`.
+            const std::size_t end = text.find(')');
+            const std::string_view list = text.substr(1, end - 1);
+            out += lateral ? fmt::format("(SELECT json_array_elements_text({}::text::json)::bigint AS value)", list)
+                           : fmt::format("json_each({})", list);
+            text.remove_prefix(end + 1);
+            continue;
+        }
         if (text.starts_with('{')) {
             const std::size_t end = text.find('}');
             out += column_list(text.substr(1, end - 1));

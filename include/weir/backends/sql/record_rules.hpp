@@ -37,6 +37,8 @@ inline constexpr std::string_view format_is_newer =
     "unsupported_format: the database has a newer format than this view";
 inline constexpr std::string_view written_elsewhere = "foreign_writer: another site writes this stream";
 inline constexpr std::string_view numbers_used_up = "exhausted: the stream has used its last number";
+inline constexpr std::string_view tag_is_indexed =
+    "invalid_argument: one of the tags is indexed, and only the library can append with such a tag";
 inline constexpr std::string_view only_appends = "read_only: only an INSERT into the view of records is taken";
 
 /// `size` is the format of SQL for the bytes in a text, and `packed` is SQL for the packed tags and headers.

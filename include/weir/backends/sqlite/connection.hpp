@@ -50,11 +50,12 @@ public:
             if (held.slot.changed && held.slot.exists) write_head(held);
         }
         for (const StagedEntry& entry : workspace.entries) {
-            const auto& [held, header, content, receipt] = entry;
-            run(insert, {held->slot.head.id, header.seq, sql::Bytes{header.id.view()}, to_micros(header.created_at),
-                         header.version, static_cast<std::int64_t>(header.state), content->kind, content->encoding,
-                         sql::Bytes{content->attributes}, sql::Bytes{content->vectors}, sql::Bytes{content->payload},
-                         entry.receipt_id()});
+            const EntryHeader header = entry.stored_header();
+            const Content* content = entry.content;
+            run(insert, {entry.lock->slot.head.id, header.seq, sql::Bytes{header.id.view()},
+                         to_micros(header.created_at), header.version, static_cast<std::int64_t>(header.state),
+                         content->kind, content->encoding, sql::Bytes{content->attributes},
+                         sql::Bytes{content->vectors}, sql::Bytes{content->payload}, entry.receipt_id()});
         }
         write_versions(workspace);
     }

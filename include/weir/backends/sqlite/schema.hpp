@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <weir/backends/sql/feed_reads.hpp>
 #include <weir/backends/sql/format.hpp>
 #include <weir/backends/sqlite/views.hpp>
 
@@ -49,6 +50,7 @@ inline sql::Migration format_2() {
         "CREATE UNIQUE INDEX @meta_format_2 ON @meta (format > 0)",
         guard("meta", "delete", sql::Pass::remove, "stream_member"),
         "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
+        fmt::format("CREATE INDEX @{}", sql::marks_index),
     };
     return {.format = current_format, .statements = std::move(statements), .readers_need_it = false, .extras = views()};
 }

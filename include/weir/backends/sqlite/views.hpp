@@ -40,10 +40,15 @@ inline std::string prepare_trigger() {
     coalesce(CAST(NEW.encoding AS TEXT), iif(NEW.record IS NULL, 'bytes', 'json')), CAST(NEW.record AS TEXT),
     CAST(NEW.bytes AS BLOB), coalesce(length(CAST(NEW.record AS BLOB)), length(CAST(NEW.bytes AS BLOB)));
 END)",
-        raise_for({sql::invalid_when(is_not("NEW.tags", "array", ""), sql::bad_tags),
-                   sql::invalid_when(is_not("NEW.headers", "object", long_name), sql::bad_headers),
-                   sql::invalid_when(fmt::format(R"(instr(replace({}, '\\', '_'), '\u0000'))", both), sql::not_utf8),
-                   sql::invalid_when(has_lone_surrogate(both), sql::lone_surrogate)}),
+        raise_for(
+            {sql::invalid_when(is_not("NEW.tags", "array", ""), sql::bad_tags),
+             sql::invalid_when(is_not("NEW.headers", "object", long_name), sql::bad_headers),
+             sql::invalid_when(fmt::format(R"(instr(replace({}, '\\', '_'), '\u0000'))", both), sql::not_utf8),
+             sql::invalid_when(has_lone_surrogate(both), sql::lone_surrogate),
+             {"NEW.tags IS NOT NULL AND EXISTS (SELECT 1 FROM @heads h, json_each(NEW.tags) t WHERE h.ns = "
+              "coalesce(CAST(NEW.namespace AS TEXT), 'local') AND h.space = @#tag_index AND h.kind = 'prefix' AND "
+              "substr(t.value, 1, length(h.name)) = h.name)",
+              std::string{sql::tag_is_indexed}}}),
         both, packed_attributes());
 }
 

@@ -142,7 +142,10 @@ private:
         const Address stream = stream_address(stream_of(state_, taps_.port));
         const std::vector<Uuid> ids = new_uuids(contents_.size());
         Plan plan{.name = "drain", .locks = {{stream}}};
-        for (const Content& content : contents_) plan.bytes += content.size();
+        for (const Content& content : contents_) {
+            plan.bytes += content.size();
+            if (has_tags(content.attributes)) plan.tagged.emplace_back(content.attributes);
+        }
         plan.decide = [&](Draft& draft) {
             for (std::size_t at = 0; at < ids.size(); ++at)
                 draft.append(stream, {.id = ids[at], .created_at = draft.now()}, contents_[at]);

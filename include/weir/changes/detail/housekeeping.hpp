@@ -85,7 +85,7 @@ inline std::int64_t expire_shard(const AnyPort& port, const StreamDescription& s
     const auto needed = options.first_needed ? options.first_needed(stream, shard) : std::nullopt;
     const std::int64_t free_to = std::min(head->seq, needed.value_or(seq_max) - 1);
     const SeqRange range{head->floor, free_to - head->floor < budget ? free_to : head->floor + budget - 1};
-    const std::int64_t floor = first_seq_since(port, shard.id, range, cutoff, call);
+    const std::int64_t floor = first_seq_since(port, shard_address(shard.id), range, cutoff, call);
     const std::int64_t removed = floor > head->floor ? trim_shard(port, shard.id, floor, call) : 0;
     const bool is_spent = shard.last_seq && floor > head->seq && free_to == head->seq && removed < budget &&
                           ShardState::decode(head->state).changed_at < cutoff;

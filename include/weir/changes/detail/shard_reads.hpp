@@ -101,32 +101,14 @@ inline ShardPage to_shard_page(OwnedShard found, std::string_view shard, std::op
     return page;
 }
 
-/// The first number in `range` whose record was created at `time` or later; one past the range if there is none.
-/// Times never fall within a shard, so it is a binary search. It looks at the oldest record first.
-inline std::int64_t first_seq_since(const AnyPort& port, std::string_view shard, SeqRange range, Timestamp time,
-                                    const Call& call) {
-    for (std::int64_t probe = range.first; range.first <= range.last;) {
-        const auto found = port.read({.address = shard_address(shard), .from_seq = probe, .page = port.page(1)}, call);
-        if (!found.head) break;
-        const bool is_gone = probe < found.head->floor;
-        if (!is_gone && found.entries.empty()) throw missing_entry(shard, probe);
-        if (is_gone || found.entries.front().header.created_at < time) {
-            range.first = probe + 1;
-        } else {
-            range.last = probe - 1;
-        }
-        probe = range.first + ((range.last - range.first) / 2);
-    }
-    return range.first;
-}
-
 /// The number after which a reader starts.
 inline std::int64_t start_position(const AnyPort& port, std::string_view shard, const Head& head,
                                    const ShardStart& start, const Call& call) {
     using Type = ShardStart::Type;
     if (start.type == Type::trim_horizon) return head.floor - 1;
     if (start.type == Type::latest) return head.seq;
-    if (start.type == Type::at_time) return first_seq_since(port, shard, {head.floor, head.seq}, start.time, call) - 1;
+    if (start.type == Type::at_time)
+        return first_seq_since(port, shard_address(shard), {head.floor, head.seq}, start.time, call) - 1;
     if (start.seq < 0 || start.seq > head.seq) {
         throw Error{Errc::invalid_argument, "the shard has no record with that number", {{"argument", "seq"}}};
     }

@@ -45,6 +45,9 @@ inline constexpr StoredFormat replica_format{1};    ///< Checkpoints, origins an
 inline constexpr StoredFormat consumers_format{1};  ///< Groups, members, partitions and failures.
 inline constexpr StoredFormat retention_format{1};  ///< Settings, progress and forgotten prefixes.
 inline constexpr StoredFormat capture_format{1};    ///< Captured tables, and mirrors' checkpoints.
+inline constexpr StoredFormat tags_format{1};       ///< Indexed prefixes, their filling and their pointers.
+inline constexpr StoredFormat schedule_format{1};
+inline constexpr StoredFormat snapshot_format{1};
 
 /// Reads an enumerator from 0 up to `last`.
 template <class Enum>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -12,11 +13,9 @@
 #include <weir/feed/detail/steps.hpp>
 #include <weir/storage/draft.hpp>
 #include <weir/storage/stored_state.hpp>
+#include <weir/storage/tag_index.hpp>
 
 namespace weir::detail {
-
-/// The erasures that are not finished. Its entries are their jobs, and its state is the progress of the first.
-inline Address erasure_queue_address() { return {Space::policy, "erasure", ""}; }
 
 /// Where a notice came from, when it was not written here.
 struct ErasureSource {
@@ -60,7 +59,7 @@ struct ErasureJob {
 };
 
 /// The parts of an erasure, in order. The values are stored. Receipts are matched by the ids that erased entries
-/// keep, so names are forgotten last.
+/// keep, so names are forgotten after those.
 enum class ErasurePhase : std::uint8_t {
     locate,
     blank,
@@ -71,6 +70,8 @@ enum class ErasurePhase : std::uint8_t {
     staging,
     notices,
     forget,
+    snapshots,
+    scheduled,
     done
 };
 
@@ -148,7 +149,16 @@ public:
         states_[address] = {head.state, std::move(state)};
     }
 
+    /// Notes the streams that it drops as erased, if `has_tag_index` says that pointers may lead to them.
+    void note_dropped_streams(const std::function<bool()>& has_tag_index) {
+        for (const auto& [address, drop] : drops_) {
+            if (address.space == Space::stream) notes_.push_back(erased_stream_address(drop.seen.id));
+        }
+        if (!notes_.empty() && !has_tag_index()) notes_.clear();
+    }
+
     void add_locks(std::vector<Lock>& locks) const {
+        for (const Address& note : notes_) locks.push_back({note});
         for (const auto& [address, blanks] : blanks_) locks.push_back({address});
         for (const auto& [address, drop] : drops_) locks.push_back({address});
         for (const auto& [address, states] : states_) locks.push_back({address});
@@ -179,6 +189,7 @@ public:
                 draft.trim(address, drop.through + 1);
             }
         }
+        for (const Address& note : notes_) draft.edit(note);
         // The count tells housekeeping that the feed has rows to sweep.
         if (!drops_.empty()) ++draft.edit(trims_address()).trim;
         return true;
@@ -197,6 +208,7 @@ private:
 
     std::map<Address, Blanks> blanks_;
     std::map<Address, Drop> drops_;
+    std::vector<Address> notes_;
     std::map<Address, std::pair<std::string, std::string>> states_;  // as read, and as wanted
 };
 

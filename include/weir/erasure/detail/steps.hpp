@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weir/erasure/detail/copies.hpp>
+#include <weir/erasure/detail/derived.hpp>
 #include <weir/erasure/detail/targets.hpp>
 
 // An erasure is one transaction that stores a notice and queues a job, then bounded steps that carry the job out.
@@ -55,6 +56,10 @@ bool run_erasure_phase(const ErasureSearch<Backend>& search) {
             return erase_notices(search);
         case ErasurePhase::forget:
             return forget_erased(search);
+        case ErasurePhase::snapshots:
+            return erase_snapshots(search);
+        case ErasurePhase::scheduled:
+            return erase_scheduled(search);
         default:
             return true;
     }
@@ -77,6 +82,7 @@ bool erasure_step(const Port<Backend>& port, std::int64_t rows, const Call& call
     while (progress.phase != ErasurePhase::done && step.empty() && !step.room.spent() && run_erasure_phase(search)) {
         progress.next_phase();
     }
+    step.note_dropped_streams([&] { return port.head(tag_index_address(), call).has_value(); });
 
     Plan plan{.name = "erase", .locks = {{queue}}, .solo = true};
     step.add_locks(plan.locks);

@@ -8,6 +8,7 @@
 
 #include <weir/core/detail/memory.hpp>
 #include <weir/feed/detail/filter.hpp>
+#include <weir/feed/detail/times.hpp>
 #include <weir/feed/feed.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
 
@@ -87,6 +88,16 @@ FeedCursor Feed<Backend>::after(std::int64_t version) const {
     const Call call = port_.call();
     return detail::CursorGate::cursor(
         detail::position_after(port_, detail::number_all(port_, call, version), version, call));
+}
+
+template <class Backend>
+FeedCursor Feed<Backend>::at(Timestamp time) const {
+    const Call call = port_.call();
+    const detail::FeedState state = detail::number_all(port_, call);
+    detail::Position position =
+        detail::position_after(port_, state, detail::version_before(port_, state, time, call), call);
+    position.horizon = state.trims;
+    return detail::CursorGate::cursor(position);
 }
 
 }  // namespace weir

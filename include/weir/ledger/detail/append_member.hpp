@@ -69,6 +69,13 @@ public:
     [[nodiscard]] std::size_t entries() const override { return given_.size(); }
     void add_locks(std::vector<Lock>& locks) const override { locks.push_back({address_}); }
 
+    void add_tagged(std::vector<std::string_view>& tagged) const override {
+        for (const Content& content : contents()) {
+            if (has_tags(content.attributes) && (tagged.empty() || tagged.back() != content.attributes))
+                tagged.emplace_back(content.attributes);
+        }
+    }
+
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
         draft.require_numbers(address_, ids_.size(), expected_seq_);
         for (std::size_t i = 0; i < ids_.size(); ++i) {

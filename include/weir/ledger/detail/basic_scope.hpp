@@ -29,6 +29,14 @@ StreamStat BasicScope<Backend>::stat(std::string_view stream, const StatOptions&
 }
 
 template <class Backend>
+std::int64_t BasicScope<Backend>::seq_before(std::string_view stream, Timestamp time) const {
+    const detail::Address address = detail::checked_stream(stream);
+    const Call call = port_.call();
+    const detail::Head head = port_.head(address, call).value_or(detail::Head{});
+    return detail::first_seq_since(port_, address, {head.floor, head.seq}, time, call) - 1;
+}
+
+template <class Backend>
 StreamList BasicScope<Backend>::list_streams(const ListOptions& options) const {
     return detail::list_streams(port_, options);
 }

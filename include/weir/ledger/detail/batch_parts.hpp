@@ -39,6 +39,10 @@ struct BatchParts {
     std::optional<Lease> lease{};
     std::optional<std::string> idempotency_key{};
     std::size_t bytes = 0;
+    /// Checks and writes of the library's own, which come before the members. They have no receipts, and are no part of
+    /// what an idempotency key stands for.
+    std::vector<std::shared_ptr<Member>> riders{};
+    std::string purpose{};  ///< If given, the idempotency key stands for this, whatever the members are.
 
     void append(std::string_view stream, const std::function<Encoded()>& encode, const AppendOptions& options,
                 const Limits& limits);

@@ -47,6 +47,9 @@ public:
     [[nodiscard]] virtual std::optional<Lock> likely_lock() const { return std::nullopt; }
     virtual void add_later_locks(const Draft& /*draft*/, std::vector<Lock>& /*locks*/) const {}
 
+    /// Adds to `Plan::tagged`.
+    virtual void add_tagged(std::vector<std::string_view>& /*tagged*/) const {}
+
     /// Makes its own check, stages its write and adds its receipts: one, in a batch. It may run more than once.
     virtual void apply(Draft& draft, std::vector<MemberReceipt>& receipts) = 0;
 

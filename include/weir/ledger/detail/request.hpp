@@ -22,7 +22,9 @@ struct Request {
     Guards guards{};
     Assertions observed{};
     std::optional<std::string> idempotency_key{};
-    bool is_batch = true;  ///< Its refusals name their member, and reserved kinds are refused.
+    bool is_batch = true;                           ///< Its refusals name their member, and reserved kinds are refused.
+    std::vector<std::shared_ptr<Member>> riders{};  ///< With `purpose`, as in BatchParts.
+    std::string purpose{};
 
     /// A member's refusal, as this request reports it.
     [[nodiscard]] Error blame(const Error& error, std::size_t member) const {
@@ -59,6 +61,7 @@ struct Request {
     }
 
     [[nodiscard]] std::string request_digest() const {
+        if (!purpose.empty()) return digest(purpose);
         ByteWriter out;
         guards.describe(out);
         observed.describe(out);
@@ -131,7 +134,9 @@ inline Request request_of(BatchParts parts) {
             {{std::move(parts.fences), FenceForm::single}, std::move(parts.lease)},
             {std::move(parts.observed)},
             std::move(parts.idempotency_key),
-            parts.is_batch};
+            parts.is_batch,
+            std::move(parts.riders),
+            std::move(parts.purpose)};
 }
 
 }  // namespace weir::detail

@@ -58,7 +58,13 @@ private:
         request_.observed.add_locks(plan_.locks);
         for (std::size_t i = 0; i < request_.members.size(); ++i) {
             request_.members[i]->guards.add_locks(plan_.locks);
-            if (!refusals_[i]) request_.members[i]->add_locks(plan_.locks);
+            if (refusals_[i]) continue;
+            request_.members[i]->add_locks(plan_.locks);
+            request_.members[i]->add_tagged(plan_.tagged);
+        }
+        for (const auto& rider : request_.riders) {
+            rider->add_locks(plan_.locks);
+            rider->add_tagged(plan_.tagged);
         }
         if (request_.members.size() == 1) plan_.likely_lock = request_.members[0]->likely_lock();
         if (keeper_) plan_.locks.push_back({keeper_->address});
@@ -68,10 +74,11 @@ private:
         for (std::size_t i = 0; i < request_.members.size(); ++i) {
             if (!refusals_[i]) request_.members[i]->add_later_locks(draft, locks);
         }
+        for (const auto& rider : request_.riders) rider->add_later_locks(draft, locks);
     }
 
     [[nodiscard]] std::optional<PlainAppend> as_plain() const {
-        if (request_.members.size() != 1 || refusals_[0] || keeper_) return std::nullopt;
+        if (request_.members.size() != 1 || refusals_[0] || keeper_ || !request_.riders.empty()) return std::nullopt;
         if (!request_.guards.empty() || !request_.observed.list.empty() || !request_.members[0]->guards.empty())
             return std::nullopt;
         return request_.members[0]->as_plain();
@@ -91,6 +98,7 @@ private:
         if (recall(draft)) return;
         request_.guards.check(draft);
         request_.observed.check(draft);
+        for (const auto& rider : request_.riders) rider->apply(draft, receipt_.members);
         std::size_t at = 0;
         try {
             for (at = 0; at < request_.members.size(); ++at) request_.members[at]->guards.check(draft);

@@ -26,6 +26,11 @@ struct StoredPage {
 
 template <class Codec>
 std::vector<Entry<typename Codec::Record>> decode_entries(std::vector<StoredEntry>& stored, std::string_view stream) {
+    if constexpr (requires { Codec::skips(std::string_view{}); }) {
+        std::erase_if(stored, [](const StoredEntry& entry) {
+            return entry.header.state == EntryState::live && Codec::skips(entry.content.kind);
+        });
+    }
     std::vector<Entry<typename Codec::Record>> entries(stored.size());
     for (std::size_t i = 0; i < stored.size(); ++i) {
         auto& [header, content] = stored[i];

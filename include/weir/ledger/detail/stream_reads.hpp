@@ -99,6 +99,27 @@ StoredPage read_stream_backwards(const Port<Backend>& port, std::string_view str
     return page;
 }
 
+/// The first number in `range` whose entry was created at `time` or later; one past the range if there is none.
+/// It is a binary search, and looks at the oldest entry first.
+template <class Backend>
+std::int64_t first_seq_since(const Port<Backend>& port, const Address& address, SeqRange range, Timestamp time,
+                             const Call& call) {
+    for (std::int64_t probe = range.first; range.first <= range.last;) {
+        const auto found = port.read({.address = address, .from_seq = probe, .page = port.page(1)}, call);
+        if (!found.head) break;
+        const std::int64_t kept = first_kept(*found.head, holes_of(address.space, *found.head), probe);
+        if (kept <= found.head->seq && found.entries.empty()) throw missing_entry(address.name, kept);
+        // A replica's hole goes with the entry after it, so that a read from there is told of the loss.
+        if (probe < found.head->floor || (!found.entries.empty() && found.entries.front().header.created_at < time)) {
+            range.first = probe + 1;
+        } else {
+            range.last = probe - 1;
+        }
+        probe = range.first + ((range.last - range.first) / 2);
+    }
+    return range.first;
+}
+
 template <class Backend>
 StreamStat stat_stream(const Port<Backend>& port, std::string_view stream, const StatOptions& options) {
     if (options.recount) {

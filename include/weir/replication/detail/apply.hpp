@@ -56,6 +56,7 @@ public:
                   .bytes = landing.bytes() + to_stage_.size(),
                   .solo = true};
         landing.add_locks(plan.locks);
+        landing.add_tagged(plan.tagged);
         return plan;
     }
 

@@ -74,6 +74,13 @@ public:
         if (options_.accept_loss && !arrivals_.empty()) locks.push_back({trims_address()});
     }
 
+    void add_tagged(std::vector<std::string_view>& tagged) const {
+        for (const Arrival& arrival : arrivals_) {
+            const std::string& attributes = arrival.entry.content.attributes;
+            if (arrival.run->address.space == Space::stream && has_tags(attributes)) tagged.emplace_back(attributes);
+        }
+    }
+
     [[nodiscard]] std::size_t bytes() const {
         std::size_t sum = 0;
         for (const Arrival& arrival : arrivals_) sum += arrival.entry.content.size();

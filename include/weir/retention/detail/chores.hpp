@@ -14,6 +14,7 @@
 #include <weir/retention/detail/notices.hpp>
 #include <weir/retention/detail/policies.hpp>
 #include <weir/retention/detail/sweep.hpp>
+#include <weir/retention/detail/tag_sweep.hpp>
 
 namespace weir::detail {
 
@@ -45,6 +46,10 @@ public:
         if (notice_age)
             add_bystander("handover notices", [&, notice_age] { return trim_handover_notices(round, *notice_age); });
         if (const auto age = settings.history.cursors) add("stamps", [&, age] { return lapse_stamps(round, *age); });
+        if (settings.has_tag_index) {
+            add("fill tags", [&] { return fill_tags(round); });
+            add("sweep tags", [&] { return sweep_tags(round); });
+        }
         add("space", [&] { return reclaim_space(round); });
     }
     Chores(const Chores&) = delete;

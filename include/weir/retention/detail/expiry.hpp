@@ -54,7 +54,7 @@ std::optional<std::int64_t> first_held_record(MaintenanceRound<Backend>& round, 
         const Head head = round.port.head(shard_address(shard.id), round.call).value_or(Head{});
         const auto first_younger = [&](Duration age) {
             const Timestamp since = round.now - std::min<Duration>(age, std::chrono::years{1'000});
-            return first_seq_since(round.port.erased(), shard.id, {head.floor, head.seq}, since, round.call);
+            return first_seq_since(round.port, shard_address(shard.id), {head.floor, head.seq}, since, round.call);
         };
         if (claim.hold.time_limit) needed = std::max(*needed, first_younger(*claim.hold.time_limit));
         if (first_younger(stream.retention) > std::max(*needed, head.floor)) round.report.held_by.insert(claim.label());

@@ -63,13 +63,18 @@ inline std::int64_t stage_forgetting(Draft& draft, const std::vector<AgedRun>& r
 
 /// Forgets heads and hands their loss to the stand-in, in one transaction.
 template <class Backend>
-void forget_heads(MaintenanceRound<Backend>& round, const std::vector<AgedRun>& runs, const Address& stand_in) {
+void forget_heads(MaintenanceRound<Backend>& round, const std::vector<AgedRun>& runs, const Address& stand_in,
+                  const std::vector<Address>& snapshots = {}) {
     std::int64_t forgotten = 0;
     RewriteFeed rewrite{.ns = round.port.ns, .forgotten = stand_in, .lock_wait = round.call.remaining()};
     Plan plan{.name = "forget", .locks = {{trims_address()}, {stand_in}}, .solo = true};
     for (const AgedRun& run : runs) plan.locks.push_back({run.address});
+    for (const Address& snapshot : snapshots) plan.locks.push_back({snapshot});
     plan.decide = [&](Draft& draft) {
         forgotten = stage_forgetting(draft, runs, {.rows = round.step_rows()}, rewrite);
+        for (const Address& snapshot : snapshots) {
+            if (!draft.at(stream_address(snapshot.kind)).exists) draft.remove(snapshot);
+        }
     };
     round.port.transact([&](const Port<Backend>& inner) {
         commit_or_yield(inner, plan, inner.call());
@@ -113,6 +118,22 @@ bool is_time_to_forget(const MaintenanceRound<Backend>& round, const RetentionPo
     return round.now - frontier.marked_at >= policy.forget_after;
 }
 
+template <class Backend>
+std::vector<Address> snapshots_of(const MaintenanceRound<Backend>& round, const std::vector<AgedRun>& streams) {
+    std::vector<Address> snapshots;
+    ListHeads list{.space = Space::snapshot, .page = step_page(round.port, 1)};
+    if (round.port.list(list, round.call).heads.empty()) return snapshots;
+    for (const AgedRun& stream : streams) {
+        list = {.space = Space::snapshot, .kind = stream.address.name, .page = step_page(round.port, step_rows_max)};
+        for (bool more = true; more;) {
+            const ListHeads::Result page = round.port.list(list, round.call);
+            for (const ListedHead& snapshot : page.heads) list.after = snapshots.emplace_back(snapshot.address);
+            more = page.more;
+        }
+    }
+    return snapshots;
+}
+
 /// Forgets the empty streams of those rows, and says whether that has to wait.
 template <class Backend>
 bool forget_streams(MaintenanceRound<Backend>& round, std::vector<AgedRun> runs, const Address& stand_in) {
@@ -131,7 +152,7 @@ bool forget_streams(MaintenanceRound<Backend>& round, std::vector<AgedRun> runs,
         ++round.progress.sweep.removed;
         return true;
     }
-    forget_heads(round, runs, stand_in);
+    forget_heads(round, runs, stand_in, snapshots_of(round, runs));
     return false;
 }
 

@@ -8,10 +8,12 @@
 
 #include <weir/erasure/detail/steps.hpp>
 #include <weir/retention/detail/chores.hpp>
+#include <weir/schedule/detail/landing.hpp>
 
 namespace weir::detail {
 
-/// Numbering and erasures come first in every call, but get half of its budget at most. False if they are not done.
+/// Numbering, erasures and entries that are due come first in every call, but get half of its budget at most. False if
+/// they are not done.
 template <class Backend>
 bool do_urgent_work(MaintenanceRound<Backend>& round, const Budget& budget) {
     const Port<Backend>& port = round.port;
@@ -30,8 +32,16 @@ bool do_urgent_work(MaintenanceRound<Backend>& round, const Budget& budget) {
         round.rows_left -= round.step_rows();
         if (!has_budget()) break;
     }
+    bool is_landing = round.settings.has_schedule && !round.is_erasing;
+    while (is_landing) {
+        const Landed landed = land_due(port, port.call());
+        round.report.landed += landed.count;
+        round.rows_left -= landed.count;
+        is_landing = landed.more;
+        if (!has_budget()) break;
+    }
     round.rows_left = std::max(round.rows_left, reserved);
-    return round.feed.drained && !round.is_erasing;
+    return round.feed.drained && !round.is_erasing && !is_landing;
 }
 
 /// Gives a chore a few steps, and says whether it is done for now.

@@ -12,8 +12,10 @@
 #include <weir/erasure/detail/job.hpp>
 #include <weir/feed/detail/holds.hpp>
 #include <weir/retention/values.hpp>
+#include <weir/schedule/detail/stored.hpp>
 #include <weir/storage/audit_reads.hpp>
 #include <weir/storage/stored_state.hpp>
+#include <weir/tags/detail/prefixes.hpp>
 
 namespace weir::detail {
 
@@ -81,6 +83,8 @@ struct RetentionSettings {
     std::string progress{};
     std::string maintained{};  ///< A LastTime.
     bool has_old_progress = false;
+    bool has_schedule = false;
+    bool has_tag_index = false;
     bool erasure_pending = false;
     std::int64_t erasures_done = 0;
 
@@ -103,6 +107,8 @@ struct RetentionSettings {
         if (at == progress_address()) progress = stored.head.state;
         if (at == maintained_address()) maintained = stored.head.state;
         if (at == old_progress_address()) has_old_progress = true;
+        if (at == schedule_flag_address()) has_schedule = true;
+        if (at == tag_sweep_address()) has_tag_index = true;
         if (at == erasure_queue_address()) {
             erasure_pending = entries_kept(stored.head) > 0;
             erasures_done = stored.head.floor - 1;

@@ -27,8 +27,13 @@ inline bool sweep_is_due(const SweepProgress& sweep, std::int64_t trims, Timesta
 inline std::vector<RewriteFeed::Edit> sweep_edits(const std::vector<AgedRun>& runs, std::int64_t trims_at_start) {
     std::vector<RewriteFeed::Edit> edits;
     std::set<std::int64_t> widened;
+    // The page's first version may have rows in the page before.
+    std::int64_t with_entries = runs.empty() ? 0 : runs.front().version;
     for (const AgedRun& run : runs) {
-        bool needless = !run.has_head;
+        if (run.has_head && run.address.space == Space::stream && run.range.last >= run.head.floor)
+            with_entries = run.version;
+        // A mark of the tag index stands before the entries that it places.
+        bool needless = !run.has_head && !(run.is_mark() && run.version == with_entries);
         if (run.has_head && run.address.space == Space::forgotten) {
             needless = run.version < kept_rows(run.head)[run.origin.site];
         } else if (run.has_head && run.range.first < run.head.floor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weir/aggregates/detail/snapshot.hpp>
 #include <weir/capture/detail/mirror_state.hpp>
 #include <weir/changes/detail/record.hpp>
 #include <weir/consumers/detail/formats.hpp>
@@ -9,6 +10,7 @@
 #include <weir/ledger/detail/receipts.hpp>
 #include <weir/replication/detail/checkpoint.hpp>
 #include <weir/retention/detail/forgetting.hpp>
+#include <weir/retention/detail/tag_sweep.hpp>
 #include <weir/sync_protocol/detail/token_binding.hpp>
 
 // Reads each stored form as its owner would. Every function here throws an Error if that fails.
@@ -62,6 +64,7 @@ inline void read_state(const Address& address, const Head& head) {
             if (address == maintained_address()) LastTime::of(state);
             if (address == retired_leases_address()) unpack_lease({}, state);
             if (address == erasure_queue_address()) ErasureProgress::unpack(state);
+            if (address == tag_sweep_address()) TagSweep::unpack(state);
             return RetentionSettings{}.add({address, head});
         case Space::forgotten:
             return void(kept_rows(head));
@@ -77,6 +80,13 @@ inline void read_state(const Address& address, const Head& head) {
         case Space::mirror:
             if (address.name.empty()) return void(user::MirrorState::layout.unpack<user::MirrorState>(state));
             return void(user::SourceState::layout.unpack<user::SourceState>(state));
+        case Space::tag_index:
+            return address == tag_index_address() ? void(IndexedPrefixes::unpack(state)) : void(Filling::unpack(state));
+        case Space::scheduled:
+        case Space::due:
+            return void(StoredSchedule::unpack(state));
+        case Space::snapshot:
+            return void(StoredSnapshot::unpack(state));
         default:
             return read_ledger_state(address.space, head);
     }
@@ -90,6 +100,7 @@ inline void read_content(const Address& address, const Head& head, const StoredE
     if (address.space == Space::shard)
         return void(decode_record(entry, address.name, ShardState::decode(head.state).view));
     if (address == erasure_queue_address()) ErasureJob::unpack(entry);
+    if (address.space == Space::tag) TagPointer::unpack(content.payload);
     if (!is_published(address.space)) return;
     Tags tags;
     Headers headers;

@@ -12,6 +12,7 @@
 
 #include <weir/capture/detail/checkup.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
+#include <weir/verify/detail/derived.hpp>
 #include <weir/verify/detail/feed.hpp>
 #include <weir/verify/verify.hpp>
 
@@ -44,6 +45,9 @@ void check_heads(const Port<Backend>& port, const Findings& findings, const std:
         if (head.trim > trims) findings.add(Damage::bad_head, address, 0, "it names a removal that never happened");
         check_entries(port, findings, listed);
         if (address.space == Space::catalog) check_shards(port, findings, listed);
+        if (address.space == Space::scheduled || address.space == Space::due) check_scheduled(port, findings, listed);
+        if (address.space == Space::snapshot) check_snapshot(port, findings, listed);
+        if (address == tag_index_address()) check_tag_index(port, findings);
         if (is_published(address.space)) published.push_back({head.id, head.seq});
     }
 }

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weir/feed/detail/steps.hpp>
+#include <weir/ledger/detail/batch_parts.hpp>
+#include <weir/schedule/detail/stored.hpp>
+
+namespace weir::detail {
+
+/// What one step of landing did.
+struct Landed {
+    std::int64_t count = 0;
+    bool more = false;                    ///< Further entries may be due: step again at once.
+    std::optional<Timestamp> next_due{};  ///< Of the first entry that is not due yet, if the step came to one.
+};
+
+/// Appends due entries and removes them from the schedule, in one transaction. Any number of these may race.
+template <class Backend>
+class ScheduleLanding {
+public:
+    ScheduleLanding(const Port<Backend>& port, const Call& call) : port_{port}, call_{call} {}
+
+    Landed step() && {
+        constexpr std::int64_t page_rows = 100;
+        constexpr int pages_max = 100;
+        ListHeads list{.space = Space::due, .kind = "", .page = step_page(port_, page_rows)};
+        // It goes on past a page only while that had nothing but streams which open transactions hold.
+        for (int pages = 0; pages < pages_max && !moved_on_ && !is_erasing_; ++pages) {
+            const ListHeads::Result page = port_.list(list, call_);
+            if (page.heads.empty()) break;
+            land_page(page.heads);
+            if (landed_.next_due || !page.more) break;
+            landed_.more = moved_on_;
+            list.after = page.heads.back().address;
+        }
+        if (landed_.count > 0) CommitSubscription::wake_all(port_.ns);
+        return landed_;
+    }
+
+private:
+    using Entries = std::vector<const StoredSchedule*>;
+
+    void land_page(const std::vector<ListedHead>& heads) {
+        now_ = port_.now(call_);
+        std::vector<StoredSchedule> due;
+        for (const ListedHead& listed : heads) {
+            StoredSchedule entry = StoredSchedule::unpack(listed.head.state);
+            if (entry.due_at > now_) {
+                landed_.next_due = entry.due_at;
+                break;
+            }
+            if (!held_streams_.contains(entry.stream)) due.push_back(std::move(entry));
+        }
+        Entries all;
+        std::map<std::string_view, Entries> by_stream;
+        for (const StoredSchedule& entry : due) by_stream[entry.stream].push_back(all.emplace_back(&entry));
+        if (by_stream.size() > 1 && !attempt([&] { land(all); })) return;
+        for (const auto& stream : by_stream) {
+            std::optional<Errc> failure = attempt([&] { land(stream.second); });
+            if (failure && !is_lock_conflict(*failure)) failure = attempt([&] { put_off(stream.second, *failure); });
+            if (failure) held_streams_.emplace(stream.first);
+        }
+    }
+
+    /// The code of a failure that concerns these entries alone.
+    template <class Work>
+    std::optional<Errc> attempt(Work work) {
+        try {
+            work();
+            moved_on_ = !is_erasing_;
+            return std::nullopt;
+        } catch (const Error& error) {
+            const Errc code = error.code();
+            const bool is_refused = is_refusal(code) || code == Errc::exhausted || code == Errc::invalid_argument;
+            if (!is_refused && (!is_lock_conflict(code) || call_.over())) throw;
+            return code;
+        }
+    }
+
+    static Plan plan_for(const Entries& entries) {
+        Plan plan{.name = "land", .solo = true};
+        for (const StoredSchedule* entry : entries) {
+            plan.locks.insert(plan.locks.end(), {{scheduled_address(entry->key)}, {entry->due_address()}});
+            plan.bytes += entry->content.size();
+        }
+        return plan;
+    }
+
+    /// A turn is used once, so a head that still exists holds what was listed.
+    static bool still_waits(const Draft& draft, const StoredSchedule& entry) {
+        return draft.at(entry.due_address()).exists;
+    }
+
+    void land(const Entries& entries) {
+        Plan plan = plan_for(entries);
+        plan.locks.push_back({erasure_queue_address(), LockMode::shared});
+        for (const StoredSchedule* entry : entries) {
+            plan.locks.push_back({stream_address(entry->stream)});
+            if (has_tags(entry->content.attributes)) plan.tagged.emplace_back(entry->content.attributes);
+        }
+        std::int64_t count = 0;
+        plan.decide = [&](Draft& draft) {
+            count = 0;
+            // An erasure that is under way may not have come to these entries yet.
+            is_erasing_ = entries_kept(draft.at(erasure_queue_address()).head) > 0;
+            for (const StoredSchedule* entry : entries) {
+                if (is_erasing_ || !still_waits(draft, *entry) || entry->due_at > draft.now()) continue;
+                draft.next_version({});
+                draft.append(stream_address(entry->stream), {.id = entry->id, .created_at = draft.now()},
+                             entry->content);
+                stage_unscheduled(draft, *entry);
+                ++count;
+            }
+        };
+        commit_or_yield(port_, plan, call_);
+        landed_.count += count;
+    }
+
+    void put_off(const Entries& entries, Errc refusal) {
+        Plan plan = plan_for(entries);
+        std::vector<StoredSchedule> later;
+        for (const StoredSchedule* entry : entries) {
+            StoredSchedule& copy = later.emplace_back(*entry);
+            copy.due_at = now_ + std::chrono::minutes{1};
+            copy.turn = next_schedule_turn();
+            copy.refusal = static_cast<std::int64_t>(refusal) + 1;
+            plan.locks.push_back({copy.due_address()});
+        }
+        plan.decide = [&](Draft& draft) {
+            for (std::size_t at = 0; at < entries.size(); ++at) {
+                if (!still_waits(draft, *entries[at])) continue;
+                draft.remove(entries[at]->due_address());
+                stage_scheduled(draft, later[at]);
+            }
+        };
+        commit_or_yield(port_, plan, call_);
+    }
+
+    const Port<Backend>& port_;
+    const Call& call_;
+    Timestamp now_{};
+    Landed landed_;
+    bool moved_on_ = false;
+    bool is_erasing_ = false;
+    std::set<std::string, std::less<>> held_streams_;
+};
+
+/// One bounded step. With nothing scheduled it takes one read.
+template <class Backend>
+Landed land_due(const Port<Backend>& port, const Call& call) {
+    return ScheduleLanding<Backend>{port, call}.step();
+}
+
+}  // namespace weir::detail
