@@ -89,7 +89,7 @@ int run(const std::vector<std::string>& words) {
     Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
     for (const auto measure : {measure_ledger, measure_async, measure_changes, measure_replication, measure_sync,
-                               measure_consumers, measure_capture, measure_soci, measure_scale}) {
+                               measure_consumers, measure_capture, measure_sourcing, measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_mongodb(harness, environment("WEIR_TEST_MONGODB"));

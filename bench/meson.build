@@ -6,7 +6,7 @@ if hiredis_dep.found() and weir_simdjson_dep.found()
     files('async_rows.cpp', 'capture_rows.cpp',
           'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
           'message_db.cpp', 'mongo_rows.cpp', 'pgq.cpp', 'redis.cpp', 'scale_rows.cpp', 'soci_rows.cpp',
-          'subject.cpp', 'sync_rows.cpp', '../tests/support/either_backend.cpp',
+          'sourcing_rows.cpp', 'subject.cpp', 'sync_rows.cpp', '../tests/support/either_backend.cpp',
           '../tools/weirctl/http_connection.cpp', '../tools/weirctl/http_server.cpp',
           '../tools/weirctl/sync_server.cpp'),
     include_directories: '../tests',

@@ -82,6 +82,7 @@ void measure_replication(const Subject& subject);
 void measure_sync(const Subject& subject);
 void measure_consumers(const Subject& subject);
 void measure_capture(const Subject& subject);
+void measure_sourcing(const Subject& subject);
 void measure_soci(const Subject& subject);
 void measure_scale(const Subject& subject);
 void measure_mongodb(Harness& harness, const std::string& uri);

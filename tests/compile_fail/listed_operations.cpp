@@ -3,6 +3,7 @@
 #include <weir/json_forms.hpp>
 #include <weir/replication.hpp>
 #include <weir/retention.hpp>
+#include <weir/tags.hpp>
 #include <weir/verify.hpp>
 
 namespace weir {
@@ -31,6 +32,7 @@ template class Scope<ForLedger>;
 template class LentScope<ForLedger>;
 template class JsonForms<ForLedger>;
 template class Feed<ForFeed>;
+template class BasicTagIndex<Only<detail::TagOperations>>;
 template class Exporter<ForFeed>;
 template class Replica<ForFeed>;
 template class Site<Only<detail::FeedOperations::With<detail::ResetSite>>>;

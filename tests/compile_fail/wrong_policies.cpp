@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include <weir/aggregates.hpp>
 #include <weir/backends/postgres/backend.hpp>
 #include <weir/backends/sqlite/backend.hpp>
 #include <weir/codecs.hpp>
@@ -103,6 +104,38 @@ static_assert(use<StreamEngine<NoFeed>>);
 static_assert(use<Feed<Right>>);
 static_assert(Performs<Sqlite, detail::Commit> && !Performs<Sqlite, Bogus> && !Performs<Postgres, Bogus>);
 
+struct Circular {
+    static constexpr std::string_view type_name = "circular";
+    BOOST_HANA_DEFINE_STRUCT(Circular, (int, value));
+    [[nodiscard]] Circular upcast() const;
+};
+
+struct Unevolved {
+    using Codec = EventCodec<Holds<int>>;
+};
+
+struct Evolved : Unevolved {
+    void evolve(const Holds<int>& event);
+    Codec::Events decide(int command);  // not const
+};
+
+struct Unlisted : Evolved {
+    static constexpr std::string_view snapshot_name = "unlisted";
+};
+
+static_assert(use<Aggregates<Evolved>>);
+
+template <class State>
+auto undecided() {
+    return detail::aggregates::decide(State{}, 1);
+}
+
+template <class Backend>
+auto unhandled(detail::AnyHandle<Backend>* handle = nullptr, const Scope<Backend>* scope = nullptr) {
+    on_events<Evolved::Codec>([](ErasedEntry /*gone*/) {})(Change{}, *handle, *scope);
+    return 0;
+}
+
 #ifdef WEIR_MUST_NOT_COMPILE
 // clang-format off
 static_assert(use<StreamEngine<Allocates<WrapsAround>>>);         // refused: Allocator must number densely
@@ -129,6 +162,13 @@ static_assert(use<TypedCodec<Holds<std::vector<Holds<std::set<int>>>>>>);    // 
 static_assert(use<TypedCodec<Holds<std::optional<std::optional<int>>>>>);    // refused: a member of a typed event
 static_assert(use<TypedCodec<Nameless>>);                         // refused: needs a static constexpr type_name
 static_assert(use<TypedCodec<Holds<int>, Holds<bool>>>);          // refused: that no other event of the codec has
+static_assert(use<EventCodec<Holds<int>, SkipUnknown, UnknownEntry>>);  // refused: not both
+static_assert(use<EventCodec<Circular>>);                         // refused: lead to one that has none
+static_assert(use<Aggregates<CountsSeconds>>);                    // refused: names its events with
+static_assert(use<Aggregates<Unevolved>>);                        // refused: needs a member `void evolve
+static_assert(use<Aggregates<Unlisted>>);                         // refused: an aggregate with snapshots must be
+static_assert(use<decltype(undecided<Evolved>())>);               // refused: decide(const Command&) const
+static_assert(use<decltype(unhandled<Right>())>);                 // refused: an overload for each event
 // clang-format on
 #endif
 

@@ -59,7 +59,8 @@ public:
 
     /// Before the first version that wrote anything at `time` or later. It is a binary search, which takes times to
     /// rise with versions: a replica's may not.
-    [[nodiscard]] FeedCursor at(Timestamp time) const;
+    [[nodiscard]] FeedCursor at(Timestamp time) const
+        requires detail::PerformsOne<Backend, detail::ReadAgedRuns>;
 
 private:
     friend const detail::Port<Backend>& port_of(const Feed& feed) { return feed.port_; }

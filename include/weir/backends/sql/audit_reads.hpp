@@ -6,11 +6,6 @@
 namespace weir::detail::sql {
 
 /// Reads a space, a kind and a name, and the head's columns behind them.
-template <class Row>
-ListedHead listed_head_at(const Row& row) {
-    return {{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)}, head_at(row, 3)};
-}
-
 template <Connection C>
 AuditHeads::Result execute(C& connection, const AuditHeads& list) {
     static constexpr Statement heads{

@@ -91,7 +91,9 @@ FeedCursor Feed<Backend>::after(std::int64_t version) const {
 }
 
 template <class Backend>
-FeedCursor Feed<Backend>::at(Timestamp time) const {
+FeedCursor Feed<Backend>::at(Timestamp time) const
+    requires detail::PerformsOne<Backend, detail::ReadAgedRuns>
+{
     const Call call = port_.call();
     const detail::FeedState state = detail::number_all(port_, call);
     detail::Position position =
