@@ -5,7 +5,6 @@
 
 namespace weir::detail::sql {
 
-/// Reads a space, a kind and a name, and the head's columns behind them.
 template <Connection C>
 AuditHeads::Result execute(C& connection, const AuditHeads& list) {
     static constexpr Statement heads{

@@ -45,6 +45,7 @@ void load_lock(Workspace& workspace, HeldLock& lock, const Row& row, int at) {
     lock.slot.last_content = &workspace.contents.emplace_back(std::move(last.content));
 }
 
+/// Reads a space, a kind and a name, and the head's columns behind them.
 template <class Row>
 ListedHead listed_head_at(const Row& row) {
     return {{static_cast<Space>(row.integer(0)), row.text(1), row.text(2)}, head_at(row, 3)};

@@ -98,7 +98,8 @@ std::vector<SweptTag> next_swept_tags(MaintenanceRound<Backend>& round, const In
         if (!tag.pointers.empty() && sweep.seq < listed.head.seq) return tags;
         sweep.after = listed.address;
     }
-    sweep.is_running = page.more;
+    // The name of the last head may be the digest of an erased tag.
+    if (!page.more) sweep = {sweep.urgent, sweep.trims, sweep.began_at};
     return tags;
 }
 
