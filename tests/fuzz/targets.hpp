@@ -21,6 +21,7 @@
 #include <weir/sqlite.hpp>
 #include <weir/sync_http/detail/url.hpp>
 #include <weir/sync_protocol.hpp>
+#include <weir/tags.hpp>
 #include <weir/verify.hpp>
 
 #ifdef WEIR_FUZZ_SIMDJSON
@@ -109,7 +110,7 @@ bool cursor_of_sort(std::string_view prefix, std::string_view input) {
 
 inline bool cursor(std::string_view input) {
     return cursor_of_sort<FeedCursor>("f1-", input) || cursor_of_sort<Watermark>("w1-", input) ||
-           cursor_of_sort<ExportCursor>("x1-", input);
+           cursor_of_sort<ExportCursor>("x1-", input) || cursor_of_sort<FindCursor>("t1-", input);
 }
 
 /// A shard iterator, as given and as the text inside one.

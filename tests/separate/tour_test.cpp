@@ -7,7 +7,9 @@
 #include <weir/json_forms.hpp>
 #include <weir/replication.hpp>
 #include <weir/retention.hpp>
+#include <weir/schedule.hpp>
 #include <weir/secret_gate.hpp>
+#include <weir/tags.hpp>
 #include <weir/verify.hpp>
 
 #include "separate/real.hpp"
@@ -32,6 +34,16 @@ TEMPLATE_TEST_CASE("the ledger and the feed work from the compiled library", "",
     writer.flush();
     writer.resume();
     CHECK(find_secret("AKIA" + std::string(16, 'A')).has_value());
+}
+
+TEMPLATE_TEST_CASE("tags and the schedule work from the compiled library", "", Sqlite, Postgres) {
+    const Real<TestType> db;
+    const TagIndex index{db.shop};
+    index.add("t");
+    Schedule{db.shop}.append("k", Timestamp{}, "s", 1, {.tags = {"t"}});
+    CHECK(Schedule{db.shop}.land_due() == 1);
+    CHECK(index.append("s", 2, index.read({{.tags = {"t"}}}).condition).seq == 2);
+    CHECK(Feed{db.shop}.at(Timestamp{}).version() == db.shop.seq_before("s", Timestamp{}));
 }
 
 TEMPLATE_TEST_CASE("tables, consumers and retention work from the compiled library", "", Sqlite, Postgres) {

@@ -197,10 +197,22 @@ void add_retention(Samples& all) {
                       {{}, {{"", 2}, {"site", 3}}, {{odd, most}}});
 }
 
+void add_sourcing(Samples& all) {
+    all.packed<IndexedPrefixes>("prefixes", {{}, {3, {{"course:", 1}, {"", 3}}}, {most, {{wide, most}}}});
+    all.packed<Filling>("filling", {{}, {2, true, true, {some_id, 5, 6, false, 7, 8, 9}}});
+    all.packed<TagPointer>("pointer", {{}, {1, noon, most, 2}, {most, first_time, 0, 3, 4, least}});
+    all.laid_out<TagSweep>("tag_sweep", TagSweep::layout, {{}, {1, 2, noon, true, {Space::tag, "1-", "ab"}, 3, 4}});
+    all.packed<StoredSchedule>("scheduled",
+                               {{}, {"k", "s", some_id, last_time, 5, noon, 2, {"a", "b", "c", odd, "d"}}});
+    StoredSnapshot snapshot{"1 cents", {9, 20, 1, 300}, R"({"cents":20})"};
+    snapshot.check = snapshot.right_check();
+    all.laid_out<StoredSnapshot>("snapshot", StoredSnapshot::layout, {snapshot});
+}
+
 Samples samples() {
     Samples all;
     for (const auto add :
-         {add_ledger_and_feed, add_changes, add_replication, add_consumers, add_erasure, add_retention}) {
+         {add_ledger_and_feed, add_changes, add_replication, add_consumers, add_erasure, add_retention, add_sourcing}) {
         add(all);
     }
     return all;
