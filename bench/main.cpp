@@ -88,8 +88,9 @@ int run(const std::vector<std::string>& words) {
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     Harness harness{arguments.quick, arguments.only};
     // The largest data comes last, so that writing it back to disk disturbs nothing else.
-    for (const auto measure : {measure_ledger, measure_async, measure_changes, measure_replication, measure_sync,
-                               measure_consumers, measure_capture, measure_sourcing, measure_soci, measure_scale}) {
+    for (const auto measure :
+         {measure_ledger, measure_async, measure_changes, measure_query, measure_replication, measure_sync,
+          measure_consumers, measure_capture, measure_sourcing, measure_soci, measure_scale}) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_mongodb(harness, environment("WEIR_TEST_MONGODB"));

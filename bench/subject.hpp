@@ -78,6 +78,7 @@ Load submit_load(const BytesScope& scope);
 void measure_ledger(const Subject& subject);
 void measure_async(const Subject& subject);
 void measure_changes(const Subject& subject);
+void measure_query(const Subject& subject);
 void measure_replication(const Subject& subject);
 void measure_sync(const Subject& subject);
 void measure_consumers(const Subject& subject);

@@ -96,6 +96,7 @@ void check_data(const TestScope& shop) {
     const Document ann = shop.get("profile", "ann").value();
     CHECK((ann.version == 2 && ann.doc == 2 && ann.tags == Tags{"vip"} && !shop.get("profile", "bob")));
     CHECK((Tables{shop}.open("items").get(Json::parse(R"({"id": "a"})")).value().at("n") == 1));
+    CHECK(Tables{shop}.open("items").query({.partition = "a"}).items.size() == 1);
     CHECK(damage_in(shop) == "");
 }
 

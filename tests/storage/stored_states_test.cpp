@@ -209,10 +209,16 @@ void add_sourcing(Samples& all) {
     all.laid_out<StoredSnapshot>("snapshot", StoredSnapshot::layout, {snapshot});
 }
 
+void add_indexes(Samples& all) {
+    all.laid_out<IndexPlaces>("index_places", index_places_layout, {{}, {{0, "order"}, {most, wide}}});
+    all.laid_out<IndexedState>("indexed", IndexedState::layout, {{}, {some_id, most}});
+    all.encoded<TableWalk>("table_walk", {{}, {odd, 3, {{4, most}, {{"by-year", {1, 2}}}, noon}}});
+}
+
 Samples samples() {
     Samples all;
-    for (const auto add :
-         {add_ledger_and_feed, add_changes, add_replication, add_consumers, add_erasure, add_retention, add_sourcing}) {
+    for (const auto add : {add_ledger_and_feed, add_changes, add_indexes, add_replication, add_consumers, add_erasure,
+                           add_retention, add_sourcing}) {
         add(all);
     }
     return all;

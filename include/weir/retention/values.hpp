@@ -70,7 +70,7 @@ struct Maintenance {
     bool more = false;                 ///< Work remains: call again soon.
     std::int64_t entries_removed = 0;  ///< By policies, the cap, the history and the retention of change streams.
     std::int64_t names_forgotten = 0;
-    std::int64_t expired = 0;  ///< Receipts, staged chunks and leases.
+    std::int64_t expired = 0;  ///< Receipts, staged chunks, leases, and items past their time to live.
     std::int64_t feed_rows_removed = 0;
     std::int64_t erasure_steps = 0;  ///< Transactions spent on erasures that were left unfinished.
     std::set<std::string>

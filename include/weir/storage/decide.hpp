@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <exception>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include <weir/core/detail/call_user.hpp>
@@ -10,6 +12,30 @@
 #include <weir/storage/tag_writes.hpp>
 
 namespace weir::detail {
+
+/// Lets one plan decide. Returns the locks that it needs before it can; unless it is accepted, it leaves no trace.
+inline std::vector<Lock> decide_plan(const Plan& plan, Workspace& workspace, Draft draft,
+                                     std::optional<Error>& refusal) {
+    try {
+        TagWriter tags{workspace};
+        plan.decide(draft);
+        tags.write(draft);
+        draft.settle();
+    } catch (LocksNeeded& needed) {
+        draft.undo();
+        return std::move(needed.locks);
+    } catch (const Error& error) {
+        draft.undo();
+        refusal = error;
+    } catch (const std::bad_alloc&) {
+        draft.undo();
+        refusal = out_of_memory();
+    } catch (const std::exception&) {
+        draft.undo();
+        refusal = Error{Errc::storage, "the write failed while it was decided"};
+    }
+    return {};
+}
 
 /// The backend-neutral middle of a commit: locks through `take`, then lets each plan decide.
 /// `take(workspace)` takes the wanted locks and sets the workspace's clock to the database's.
@@ -46,22 +72,14 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
         for (const std::size_t earlier : commit.plans[i]->behind) {
             if (refusals[earlier]) refusals[i] = earlier_call_failed();
         }
-        if (refusals[i]) continue;
-        Draft draft = draft_of(*commit.plans[i]);
-        try {
-            TagWriter tags{workspace};
-            commit.plans[i]->decide(draft);
-            tags.write(draft);
-            draft.settle();
-        } catch (const Error& refusal) {
-            draft.undo();
-            refusals[i] = refusal;
-        } catch (const std::bad_alloc&) {
-            draft.undo();
-            refusals[i] = out_of_memory();
-        } catch (const std::exception&) {
-            draft.undo();
-            refusals[i] = Error{Errc::storage, "the write failed while it was decided"};
+        const Plan& plan = *commit.plans[i];
+        while (!refusals[i]) {
+            const std::vector<Lock> needed = decide_plan(plan, workspace, draft_of(plan), refusals[i]);
+            if (needed.empty()) break;
+            for (const Lock& lock : needed) workspace.want(plan.ns, lock);
+            const Timestamp now = workspace.now;
+            take(workspace);
+            workspace.now = now;
         }
     }
     return refusals;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,13 @@
 #include <weir/storage/workspace.hpp>
 
 namespace weir::detail {
+
+/// What `Draft::require_locks` throws. The committer takes the locks, and lets the plan decide again.
+struct LocksNeeded : std::exception {
+    explicit LocksNeeded(std::vector<Lock> needed) : locks{std::move(needed)} {}
+
+    std::vector<Lock> locks;
+};
 
 /// One plan's view of a transaction: it reads what the plan locked and stages its writes. It does no I/O.
 /// Each address must have been locked by the plan, exclusively if it is written.
@@ -32,6 +40,16 @@ public:
     [[nodiscard]] Timestamp now() const { return workspace_.now; }
 
     [[nodiscard]] const Slot& at(const Address& address) const { return held(address).slot; }
+
+    /// Starts the plan again unless it has these exclusive locks, which may depend on what earlier plans wrote. They
+    /// are taken out of order, so they must be of heads that are only ever locked under a lock which the plan has.
+    void require_locks(const std::vector<Lock>& locks) const {
+        std::vector<Lock> missing;
+        for (const Lock& lock : locks) {
+            if (!workspace_.locks.contains({ns_, lock.address})) missing.push_back(lock);
+        }
+        if (!missing.empty()) throw LocksNeeded{std::move(missing)};
+    }
 
     /// Gives content that was built under the locks the lifetime of the transaction.
     const Content& keep(Content content) { return workspace_.contents.emplace_back(std::move(content)); }

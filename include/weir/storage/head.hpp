@@ -39,6 +39,8 @@ enum class Space : std::uint8_t {
     snapshot = 28,    ///< An aggregate's state: `kind` is the stream, `name` the aggregate's.
     catalog = 30,     ///< A change stream's description.
     shard = 31,       ///< A shard of a change stream.
+    index = 32,       ///< An item's place in an index: `kind` is the table's id and the index, `state` the item's name.
+    table_walk = 33,  ///< How far housekeeping has come through the items of the table whose id is `name`.
     staging = 40,     ///< Parts of a source version that is not complete yet.
     hold = 41,        ///< A reader's claim on what it has yet to read.
     policy = 42,      ///< Retention policies, and how far housekeeping has come.
@@ -70,6 +72,8 @@ inline constexpr auto space_names = std::to_array<NamedSpace>({
     {Space::annotation, "annotation"},
     {Space::catalog, "catalog"},
     {Space::shard, "shard"},
+    {Space::index, "index"},
+    {Space::table_walk, "table_walk"},
     {Space::staging, "staging"},
     {Space::hold, "hold"},
     {Space::policy, "policy"},

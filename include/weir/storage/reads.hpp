@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,12 +37,21 @@ struct ReadNewest {
 
     std::string_view ns{};
     std::vector<Address> addresses{};
+    /// If set, all come from one snapshot and without vectors, and the result ends with the entry that passes so many
+    /// bytes.
+    std::optional<std::size_t> together_bytes{};
 };
 
 struct ListedHead {
     Address address{};
     Head head{};
     std::optional<StoredEntry> last{};
+};
+
+/// The names from `first` up to just before `end`.
+struct NameRange {
+    std::string first{};
+    std::string end{};
 };
 
 /// One page of the heads of a space, by kind and then by name, in byte order.
@@ -58,7 +68,9 @@ struct ListHeads {
     std::string prefix{};
     std::optional<Address> after{};
     PageGauge page{};
-    bool with_last = false;  ///< Also each head's newest entry, without its vectors.
+    bool with_last = false;            ///< Also each head's newest entry, without its vectors.
+    std::optional<NameRange> range{};  ///< With `kind`, in place of `prefix` and `after`.
+    bool backwards = false;            ///< With `range`: from its end.
 };
 
 /// The kinds under which a space has a head called `head_name`, in order.

@@ -35,6 +35,7 @@ enum class Damage : std::uint8_t {
     broken_tag_index,   ///< The tag index lacks an entry, or leads to a wrong one. Remove the prefix and add it again.
     broken_schedule,    ///< A scheduled entry would never land, or cannot be cancelled.
     stray_snapshot,     ///< A snapshot has outlived its stream.
+    broken_index,       ///< An index lacks an item, or holds one that it should not.
 };
 
 /// The enumerator's name, such as "missing_entry".
@@ -42,8 +43,8 @@ constexpr std::string_view to_string(Damage damage) {
     constexpr auto names = std::to_array<std::string_view>(
         {"bad_head", "bad_state", "missing_entry", "stray_entry", "bad_entry", "broken_revisions", "wrong_size",
          "wrong_quota", "unpublished_entry", "feed_order", "bad_feed_row", "orphan_entries", "broken_shard",
-         "broken_capture", "broken_tag_index", "broken_schedule", "stray_snapshot"});
-    static_assert(names.size() == static_cast<std::size_t>(Damage::stray_snapshot) + 1);
+         "broken_capture", "broken_tag_index", "broken_schedule", "stray_snapshot", "broken_index"});
+    static_assert(names.size() == static_cast<std::size_t>(Damage::broken_index) + 1);
     return names[static_cast<std::size_t>(damage)];
 }
 

@@ -63,7 +63,39 @@ inline ReadEntries::Result execute(Link& link, const ReadEntries& read) {
     });
 }
 
+/// The first key that a filter finds.
+inline std::optional<std::string> first_key(Link& link, std::string_view ns, Bson filter) {
+    std::optional<std::string> key;
+    link.find({ns, std::move(filter), "_id_", by_key(), 1, {{"_id", 1}}}, [&](View found) {
+        key = found["_id"].text();
+        return true;
+    });
+    return key;
+}
+
+/// Makes the link's reads see one state, at least as new as the call.
+inline void take_snapshot(Link& link, std::string_view ns) {
+    if (link.has_snapshot()) return;
+    first_key(link, ns, key_is(key_of(Sort::ledger, ns)));
+    link.hold_snapshot();
+}
+
+/// Drops the heads after the one whose newest entry passes the limit.
+inline void keep_within(Link& link, std::string_view ns, std::vector<const Head*>& heads, std::size_t bytes_max) {
+    std::size_t bytes = 0;
+    for (const Head* head : heads) bytes += static_cast<std::size_t>(head->largest);
+    if (std::exchange(bytes, 0) <= bytes_max) return;
+    std::size_t count = 0;
+    for (const std::optional<FoundEntry>& newest : newest_entries(link, ns, heads, Fetch::none)) {
+        if (bytes > bytes_max) break;
+        bytes += newest ? newest->bytes(false) : 0;
+        ++count;
+    }
+    heads.resize(count);
+}
+
 inline ReadNewest::Result execute(Link& link, const ReadNewest& read) {
+    if (read.together_bytes) take_snapshot(link, read.ns);
     return untorn(link, [&] {
         Array keys;
         for (const Address& address : read.addresses) keys.add(head_key(read.ns, address));
@@ -75,8 +107,10 @@ inline ReadNewest::Result execute(Link& link, const ReadNewest& read) {
         std::vector<const Head*> heads;
         heads.reserve(read.addresses.size());
         for (const Address& address : read.addresses) heads.push_back(&found[address]);
+        if (read.together_bytes) keep_within(link, read.ns, heads, *read.together_bytes);
         ReadNewest::Result result;
-        for (std::optional<FoundEntry>& newest : newest_entries(link, read.ns, heads, Fetch::all))
+        for (std::optional<FoundEntry>& newest :
+             newest_entries(link, read.ns, heads, fetch_record(!read.together_bytes)))
             result.push_back(newest ? std::optional{std::move(newest->entry)} : std::nullopt);
         return result;
     });
@@ -87,6 +121,7 @@ inline Bson keys_of_list(const ListHeads& list) {
     const auto key = [&](const std::string& kind, const std::string& name) {
         return head_key(list.ns, {list.space, list.kind.value_or(kind), name});
     };
+    if (list.range) return keys_before(key("", list.range->first), key("", list.range->end));
     const std::string start = resumes ? key(list.after->kind, list.after->name) : key("", list.kind ? list.prefix : "");
     if (!list.kind) return keys_before(start, end_of_space(list.ns, list.space), resumes);
     return keys_before(start,
@@ -124,7 +159,7 @@ inline ListHeads::Result execute(Link& link, const ListHeads& list) {
     return untorn(link, [&] {
         ListHeads::Result result;
         PageGauge page = list.page;
-        link.find({list.ns, keys_of_list(list), "_id_", by_key(), page.limit.entries}, [&](View head) {
+        link.find({list.ns, keys_of_list(list), "_id_", by_key(list.backwards), page.limit.entries}, [&](View head) {
             const bool fits = page.take(head["state"].text().size());
             if (fits) result.heads.push_back(listed_head_in(head));
             result.more = !fits || page.is_full();
@@ -133,16 +168,6 @@ inline ListHeads::Result execute(Link& link, const ListHeads& list) {
         if (list.with_last) add_newest(link, list, result);
         return result;
     });
-}
-
-/// The first key that a filter finds.
-inline std::optional<std::string> first_key(Link& link, std::string_view ns, Bson filter) {
-    std::optional<std::string> key;
-    link.find({ns, std::move(filter), "_id_", by_key(), 1, {{"_id", 1}}}, [&](View found) {
-        key = found["_id"].text();
-        return true;
-    });
-    return key;
 }
 
 inline std::string namespace_in(std::string_view key) { return std::string{key.substr(2, key.find(' ', 2) - 2)}; }
@@ -163,13 +188,6 @@ inline FindKinds::Result execute(Link& link, const FindKinds& find) {
         return true;
     });
     return kinds;
-}
-
-/// Makes the link's reads see one state, at least as new as the call.
-inline void take_snapshot(Link& link, std::string_view ns) {
-    if (link.has_snapshot()) return;
-    first_key(link, ns, key_is(key_of(Sort::ledger, ns)));
-    link.hold_snapshot();
 }
 
 inline CountEntries::Result execute(Link& link, const CountEntries& count) {

@@ -202,6 +202,23 @@ public:
             on_row);
     }
 
+    void read_together(const ReadNewest& operation, std::size_t bytes_max, const OnRow& on_row) {
+        static constexpr sql::Statement newest{
+            "SELECT @{entry e}, coalesce(length(e.attributes) + length(e.payload), 0) AS size "
+            "FROM unnest($2, $3, $4) a(space, kind, name) "
+            "@[heads h: h.ns = $1 AND h.space = a.space AND h.kind = a.kind AND h.name = a.name] "
+            "@[entries e: e.head = h.id AND e.seq = h.seq] OFFSET 0",
+            true};
+        Integers spaces;
+        Texts kinds, names;
+        for (const auto& [space, kind, name] : operation.addresses) {
+            spaces.add(static_cast<std::int64_t>(space));
+            kinds.add(kind);
+            names.add(name);
+        }
+        run(newest, {operation.ns, spaces.param(), kinds.param(), names.param(), bytes_max}, on_row);
+    }
+
     void read_entries(bool backwards, sql::Params params, const OnRow& on_row) {
         execute(read_entries_statement(backwards), params, on_row);
     }

@@ -158,6 +158,8 @@ concept Connection = requires(C& connection, const Statement& statement, Params 
     connection.read_shelves(SurveyHeads{}, on_row);
     // Gives rows of (index of the range, the entry's columns), in order.
     connection.read_ranges(ReadRanges{}, on_row);
+    // Gives a row of an entry's columns for each address in turn, from one snapshot, up to just past the byte limit.
+    connection.read_together(ReadNewest{}, std::size_t{}, on_row);
     // Takes (namespace, space, kind, name, first number, row limit, with vectors, byte limit), forwards or backwards.
     // The first row is the head; the others are entries, in order and from the same snapshot.
     connection.read_entries(true, params, on_row);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <weir/backends/sql/rows.hpp>
@@ -51,7 +52,21 @@ ReadEntries::Result execute(C& connection, const ReadEntries& read) {
 }
 
 template <Connection C>
+ReadNewest::Result newest_together(C& connection, const ReadNewest& read, std::size_t bytes_max) {
+    ReadNewest::Result result;
+    result.reserve(read.addresses.size());
+    std::size_t bytes = 0;
+    connection.read_together(read, bytes_max, [&](const auto& row) {
+        std::optional<StoredEntry>& newest = result.emplace_back();
+        if (!row.is_null(0)) bytes += newest.emplace(entry_at(row, 0, false)).content.size();
+        return bytes <= bytes_max;
+    });
+    return result;
+}
+
+template <Connection C>
 ReadNewest::Result execute(C& connection, const ReadNewest& read) {
+    if (read.together_bytes) return newest_together(connection, read, *read.together_bytes);
     static constexpr Statement newest_entry{
         "SELECT @{entry e}, e.vectors FROM @heads h @[entries e: e.head = h.id AND e.seq = h.seq] "
         "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4"};
@@ -78,17 +93,21 @@ ListHeads::Result execute(C& connection, const ListHeads& list) {
         "WHERE h.ns = $1 AND h.space = $2 AND (h.kind, h.name) >= ($3, $4) "
         "AND ($5 = 0 OR h.kind <> $3 OR h.name <> $4) ORDER BY h.kind, h.name LIMIT (SELECT $7)",
         true};
-    static constexpr Statement of_kind{
+    static const std::string kind_text =
         "SELECT h.kind, h.name, @{head h}, @{entry e}, "
         "length(h.state) + coalesce(length(e.attributes) + length(e.payload), 0) AS size "
         "FROM @heads h @[entries e: $6 = 1 AND e.head = h.id AND e.seq = h.seq] "
         "WHERE h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name >= $4 AND h.name < $8 "
-        "AND ($5 = 0 OR h.name <> $4) ORDER BY h.name LIMIT (SELECT $7)",
-        true};
+        "AND ($5 = 0 OR h.name <> $4) ORDER BY h.name ";
+    static const std::string rising = kind_text + "LIMIT (SELECT $7)";
+    static const std::string falling = kind_text + "DESC LIMIT (SELECT $7)";
+    static const Statement of_kind{rising, true};
+    static const Statement backwards{falling, true};
     const bool resumes = list.after && (!list.kind || list.after->name >= list.prefix);
-    const Address start =
-        resumes ? *list.after : Address{list.space, list.kind.value_or(""), list.kind ? list.prefix : ""};
-    const std::string end = list.kind ? prefix_end(list.prefix, address_bytes_max) : "";
+    Address start = resumes ? *list.after : Address{list.space, list.kind.value_or(""), list.kind ? list.prefix : ""};
+    std::string end = list.kind && !list.range ? prefix_end(list.prefix, address_bytes_max) : "";
+    if (list.range) std::tie(start.name, end) = std::tie(list.range->first, list.range->end);
+    const Statement& within_kind = list.backwards ? backwards : of_kind;
     PageGauge page = list.page;
     std::vector<Param> params{list.ns,
                               list.space,
@@ -100,7 +119,7 @@ ListHeads::Result execute(C& connection, const ListHeads& list) {
     if (list.kind) params.emplace_back(end);
     params.emplace_back(page.limit.bytes);
     ListHeads::Result result;
-    connection.execute(list.kind ? of_kind : of_space, params, [&](const auto& row) {
+    connection.execute(list.kind ? within_kind : of_space, params, [&](const auto& row) {
         constexpr int last_at = 2 + head_columns;
         result.more = !page.take(static_cast<std::size_t>(row.integer(last_at + entry_columns - 1)));
         if (result.more) return false;

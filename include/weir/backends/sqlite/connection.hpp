@@ -80,19 +80,28 @@ public:
             "WHERE head = $2 AND seq BETWEEN $3 AND $4 ORDER BY seq",
             "instr($6, ',' || lower(hex(kind)) || ',')");
         static const sql::Statement sifted{sifted_text};
-        static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
         std::string kinds = ",";
         for (const std::string& kind : operation.kinds) kinds += to_hex(kind) + ',';
         bool wanted = true;
         const OnRow forward = [&](const Row& row) { return wanted = on_row(row); };
-        // While the outer statement is open, the inner ones need not each start a read transaction.
-        run(share_snapshot, {}, [&](const Row&) {
+        in_one_snapshot([&] {
             for (std::size_t i = 0; wanted && i < operation.ranges.size(); ++i) {
                 const auto& [head_id, seqs, by_kind] = operation.ranges[i];
                 run(by_kind ? sifted : range,
                     {i, head_id, seqs.first, seqs.last, std::int64_t{operation.with_vectors ? 1 : 0}, kinds}, forward);
             }
-            return false;
+        });
+    }
+
+    void read_together(const ReadNewest& operation, std::size_t /*bytes_max*/, const OnRow& on_row) {
+        static constexpr sql::Statement newest{
+            "SELECT @{entry e} FROM (SELECT 1) @[heads h: h.ns = $1 AND h.space = $2 AND h.kind = $3 AND h.name = $4] "
+            "@[entries e: e.head = h.id AND e.seq = h.seq]"};
+        bool wanted = true;
+        const OnRow forward = [&](const Row& row) { return wanted = on_row(row); };
+        in_one_snapshot([&] {
+            for (auto at = operation.addresses.begin(); wanted && at != operation.addresses.end(); ++at)
+                run(newest, {operation.ns, at->space, at->kind, at->name}, forward);
         });
     }
 
@@ -150,6 +159,16 @@ public:
     void lock_schema() {}
 
 private:
+    /// While the outer statement is open, the inner ones need not each start a read transaction.
+    template <class Reads>
+    void in_one_snapshot(const Reads& reads) {
+        static constexpr sql::Statement share_snapshot{"SELECT 1 FROM @meta"};
+        run(share_snapshot, {}, [&](const Row&) {
+            reads();
+            return false;
+        });
+    }
+
     void write_head(HeldLock& held) {
         static constexpr sql::Statement update{
             "UPDATE OR FAIL @heads SET seq = $1, floor = $2, bytes = $3, trimmed = $4, site = $5, state = $6, "

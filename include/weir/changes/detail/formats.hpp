@@ -23,11 +23,14 @@ inline StreamIdentity identity_of(const StreamId& id) { return {id.account, id.t
 
 inline constexpr auto view_form = stored::up_to(StreamView::new_and_old_images);
 
-/// The state of a table's head, as a write last saw it. It only says which shard to lock early: each write is routed by
-/// what its own transaction reads.
-struct RouteHint {
+struct TableSettings;
+
+/// A table's head, as a call last saw it. Each call goes by what its own transaction reads.
+struct TableHint {
     std::mutex mutex{};
-    std::string state{};
+    std::string state{};     ///< Says which shard to lock early.
+    std::string revision{};  ///< With `settings`, saves parsing the same text again.
+    std::shared_ptr<const TableSettings> settings{};
 };
 
 /// What a table's handle keeps: all that cannot change while the table lives.
@@ -37,41 +40,55 @@ struct TableDefinition {
     KeySchema keys{};
     std::size_t item_bytes_max = 0;
     Timestamp created_at{};
-    std::shared_ptr<RouteHint> hint = std::make_shared<RouteHint>();
+    std::shared_ptr<TableHint> hint = std::make_shared<TableHint>();
 };
 
-/// A revision of a table's head. It is JSON, because the feed shows it.
-inline Content table_revision(const TableDefinition& table, const Json& metadata, const Limits& limits) {
-    Json doc = Json::object();
-    doc["format"] = changes_format.number;
-    for (const KeyAttribute& key : key_attributes(table.keys)) {
+inline void write_keys(Json& doc, const KeySchema& keys) {
+    for (const KeyAttribute& key : key_attributes(keys)) {
         doc["key_names"].push_back(key.name);
         doc["key_types"].push_back(static_cast<int>(key.type));
     }
-    doc["item_bytes_max"] = table.item_bytes_max;
-    doc["created_at"] = format_time(table.created_at);
-    doc["metadata"] = metadata;
-    return {.encoding = std::string{json_encoding}, .payload = write_json(doc, limits)};
 }
 
-inline TableDefinition read_table_revision(std::string_view name, const StoredEntry& revision, Json& metadata) {
+inline KeySchema read_keys(const Json& doc) {
+    const auto key = [&](std::size_t at) {
+        return KeyAttribute{doc.at("key_names").at(at).get<std::string>(),
+                            static_cast<KeyType>(doc.at("key_types").at(at).get<unsigned>() % 3)};
+    };
+    KeySchema keys{key(0)};
+    if (doc.at("key_names").size() > 1) keys.sort = key(1);
+    return keys;
+}
+
+/// What all of a table's revisions have in common.
+inline Json definition_json(const TableDefinition& table) {
+    Json doc = Json::object();
+    doc["format"] = changes_format.number;
+    write_keys(doc, table.keys);
+    doc["item_bytes_max"] = table.item_bytes_max;
+    doc["created_at"] = format_time(table.created_at);
+    return doc;
+}
+
+/// What `read` makes of a table's revision. Throws `corrupt` or `unsupported_format`.
+template <class Read>
+auto read_revision(std::string_view name, std::string_view revision, Read read) {
     constexpr const char* subject = "a table's definition";
-    Json doc = parse_json(revision.content.payload, Errc::corrupt);
+    Json doc = parse_json(revision, Errc::corrupt);
     try {
         changes_format.require(doc.at("format").get<std::int64_t>(), subject);
-        const auto key = [&](std::size_t at) {
-            return KeyAttribute{doc.at("key_names").at(at).get<std::string>(),
-                                static_cast<KeyType>(doc.at("key_types").at(at).get<unsigned>() % 3)};
-        };
-        TableDefinition table{std::string{name}, revision.header.id, {key(0)}};
-        if (doc.at("key_names").size() > 1) table.keys.sort = key(1);
-        table.item_bytes_max = doc.at("item_bytes_max").get<std::size_t>();
-        table.created_at = parse_time(doc.at("created_at").get<std::string>()).value_or(revision.header.created_at);
-        metadata = std::move(doc.at("metadata"));
-        return table;
+        return read(doc);
     } catch (const Json::exception&) {
         throw Error{Errc::corrupt, fmt::format("{} is malformed", subject), {{"table", std::string{name}}}};
     }
+}
+
+inline TableDefinition read_table_definition(std::string_view name, const StoredEntry& revision) {
+    return read_revision(name, revision.content.payload, [&](const Json& doc) {
+        return TableDefinition{
+            std::string{name}, revision.header.id, read_keys(doc), doc.at("item_bytes_max").get<std::size_t>(),
+            parse_time(doc.at("created_at").get<std::string>()).value_or(revision.header.created_at)};
+    });
 }
 
 inline std::string stream_label(std::int64_t millis) { return format_time(from_micros(millis * 1'000)).substr(0, 23); }
@@ -104,6 +121,18 @@ struct TableState {
     static TableState decode(std::string_view bytes) {
         return bytes.empty() ? TableState{} : layout.unpack<TableState>(bytes);
     }
+
+    /// What follows it in a head's state: an `IndexedState`, or nothing.
+    static std::string_view sequel(std::string_view bytes) {
+        if (bytes.empty()) return {};
+        ByteReader in = layout.reader(bytes);
+        TableState passed;
+        layout.form.read(in, passed);
+        return in.rest();
+    }
+
+    /// Takes the place of the one in a head's state.
+    void store_in(Head& head) const { head.state = encode().append(sequel(head.state)); }
 
     /// The open shard for a hash, if the table's changes are captured. Every write asks, so it copies nothing.
     static std::optional<std::string_view> route(std::string_view bytes, const Uuid& table_id, std::uint32_t hash) {

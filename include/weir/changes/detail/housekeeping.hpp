@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weir/changes/detail/shard_reads.hpp>
+#include <weir/erasure/detail/item_entries.hpp>
 
 // Bounded rounds for retention and erasure. Each commits by itself, and can be repeated after any failure.
 
@@ -121,9 +122,14 @@ inline std::int64_t purge_items(const AnyPort& port, const Uuid& table_id, std::
     if (found.heads.empty()) return 0;
     std::int64_t removed = 0;
     Plan plan{.name = "purge_items", .solo = true};
-    for (const ListedHead& item : found.heads) plan.locks.push_back({item.address});
+    std::vector<Reindexing> unindexed;
+    for (const ListedHead& item : found.heads) {
+        plan.locks.push_back({item.address});
+        unindexed.push_back({item.address});
+    }
     plan.decide = [&](Draft& draft) {
         removed = 0;
+        reindex(draft, unindexed);
         for (auto item = found.heads.begin(); item != found.heads.end() && removed < budget; ++item) {
             const Head& head = draft.at(item->address).head;
             const std::int64_t cost = std::max<std::int64_t>(head.seq - head.floor + 1, 1);
@@ -152,7 +158,7 @@ inline void note_purged(const AnyPort& port, const Address& table, std::int64_t 
         if (draft.at(table).head.seq < seq) return;
         TableState state = TableState::decode(draft.at(table).head.state);
         state.purged_seq = std::max(state.purged_seq, seq);
-        draft.edit(table).state = state.encode();
+        state.store_in(draft.edit(table));
     };
     port.commit(plan, call);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/changes/detail/indexing.hpp>
 #include <weir/changes/detail/record.hpp>
 #include <weir/changes/detail/update.hpp>
 #include <weir/changes/tables.hpp>
@@ -61,6 +62,8 @@ public:
         address_ = item_address(table_->id, table_->keys, key_);
         hash_ = partition_hash(address_.name);
         fingerprint_ = item_fingerprint(address_.name);
+        if (table_->keys.sort && action != Action::check)
+            order_ = {order_index, entry_name(table_->keys, key_, address_.name)};
         guards = Guards::of(options);
         const std::lock_guard lock{table_->hint->mutex};
         if (action != Action::check) likely_shard_ = shard_by(table_->hint->state);
@@ -87,10 +90,18 @@ public:
                       .content = action_ == Action::put ? text_ : fmt::format("[{},{}]", key_text_, text_)});
     }
 
+    /// In place of `prepare`, for a deletion that housekeeping makes.
+    void prepare_expiry() {
+        ids_ = new_uuids(2);
+        expires_ = true;
+    }
+
     /// The table is locked with or without a stream: that is what makes an enable wait for this write.
     void add_locks(std::vector<Lock>& locks) const override {
         locks.push_back({table_address_, LockMode::shared, true});
         locks.push_back({address_, action_ == Action::check ? LockMode::shared : LockMode::exclusive, true});
+        // An update seldom creates its item. For the others this saves a round trip.
+        if (order_ && action_ != Action::update) locks.push_back({index_address(address_, *order_)});
     }
 
     /// A wrong shard is a closed one, which no writer needs, and it may have been removed.
@@ -101,6 +112,7 @@ public:
 
     void add_later_locks(const Draft& draft, std::vector<Lock>& locks) const override {
         if (action_ == Action::check) return;
+        add_index_locks(draft, locks);
         const std::optional<Address> shard = shard_in(draft);
         if (shard) locks.push_back({*shard});
         if (shard == likely_shard_) return;
@@ -117,18 +129,20 @@ public:
     [[nodiscard]] Json item_in(const Draft& draft) const { return item_or_null(text_in(draft)); }
 
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
-        writable_table(draft, table_address_, table_->id);
-        if (!condition_is_met(draft)) {
-            throw Error{Errc::condition_failed, "the condition on the item does not hold", {{"table", table_->name}}};
-        }
+        const auto settings = settings_in(*table_, *writable_table(draft, table_address_, table_->id).last_content);
+        // A put that no index can take is bad input whatever its condition says; an update may rely on its condition.
+        if (action_ != Action::put) require_condition(draft);
         const std::string_view before = text_in(draft);
         std::string after = text_after(before);
+        IndexPlaces places = action_ == Action::check ? IndexPlaces{} : places_after(*settings, before, after);
+        if (action_ == Action::put) require_condition(draft);
         if (keeps_items_) items_ = {std::string{before}, after};
         if (after == before) {
             receipts.push_back({.written_at = draft.now()});
             return;
         }
-        capture(draft, {key_text_, before, after});
+        if (!places.empty() || !draft.at(address_).head.state.empty()) reindex(draft, {{address_, std::move(places)}});
+        capture(draft, {key_text_, before, after, expires_});
         const EntryState state = after.empty() ? EntryState::deleted : EntryState::live;
         const EntryHeader header = before.empty() ? EntryHeader{.id = ids_[0], .created_at = draft.now(), .version = 1}
                                                   : next_revision(draft.at(address_).last, draft.now(), state);
@@ -165,6 +179,36 @@ private:
         return action_ == Action::check ? std::string{before} : text_;
     }
 
+    void require_condition(const Draft& draft) const {
+        if (condition_is_met(draft)) return;
+        throw Error{Errc::condition_failed, "the condition on the item does not hold", {{"table", table_->name}}};
+    }
+
+    /// Throws for a value that an index cannot have as its key.
+    [[nodiscard]] IndexPlaces places_after(const TableSettings& settings, std::string_view before,
+                                           std::string_view after) const {
+        if (after.empty()) return {};
+        if (!settings.looks_into_items()) return order_ ? IndexPlaces{*order_} : IndexPlaces{};
+        const Json item = parse_item(after);
+        check_index_keys(settings, item, action_ == Action::put ? "" : before);
+        return places_of(settings, item, address_.name);
+    }
+
+    /// A guess, which is wrong if an earlier plan of the transaction writes the item. `reindex` then asks for more.
+    void add_index_locks(const Draft& draft, std::vector<Lock>& locks) const try {
+        const Slot& table = draft.at(table_address_);
+        if (!table.has_holder() || table.last.id != table_->id) return;
+        const auto settings = settings_in(*table_, *table.last_content);
+        const std::string_view before = text_in(draft);
+        const bool needs_text = action_ != Action::update || settings->looks_into_items();
+        if (!order_ && !settings->looks_into_items() && draft.at(address_).head.state.empty()) return;
+        Reindexing{address_, places_after(*settings, before, needs_text ? text_after(before) : key_text_)}.add_locks(
+            draft, locks);
+    } catch (const Error& error) {
+        // `apply` refuses it, if it is still bad by then.
+        if (error.code() != Errc::invalid_argument) throw;
+    }
+
     [[nodiscard]] std::optional<Address> shard_in(const Draft& draft) const {
         return shard_by(draft.at(table_address_).head.state);
     }
@@ -198,6 +242,8 @@ private:
     Address table_address_;
     Address address_;
     std::optional<Address> likely_shard_;
+    std::optional<IndexPlace> order_;
+    bool expires_ = false;
     std::uint32_t hash_ = 0;
     std::string fingerprint_;
     std::vector<Uuid> ids_;  // for a new item, and for the record

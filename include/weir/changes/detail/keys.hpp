@@ -44,13 +44,16 @@ inline void validate_key_schema(const KeySchema& keys) {
     require(!keys.sort || keys.sort->name != keys.partition.name, "the partition key and the sort key have one name");
 }
 
+inline bool has_key_type(const Json& value, KeyType type) {
+    if (type == KeyType::string) return value.is_string();
+    return type == KeyType::number ? is_number_value(value) : value_tag(value) == "$B";
+}
+
 inline const Json& key_value(const Json& item, const KeyAttribute& key, std::size_t bytes_max) {
     const auto found = item.find(key.name);
     if (found == item.end()) require(false, fmt::format("the key attribute '{}' is missing", key.name));
-    const bool fits = (key.type == KeyType::string && found->is_string()) ||
-                      (key.type == KeyType::number && is_number_value(*found)) ||
-                      (key.type == KeyType::binary && value_tag(*found) == "$B");
-    if (!fits) require(false, fmt::format("the key attribute '{}' has another type than the table's", key.name));
+    if (!has_key_type(*found, key.type))
+        require(false, fmt::format("the key attribute '{}' has another type than the table's", key.name));
     const std::size_t size = value_size(*found);
     if (size == 0) require(false, fmt::format("the key attribute '{}' is empty", key.name));
     require_within(size, bytes_max, "bytes in a key attribute");
@@ -72,13 +75,16 @@ inline Json checked_key(const KeySchema& keys, const Json& given, const Limits& 
     return key;
 }
 
-/// The name of an item's head: each key value as JSON, or as '#' and a digest when it is long, with a tab between.
+/// A key's value as JSON, or as '#' and a digest when it is long.
+inline std::string name_part(const Json& value) {
+    constexpr std::size_t plain_bytes_max = 250;
+    std::string text = value.dump();
+    return text.size() <= plain_bytes_max ? text : '#' + to_hex(digest(text));
+}
+
+/// The name of an item's head: a part for each key value, with a tab between.
 inline std::string item_name(const KeySchema& keys, const Json& key) {
-    const auto part = [&](const KeyAttribute& attribute) {
-        constexpr std::size_t plain_bytes_max = 250;
-        std::string text = key[attribute.name].dump();
-        return text.size() <= plain_bytes_max ? text : '#' + to_hex(digest(text));
-    };
+    const auto part = [&](const KeyAttribute& attribute) { return name_part(key[attribute.name]); };
     return keys.sort ? part(keys.partition) + '\t' + part(*keys.sort) : part(keys.partition);
 }
 

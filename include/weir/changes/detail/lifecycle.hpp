@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <weir/changes/detail/item_member.hpp>
+#include <weir/changes/detail/table_changes.hpp>
 #include <weir/changes/values.hpp>
 #include <weir/core/detail/durations.hpp>
 #include <weir/ledger/detail/bound_backend.hpp>
@@ -149,7 +149,7 @@ private:
         std::sort(state_.open_shards.begin(), state_.open_shards.end(),
                   [](const auto& left, const auto& right) { return left.last_hash < right.last_hash; });
         draft.set_state(catalog_address(id_), encode_stream(stream));
-        draft.set_state(table_, state_.encode());
+        state_.store_in(draft.edit(table_));
     }
 
     Address table_;
@@ -192,9 +192,10 @@ inline TableDefinition create_table(const AnyPort& port, std::string_view name, 
     require(options.item_bytes_max >= 1, "item_bytes_max must be at least 1");
     validate_json(options.metadata, port.limits().json_depth);
     if (options.stream) validate_stream_options(*options.stream);
+    const TableSettings settings = first_settings(keys, options);
     const Call call = port.call();
     TableDefinition table{address.name, new_uuid(), keys, options.item_bytes_max, port.now(call)};
-    const Content revision = table_revision(table, options.metadata, port.limits());
+    const Content revision = table_revision(table, settings, port.limits());
     const auto lock = [&](const Draft& draft, StreamEdit& edit, std::vector<Lock>& locks) {
         if (draft.at(address).has_holder()) {
             throw Error{Errc::already_exists, fmt::format("the table '{}' exists", name), {{"table", address.name}}};
@@ -204,6 +205,7 @@ inline TableDefinition create_table(const AnyPort& port, std::string_view name, 
     const auto stage = [&](Draft& draft, StreamEdit& edit) {
         draft.append(address, {.id = table.id, .created_at = draft.now(), .version = 1}, revision);
         if (options.stream) edit.open(draft, table, *options.stream);
+        note_indexed(draft, address, settings.reindexed_in);
     };
     commit_table_change(port, address, {"create_table", lock, stage}, call);
     return table;
@@ -221,17 +223,6 @@ inline void delete_table(const AnyPort& port, const TableDefinition& table) {
         if (edit.state().captures(table.id)) edit.close(draft);
     };
     commit_table_change(port, address, {"delete_table", lock, stage}, port.call());
-}
-
-inline void replace_table_metadata(const AnyPort& port, const TableDefinition& table, const Json& metadata) {
-    const Address address = table_address(table.name);
-    validate_json(metadata, port.limits().json_depth);
-    const Content revision = table_revision(table, metadata, port.limits());
-    Plan plan{.name = "update_table", .locks = {{address, LockMode::exclusive, true}}, .solo = true};
-    plan.decide = [&](Draft& draft) {
-        draft.append(address, next_revision(writable_table(draft, address, table.id).last, draft.now()), revision);
-    };
-    port.commit(plan, port.call());
 }
 
 inline StreamId enable_table_stream(const AnyPort& port, const TableDefinition& table, const StreamOptions& options) {

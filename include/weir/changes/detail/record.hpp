@@ -22,6 +22,7 @@ struct ItemChange {
     std::string_view key{};
     std::string_view before{};
     std::string_view after{};
+    bool expired = false;
 
     [[nodiscard]] ItemEvent event() const {
         if (before.empty()) return ItemEvent::insert;
@@ -34,6 +35,7 @@ inline Content encode_record(const ItemChange& change, StreamView view, const st
     ByteWriter out = changes_format.writer();
     out.number(static_cast<int>(change.event())).text(change.key);
     out.text(shows_old(view) ? change.before : "").text(shows_new(view) ? change.after : "");
+    if (change.expired) out.number(1);
     return {.kind = fingerprint, .encoding = std::string{change_encoding}, .payload = out.take()};
 }
 
@@ -54,7 +56,8 @@ inline ChangeRecord decode_record(const StoredEntry& entry, std::string_view sha
         record.keys = image(true);
         record.old_image = image(shows_old(view) && record.event != ItemEvent::insert);
         record.new_image = image(shows_new(view) && record.event != ItemEvent::remove);
-        if (!in.done()) in.fail();
+        record.expired = record.event == ItemEvent::remove && in.rest() == "\1";
+        if (!in.done() && !record.expired) in.fail();
         record.size_bytes = item_size(record.keys) + item_size(record.old_image) + item_size(record.new_image);
     } catch (const Error& error) {
         throw Error{Errc::corrupt,

@@ -10,7 +10,8 @@
 #include <vector>
 
 #include <weir/changes/detail/lifecycle.hpp>
-#include <weir/changes/detail/table_reads.hpp>
+#include <weir/changes/detail/scan.hpp>
+#include <weir/changes/detail/tending.hpp>
 #include <weir/changes/tables.hpp>
 #include <weir/core/detail/linkage.hpp>
 #include <weir/core/detail/memory.hpp>
@@ -51,9 +52,32 @@ WEIR_INLINE BatchMember Table::checking(const Json& key, const ItemCondition& co
 }
 
 WEIR_INLINE std::optional<Json> Table::get(const Json& key) const try {
-    return detail::get_item(port_, *table_, key);
+    return std::move(detail::get_items(port_, {{table_.get(), &key}}).front());
 } catch (const std::bad_alloc&) {
     throw detail::out_of_memory();
+}
+
+WEIR_INLINE std::vector<std::optional<Json>> Table::get_many(const std::vector<Json>& keys) const try {
+    std::vector<detail::KeyInTable> wanted;
+    wanted.reserve(keys.size());
+    for (const Json& key : keys) wanted.push_back({table_.get(), &key});
+    return detail::get_items(port_, wanted);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
+}
+
+WEIR_INLINE ItemPage Table::query(const ItemQuery& query) const try {
+    return detail::query_items(port_, *table_, query);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
+}
+
+WEIR_INLINE PagedView<Json> Table::query_all(ItemQuery query) const {
+    return PagedView<Json>{[table = *this, query = std::move(query)](std::vector<Json>& out) mutable {
+        ItemPage page = table.query(query);
+        out = std::move(page.items);
+        return !(query.after_key = std::move(page.last_key)).is_null();
+    }};
 }
 
 WEIR_INLINE ItemPage Table::scan(const ItemScanOptions& options) const try {
@@ -66,6 +90,7 @@ WEIR_INLINE PagedView<Json> Table::items(ItemScanOptions options) const {
     return PagedView<Json>{[table = *this, options = std::move(options)](std::vector<Json>& out) mutable {
         ItemPage page = table.scan(options);
         out = std::move(page.items);
+        options.after_key = nullptr;
         return (options.after = page.next_after).has_value();
     }};
 }
@@ -77,8 +102,31 @@ WEIR_INLINE TableDescription Table::describe() const {
 }
 
 WEIR_INLINE void Table::set_metadata(const Json& metadata) const {
-    detail::replace_table_metadata(port_, *table_, metadata);
+    detail::validate_json(metadata, port_.limits().json_depth);
+    detail::revise_table(port_, *table_, [&](auto& settings, auto /*version*/) { settings.metadata = metadata; });
 }
+
+WEIR_INLINE void Table::change_tags(const TableTags& set, const std::vector<std::string>& remove) const {
+    detail::revise_table(port_, *table_,
+                         [&](auto& settings, auto /*version*/) { detail::change_tags_of(settings, set, remove); });
+}
+
+WEIR_INLINE void Table::add_index(const IndexSchema& index) const {
+    detail::revise_table(port_, *table_,
+                         [&](auto& settings, auto version) { detail::add_index_to(settings, index, version); });
+}
+
+WEIR_INLINE void Table::drop_index(std::string_view index) const {
+    detail::revise_table(port_, *table_,
+                         [&](auto& settings, auto version) { detail::drop_index_from(settings, index, version); });
+}
+
+WEIR_INLINE void Table::set_time_to_live(const std::optional<std::string>& attribute) const {
+    detail::revise_table(port_, *table_,
+                         [&](auto& settings, auto version) { detail::set_expiry_of(settings, attribute, version); });
+}
+
+WEIR_INLINE TableSize Table::size() const { return detail::size_of_table(port_, *table_); }
 
 WEIR_INLINE StreamId Table::enable_stream(const StreamOptions& options) const {
     return detail::enable_table_stream(port_, *table_, options);
@@ -143,6 +191,20 @@ WEIR_INLINE PagedView<TableDescription> Tables::all(ListOptions options) const {
             return detail::list_tables(port, options, out);
         }};
 }
+
+WEIR_INLINE std::vector<std::optional<Json>> Tables::get_many(const std::vector<TableKey>& keys) const try {
+    std::vector<detail::KeyInTable> wanted;
+    wanted.reserve(keys.size());
+    for (const auto& [table, key] : keys) {
+        detail::require(table.port_.ns == port_.ns, "a table is of another namespace");
+        wanted.push_back({table.table_.get(), &key});
+    }
+    return detail::get_items(port_, wanted);
+} catch (const std::bad_alloc&) {
+    throw detail::out_of_memory();
+}
+
+WEIR_INLINE TableMaintenance Tables::maintain(std::int64_t rows) const { return detail::maintain_tables(port_, rows); }
 
 WEIR_INLINE Table Tables::handle(detail::TableDefinition table) const {
     return Table{port_, std::make_shared<const detail::TableDefinition>(std::move(table))};

@@ -172,6 +172,17 @@ bool erase_staging(const ErasureSearch<Backend>& search) {
     return !page.more;
 }
 
+/// A walk through a table notes the name of an item. It starts again if that is erased.
+template <class Backend>
+void erase_walks(const ErasureSearch<Backend>& search) {
+    const ErasureNotice& notice = search.job.notice;
+    if (notice.target != ErasureTarget::item && !search.takes_everything()) return;
+    for (const ListedHead& walk : list_space(search.port, Space::table_walk, search.call)) {
+        const std::string after = walk_layout<WalkStart>().unpack<WalkStart>(walk.head.state).after;
+        if (!after.empty() && notice.is_about(after)) search.step.drop_whole(walk.address, walk.head);
+    }
+}
+
 /// What an earlier notice spells out, in the terms of an erasure.
 inline ErasureNotice subject_of_notice(const Address& notices, const StoredEntry& entry) {
     if (is_erasure_notice(notices)) return ErasureNotice::parse(entry.content.payload);

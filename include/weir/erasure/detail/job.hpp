@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <weir/core/detail/stored_format.hpp>
+#include <weir/erasure/detail/item_entries.hpp>
 #include <weir/feed/detail/erasure_notice.hpp>
 #include <weir/feed/detail/steps.hpp>
 #include <weir/storage/draft.hpp>
@@ -177,6 +178,7 @@ public:
         for (const auto& [address, states] : states_) {
             if (draft.at(address).head.state != states.first) return false;
         }
+        reindex(draft, items_that_go(draft));
         for (const auto& [address, states] : states_) draft.edit(address).state = states.second;
         for (const auto& [address, blanks] : blanks_) {
             if (!draft.at(address).exists || draft.at(address).head.id != blanks.head_id) continue;
@@ -205,6 +207,20 @@ private:
         std::int64_t through = 0;
         bool whole = false;
     };
+
+    /// An item's index entries hold its keys, so they go with its newest revision.
+    [[nodiscard]] std::vector<Reindexing> items_that_go(const Draft& draft) const {
+        std::vector<Reindexing> items;
+        for (const auto& [address, drop] : drops_) {
+            if (address.space == Space::item && drop.through == drop.seen.seq) items.push_back({address});
+        }
+        for (const auto& [address, blanks] : blanks_) {
+            const Head& head = draft.at(address).head;
+            if (address.space == Space::item && head.id == blanks.head_id && blanks.ranges.back().last == head.seq)
+                items.push_back({address});
+        }
+        return items;
+    }
 
     std::map<Address, Blanks> blanks_;
     std::map<Address, Drop> drops_;

@@ -55,6 +55,7 @@ bool run_erasure_phase(const ErasureSearch<Backend>& search) {
         case ErasurePhase::notices:
             return erase_notices(search);
         case ErasurePhase::forget:
+            erase_walks(search);
             return forget_erased(search);
         case ErasurePhase::snapshots:
             return erase_snapshots(search);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <weir/feed/detail/last_times.hpp>
+#include <weir/replication/detail/item_arrivals.hpp>
 #include <weir/replication/detail/landing.hpp>
 
 namespace weir::detail {
@@ -164,6 +165,7 @@ Applied apply_chunk(const Port<Backend>& port, const Uuid& source, const Replica
         ApplyStep step{chunk, std::move(seen), options};
         if (step.intake().lands_staged && !load_staged(port, staging, step, call)) continue;
         Plan plan = step.plan(port.limits());
+        index_arrivals(port, plan, call);
         port.commit(plan, call);
         if (!step.outcome()) continue;
 

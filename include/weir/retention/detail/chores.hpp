@@ -34,6 +34,7 @@ public:
         add("leases", [&] { return remove_idle_leases(round); });
         for (const RetentionPolicy& policy : settings.policies) add_policy(policy);
         add_history(settings.history);
+        add("live tables", [&] { return tend_live_tables(round); });
         add("change records", [&] { return expire_change_records(round); });
         // After the others, so that it drops only what they could not make room for.
         if (const auto bytes = settings.cap.drop_oldest_above)

@@ -71,6 +71,7 @@ inline void bound_erasure(Draft& draft, const Address& address, ErasureJob& job)
     if (slot.last_content != nullptr) notice.through = std::max(notice.through, slot.last.created_at);
     job.head_id = slot.head.id;
     job.last_seq = notice.target == ErasureTarget::entry ? notice.seq : slot.head.seq;
+    if (address.space == Space::item) reindex(draft, {{address}});
     draft.erase(address, {job.last_seq, job.last_seq});
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weir/changes/detail/housekeeping.hpp>
+#include <weir/changes/detail/tending.hpp>
 #include <weir/retention/detail/round.hpp>
 
 // The chores for what is not in the feed: receipts, staged chunks, change records and free pages.
@@ -105,6 +106,19 @@ bool purge_tables(MaintenanceRound<Backend>& round, Duration age) {
     return note_round(
         round, purge_deleted_tables(round.port.erased(), {round.frontier().resume, round.step_rows(), deleted_by},
                                     round.call));
+}
+
+template <class Backend>
+bool tend_live_tables(MaintenanceRound<Backend>& round) {
+    Frontier& frontier = round.frontier();
+    TendingPlace place{frontier.resume, frontier.mark != 0};
+    TableMaintenance report;
+    const bool done = tend_tables(round.port.erased(), place, round.step_rows(), report);
+    frontier.resume = place.after;
+    frontier.mark = place.goes_round ? 1 : 0;
+    round.report.expired += report.expired;
+    round.rows_left -= report.expired + report.visited;
+    return done;
 }
 
 template <class Backend>

@@ -3,6 +3,7 @@
 #include <weir/aggregates/detail/snapshot.hpp>
 #include <weir/capture/detail/mirror_state.hpp>
 #include <weir/changes/detail/record.hpp>
+#include <weir/changes/detail/table_walks.hpp>
 #include <weir/consumers/detail/formats.hpp>
 #include <weir/feed/detail/holds.hpp>
 #include <weir/feed/detail/swept_stamps.hpp>
@@ -38,7 +39,11 @@ inline void read_state(const Address& address, const Head& head) {
     const std::string& state = head.state;
     switch (address.space) {
         case Space::table:
-            return void(TableState::decode(state));
+            return void(indexed_version(head, {}));
+        case Space::item:
+            return void(index_places(head));
+        case Space::table_walk:
+            return void(TableWalk::decode(state));
         case Space::catalog:
             return void(decode_stream(state));
         case Space::shard:
@@ -112,7 +117,7 @@ inline void read_content(const Address& address, const Head& head, const StoredE
     if (content.encoding == json_encoding || address.space == Space::document) {
         require(Json::accept(content.payload), "its JSON is malformed");
     }
-    if (Json metadata; address.space == Space::table) read_table_revision(address.name, entry, metadata);
+    if (address.space == Space::table) settings_in(read_table_definition(address.name, entry), content);
     if (is_erasure_notice(address)) ErasureNotice::parse(content.payload);
 }
 

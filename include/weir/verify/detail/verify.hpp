@@ -14,6 +14,7 @@
 #include <weir/ledger/detail/basic_scope.hpp>
 #include <weir/verify/detail/derived.hpp>
 #include <weir/verify/detail/feed.hpp>
+#include <weir/verify/detail/indexes.hpp>
 #include <weir/verify/verify.hpp>
 
 namespace weir::detail {
@@ -73,11 +74,13 @@ void check_namespace(const Port<Backend>& port, const VerifyOptions& options, Ve
     AuditHeads list{.ns = port.ns, .page = audit_page(port)};
     list.page.limit.entries = std::min(list.page.limit.entries, options.heads_per_pass);
     std::vector<Coverage> published;
+    IndexAudit<Backend> indexes{port, findings};
     for (bool more = true, first_pass = true; more;) {
         const std::vector<ListedHead> page = port.perform(list);
         more = !page.empty();
         if (more) {
             check_heads(port, findings, page, published);
+            for (const ListedHead& listed : page) indexes.check(listed);
             list.after = page.back().address;
         }
         if (more ? published.size() < options.heads_per_pass : published.empty() && !first_pass) continue;
