@@ -55,6 +55,8 @@ class Server:
         endpoint = f"http://127.0.0.1:{self.port}"
         self.tables, self.streams = (SESSION.client(service, endpoint_url=endpoint, config=CONFIG)
                                      for service in ("dynamodb", "dynamodbstreams"))
+        for client in self.tables, self.streams:
+            unittest.addModuleCleanup(client.close)
 
     def post(self, target, body, headers=(), method="POST"):
         """Plain HTTP, for what boto3 cannot send. Gives the status and the parsed body."""
@@ -93,12 +95,13 @@ class ServerTest(unittest.TestCase):
     """One server for all tests of a class."""
 
     maxDiff = None
+    serving = ()  # further arguments for the server
 
     @classmethod
     def setUpClass(cls):
         cls.db = Database(Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="weirctl-"))), BACKEND)
         cls.addClassCleanup(cls.db.drop)
-        cls.server = Server(cls.enterClassContext(cls.db.start("serve-dynamodb", "--port", 0)))
+        cls.server = Server(cls.enterClassContext(cls.db.start("serve-dynamodb", "--port", 0, *cls.serving)))
         cls.tables, cls.streams = cls.server.tables, cls.server.streams
 
     def failure(self, operation, code="ValidationException", **request):

@@ -1,1 +1,1 @@
-suites += {'changes': suites.get('changes', []) + files('wire_test.cpp')}
+suites += {'changes': suites.get('changes', []) + files('conditions_test.cpp', 'expressions_test.cpp', 'wire_test.cpp')}

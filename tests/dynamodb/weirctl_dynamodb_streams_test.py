@@ -185,6 +185,8 @@ class Reading(ServerTest):
         self.refuses(call, INVALID + f"ExclusiveStartStreamArn provided is invalid: {self.arn}", TableName="other",
                      ExclusiveStartStreamArn=self.arn)
         self.assertEqual(call(TableName="never")["Streams"], [])
+        self.assertEqual(call(ExclusiveStartStreamArn="arn:aws:dynamodb:us-east-1::table/zzz/stream/never")["Streams"],
+                         call()["Streams"])
         anywhere = call(Limit=100, ExclusiveStartStreamArn="arn:far:away:moon-1:5:table/zzz/stream/never")
         self.assertIn(self.arn, [stream["StreamArn"] for stream in anywhere["Streams"]])
 

@@ -1,8 +1,11 @@
 """The table operations as boto3 sees them, and what the server refuses."""
 
+import contextlib
+import http.client
 import signal
 import socket
 import unittest
+import zlib
 from pathlib import Path
 
 from dynamodb_harness import CONTENT_TYPE, NOT_FOUND, Server, ServerTest, key
@@ -59,10 +62,10 @@ class Items(ServerTest):
         self.tables.update_item(**self.at)
         self.assertEqual(self.item(), key("a"))
         self.tables.update_item(**self.at, AttributeUpdates={
-            "old": {"Value": {"S": "x"}}, "n": {"Action": "ADD", "Value": {"N": "2"}},
+            "gone": {"Value": {"S": "x"}}, "n": {"Action": "ADD", "Value": {"N": "2"}},
             "s": {"Value": {"SS": ["x", "y"]}}})
         self.tables.update_item(
-            **self.at, UpdateExpression="set #k=:v, n = if_not_exists(n, :v) REMOVE old, none DELETE s :x",
+            **self.at, UpdateExpression="set #k=:v, n = if_not_exists(n, :v) REMOVE gone, never DELETE s :x",
             ConditionExpression="(attribute_exists(id) AND attribute_not_exists(#k)) and n = :two",
             ExpressionAttributeNames={"#k": "a.b"},
             ExpressionAttributeValues=ONE | {":x": {"SS": ["x"]}, ":two": {"N": "2.0"}})
@@ -75,24 +78,31 @@ class Items(ServerTest):
                          ["INSERT", "MODIFY", "MODIFY", "REMOVE"])
 
     def test_what_is_not_implemented_is_refused_by_name(self):
-        self.refuses_naming(self.tables.scan, "FilterExpression", TableName=self.table, FilterExpression="a = b")
-        self.refuses_naming(self.tables.scan, "Segment", TableName=self.table, Segment=0, TotalSegments=2)
-        self.refuses_naming(self.tables.get_item, "ProjectionExpression", **self.at, ProjectionExpression="a")
-        self.refuses_naming(self.tables.update_item, "Expected", **self.at, Expected={"id": {"Exists": False}})
-        self.refuses_naming(self.server.create, "GlobalSecondaryIndexes", GlobalSecondaryIndexes=[{"IndexName": "abc"}])
-        self.failure(self.tables.query, "UnknownOperationException", TableName=self.table)
-        for expression, part in [("SET a.b = :v", "nested"), ("SET a = list_append(a, :v)", "list_append"),
-                                 ("SET a = a + :v", "operand"), ("SET a = :v + :v", '"+"'), ("SET a = :v,", "<EOF>"),
-                                 ("SET a = :w", ":w"), ("SET #a = :v", "#a"), ("REMOVE a", "unused"), (" ", "empty"),
-                                 ("SET a = :v REMOVE a", "overlap"), ("SET a = :v SET b = :v", "once"),
-                                 ("SET id = :v", "key attribute")]:
+        for operation, feature in [("ExecuteStatement", "PartiQL"), ("CreateBackup", "backups"),
+                                   ("CreateGlobalTable", "global tables"), ("DescribeLimits", "metering")]:
+            target = "DynamoDB_20120810." + operation
+            self.refuses_plain(target, {}, f"The operation '{target}' is not supported: this server has no {feature}",
+                               "UnknownOperationException")
+        self.refuses_naming(self.tables.update_table, "ReplicaUpdates", TableName=self.table,
+                            ReplicaUpdates=[{"Create": {"RegionName": "eu-west-1"}}])
+
+    def test_a_bad_update_changes_nothing(self):
+        for expression, part in [("SET a.b = :v", "document path"), ("SET a = a + :v", "does not exist"),
+                                 ("SET a = :v,", "<EOF>"), ("SET a = :w", ":w"), ("SET #a = :v", "#a"),
+                                 ("REMOVE a", "unused"), ("", "empty"), ("SET a = :v REMOVE a", "overlap"),
+                                 ("SET id = :v", "part of the key")]:
             self.refuses_naming(self.tables.update_item, part, **self.at, UpdateExpression=expression,
                                 ExpressionAttributeValues=ONE)
-        for expression, part in [("a = :v OR b = :v", "OR"), ("a < :v", "<"), ("NOT a = :v", "NOT"),
-                                 ("(a = :v", "<EOF>"), ("begins_with(a, :v)", "begins_with")]:
-            self.refuses_naming(self.tables.update_item, part, **self.at, ConditionExpression=expression,
-                                ExpressionAttributeValues=ONE)
         self.assertIsNone(self.item())
+
+    def test_an_update_cannot_nest_an_item_past_32_levels(self):
+        deep = {"M": {}}
+        for _ in range(31):
+            deep = {"M": {"k": deep}}
+        self.tables.put_item(TableName=self.table, Item=key("a") | {"m": deep})
+        self.tables.update_item(**self.at, UpdateExpression="SET n = m")
+        self.refuses(self.tables.update_item, "Nesting Levels have exceeded supported limits", **self.at,
+                     UpdateExpression="SET m.k = m")
 
     def test_batches_and_a_paged_scan(self):
         puts = [{"PutRequest": {"Item": key(str(number))}} for number in range(26)]
@@ -168,6 +178,38 @@ class Transport(ServerTest):
         for start, status in [("GET / HTTP/1.1", b"405"), ("POST / HTTP/1.1\r\nTransfer-Encoding: chunked", b"411"),
                               ("POST / HTTP/1.1\r\nContent-Length: 9\r\nContent-Encoding: gzip", b"415")]:
             self.assertEqual(self.exchange(f"{start}\r\nHost: localhost\r\n\r\n").split()[1], status)
+
+    def connection(self):
+        connection = http.client.HTTPConnection("127.0.0.1", self.server.port, timeout=60)
+        return self.enterContext(contextlib.closing(connection))
+
+    def ask(self, connection, body=b"{}"):
+        connection.request("POST", "/", body, {"Content-Type": CONTENT_TYPE, "X-Amz-Target": LIST_TABLES})
+        response = connection.getresponse()
+        self.assertEqual(response.headers["x-amz-crc32"], str(zlib.crc32(response.read())))
+        return response
+
+    def test_a_connection_serves_many_requests_and_each_has_its_id(self):
+        connection = self.connection()
+        connection.connect()
+        connected = connection.sock
+        ids = {self.ask(connection, body).headers["x-amzn-RequestId"] for body in [b"{}", b"["] * 60}
+        self.assertEqual(len(ids), 120)
+        self.assertIs(connection.sock, connected)
+
+    def test_resting_connections_make_way(self):
+        for _ in range(270):
+            self.connection().connect()
+        self.assertEqual(self.ask(self.connection()).status, 200)
+
+    def test_the_body_of_a_refused_request_is_not_taken_for_another(self):
+        def request(host, body, more=""):
+            return (f"POST / HTTP/1.1\r\nHost: {host}\r\nContent-Type: {CONTENT_TYPE}\r\n{more}"
+                    f"X-Amz-Target: {LIST_TABLES}\r\nContent-Length: {len(body)}\r\n\r\n{body}")
+
+        last = request("localhost", "{}", "Connection: close\r\n")
+        self.assertEqual(self.exchange(request("localhost", "{}") + last).count(b"TableNames"), 2)
+        self.assertEqual(self.exchange(request("example.test", last)).count(b"HTTP/1.1"), 1)
 
     def test_a_bad_body_is_a_client_error(self):
         for body in b"", b"[]", b"{", b'{"Limit":"1"}', b'{"Limit":1e999}', b'{"\xff":1}', b"{}\0", b"[" * 100_000:

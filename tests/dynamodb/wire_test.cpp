@@ -87,6 +87,8 @@ TEST_CASE_METHOD(Served, "every operation asks authorize before it touches anyth
         fmt::format(R"({{"StreamArn":"{}","ShardId":"{}","ShardIteratorType":"LATEST"}})", arn.text(), shard);
     const std::string of_table = R"({"TableName":"orders"})";
     const std::string of_key = R"({"TableName":"orders","Key":{"id":{"S":"a"}}})";
+    const std::string of_arn = R"({"ResourceArn":"arn:aws:dynamodb:us-east-1:shop:table/orders")";
+    CHECK(call("GetItem", of_key) == Json::object());  // so that the handler has the table open
     const std::vector<std::pair<std::string, std::string>> requests{
         {"ListStreams", "{}"},
         {"DescribeStream", fmt::format(R"({{"StreamArn":"{}"}})", arn.text())},
@@ -97,6 +99,14 @@ TEST_CASE_METHOD(Served, "every operation asks authorize before it touches anyth
         {"UpdateTable", of_table},
         {"DeleteTable", of_table},
         {"Scan", of_table},
+        {"Query", of_table},
+        {"DescribeTimeToLive", of_table},
+        {"UpdateTimeToLive", of_table},
+        {"ListTagsOfResource", of_arn + "}"},
+        {"TagResource", of_arn + R"(,"Tags":[{"Key":"k","Value":"v"}]})"},
+        {"UntagResource", of_arn + R"(,"TagKeys":["k"]})"},
+        {"BatchGetItem", R"({"RequestItems":{"orders":{"Keys":[{"id":{"S":"a"}}]}}})"},
+        {"TransactGetItems", R"({"TransactItems":[{"Get":)" + of_key + "}]}"},
         {"GetItem", of_key},
         {"UpdateItem", of_key},
         {"DeleteItem", of_key},
@@ -109,6 +119,69 @@ TEST_CASE_METHOD(Served, "every operation asks authorize before it touches anyth
         CHECK(call(request.first, request.second, "shop", deny)["message"] == "Access is denied");
     }
     CHECK(records().empty());
+    const auto tables_only = [](std::string_view, std::string_view resource) {
+        return !resource.ends_with("/index/any");
+    };
+    CHECK(call("Scan", R"({"TableName":"orders","IndexName":"any"})", "shop", tables_only)["message"] ==
+          "Access is denied");
+}
+
+TEST_CASE_METHOD(Served, "a table that the handler has open is not another account's, nor one made again") {
+    const std::string get = R"({"TableName":"orders","Key":{"id":{"S":"a"}}})";
+    orders.put(key("a"));
+    CHECK(call("GetItem", get).contains("Item"));
+    CHECK(call("GetItem", get, "shop2")["message"] == "Requested resource not found");
+    tables.remove("orders");
+    tables.create("orders");
+    CHECK(call("GetItem", get) == Json::object());
+    tables.remove("orders");
+    const Table again = tables.create("orders", {.partition_key = {"n", KeyType::number}});
+    CHECK(call("PutItem", R"({"TableName":"orders","Item":{"n":{"N":"1"}}})") == Json::object());
+    CHECK(again.get(json(R"({"n":1})")).has_value());
+    tables.remove("orders");
+    CHECK(call("TransactWriteItems", R"json({"TransactItems":[{"Delete":{"TableName":"orders","Key":{"n":{"N":"1"}},
+        "ConditionExpression":"attribute_not_exists(n)"}}]})json")["message"] == "Requested resource not found");
+}
+
+TEST_CASE_METHOD(Served, "a GetItem of an open table is one read, and a failed condition shows an item that fails it") {
+    int operations = 0;
+    std::function<void()> between;
+    AnyBackend::Options watched = db.options();
+    watched.intercept = [&](std::string_view, const std::function<void()>& proceed) {
+        if (++operations == 2 && between) between();
+        proceed();
+    };
+    const DynamoDbHandler counted{ManualEngine{watched, {}, clock}};
+    const auto ask = [&](const std::string& operation, const std::string& more) {
+        operations = 0;
+        const std::string body = R"({"TableName":"orders","Key":{"id":{"S":"a"}})" + more + "}";
+        return counted.handle("shop", "DynamoDB_20120810." + operation, body).status;
+    };
+    orders.put(key("a"));
+    ask("GetItem", "");
+    CHECK(ask("GetItem", "") == 200);
+    CHECK(operations == 1);
+    between = [&] { orders.put(item("a", 1)); };
+    CHECK(
+        ask("DeleteItem",
+            R"json(,"ConditionExpression":"attribute_exists(v)","ReturnValuesOnConditionCheckFailure":"ALL_OLD")json") ==
+        200);
+    CHECK_FALSE(orders.get(key("a")).has_value());
+}
+
+TEST_CASE_METHOD(Served, "a BatchGetItem hands back the keys past 16 MB, and a TransactGetItems stops at 4 MB") {
+    fill(42, std::string(400'000, 'x'));
+    Json batch = json(R"({"RequestItems":{"orders":{"ConsistentRead":true}}})");
+    Json transaction;
+    for (int i = 1; i <= 42; ++i) {
+        const Json typed = dynamo::item_to_wire(key("k" + std::to_string(i)));
+        batch["RequestItems"]["orders"]["Keys"].push_back(typed);
+        if (i <= 11) transaction["TransactItems"].emplace_back()["Get"] = {{"TableName", "orders"}, {"Key", typed}};
+    }
+    Json answer = call("BatchGetItem", batch.dump());
+    CHECK(answer["Responses"]["orders"].size() == 41);
+    CHECK(answer["UnprocessedKeys"] == json(R"({"orders":{"ConsistentRead":true,"Keys":[{"id":{"S":"k42"}}]}})"));
+    CHECK(call("TransactGetItems", transaction.dump())["message"] == "Transaction request cannot be larger than 4 MB");
 }
 
 TEST_CASE_METHOD(Served, "the wire says when an iterator has expired, its records are trimmed, or one is damaged") {
@@ -161,6 +234,7 @@ TEST_CASE_METHOD(Served, "the typed API and the wire see the same items") {
     const Json wire = json(R"({"id":{"S":"a"},"f":{"N":"0.0000001"},"l":{"L":[{"NULL":true},{"BOOL":true}]},
                                "m":{"M":{"$N":{"S":"text"}}},"s":{"SS":["x"]}})");
     CHECK(call("GetItem", R"({"TableName":"orders","Key":{"id":{"S":"a"}}})")["Item"] == wire);
+    CHECK(call("Scan", R"({"TableName":"orders"})")["Items"] == Json::array({wire}));
     CHECK(call("PutItem", R"({"TableName":"orders","Item":)" + wire.dump() + "}") == Json::object());
     CHECK(records().size() == 1);
 }
@@ -172,10 +246,7 @@ TEST_CASE_METHOD(Served, "a Scan pages past a long run of deleted keys") {
         if (i != 9) batch.add(orders.removing(key("k" + std::to_string(i))));
     }
     batch.commit();
-    Json first = call("Scan", R"({"TableName":"orders","Limit":1})");
-    CHECK(first["Count"] == 0);
-    const std::string start = first["LastEvaluatedKey"].dump();
-    CHECK(call("Scan", R"({"TableName":"orders","ExclusiveStartKey":)" + start + "}")["Items"][0]["id"]["S"] == "k9");
+    CHECK(call("Scan", R"({"TableName":"orders","Limit":1})")["Items"][0]["id"]["S"] == "k9");
 }
 
 TEST_CASE("tokens, ARNs and times are parsed without a database") {

@@ -15,6 +15,8 @@
 #include <weir/capture.hpp>
 #include <weir/codecs.hpp>
 #include <weir/dynamodb.hpp>
+#include <weir/dynamodb/detail/item_text.hpp>
+#include <weir/dynamodb/detail/short_forms.hpp>
 #include <weir/json_forms.hpp>
 #include <weir/replication.hpp>
 #include <weir/secret_gate.hpp>
@@ -146,13 +148,38 @@ inline bool number(std::string_view input) {
     });
 }
 
+/// Reads the text as each kind of expression, and runs what it gets on an item.
 inline bool expression(std::string_view input) {
-    static const Json request = Json::parse(R"({"ExpressionAttributeNames": {"#n": "name", "#m": "a.b"},
-        "ExpressionAttributeValues": {":n": {"N": "1.5"}, ":s": {"S": "x"}, ":t": {"SS": ["x", "y"]}}})");
+    static const Json request = Json::parse(R"({"ExpressionAttributeNames": {"#n": "name", "#m": "a.b", "#d": "$N"},
+        "ExpressionAttributeValues": {":n": {"N": "1.5"}, ":s": {"S": "x"}, ":t": {"SS": ["x", "y"]},
+                                      ":l": {"L": [{"M": {}}]}, ":b": {"B": "AA=="}, ":y": {"S": "M"}}})");
+    static const Json item = Json::parse(R"({"id": "a", "n": 2, "s": "x\n", "b": {"$B": "AAE="}, "w": {"k": null},
+        "l": ["x", 1, {"k": [true]}], "m": {"$M": {"$N": "text"}}, "tags": {"$SS": ["x"]}})");
     dynamo::Placeholders placeholders{
         dynamo::Members{request, {"ExpressionAttributeNames", "ExpressionAttributeValues"}}};
-    return accepts([&] { dynamo::parse_update_expression(input, placeholders); }) ||
-           accepts([&] { dynamo::parse_condition_expression(input, placeholders); });
+    const auto meaning = [&] { return dynamo::Meaning{"Expression", placeholders}; };
+    const auto require_canonical = [](const Json& made) {
+        law(accepts([&] { law(detail::canonical_attributes(made, "it", {}) == made, "a result is canonical"); }),
+            "a result is an item");
+        std::string text;
+        dynamo::append_item(text, made);
+        law(text == dynamo::item_to_wire(made).dump(), "an item has one text on the wire");
+    };
+    const bool is_condition = accepts([&] {
+        const Condition condition = meaning().condition(input);
+        const detail::CheckedCondition shortened{dynamo::in_short_forms(condition), {}};
+        law(shortened.holds(item) == detail::condition_holds(condition, item), "a condition's short form agrees");
+    });
+    const bool is_projection = accepts([&] { require_canonical(meaning().projection(input).of(item)); });
+    const bool is_update = accepts([&] {
+        const Update update = meaning().update(input);
+        const Json key = detail::tagged_value("id", "a");
+        const Json made = detail::CheckedUpdate{update, key, {}, 4'096}.applied_to(item, key);
+        require_canonical(made);
+        law(detail::CheckedUpdate{dynamo::in_short_forms(update), key, {}, 4'096}.applied_to(item, key) == made,
+            "an update's short form agrees");
+    });
+    return is_condition || is_projection || is_update;
 }
 
 /// Requests of the form `Operation {...}`, with tabs between, against an account that has the table `orders`.

@@ -62,12 +62,14 @@ TEST_CASE_METHOD(Served, "a number is never rounded into an integer") {
 }
 
 TEST_CASE_METHOD(Served, "the DynamoDB protocol takes a whole number in any spelling, and rounds none") {
-    const Json created = dynamo("CreateTable", R"({"TableName":"one",
+    const std::string creation = R"({"TableName":"one",
         "KeySchema":[{"AttributeName":"id","KeyType":"HASH"}],
         "AttributeDefinitions":[{"AttributeName":"id","AttributeType":"S"}],
-        "ProvisionedThroughput":{"ReadCapacityUnits":5.0,"WriteCapacityUnits":9007199254740993e0}})");
-    CHECK(created.at("TableDescription")["ProvisionedThroughput"].dump() ==
-          R"({"NumberOfDecreasesToday":0,"ReadCapacityUnits":5,"WriteCapacityUnits":9007199254740993})");
+        "ProvisionedThroughput":{"ReadCapacityUnits":5.0,"WriteCapacityUnits":)";
+    CHECK_THAT(dynamo("CreateTable", creation + "9007199254740993e0}}").dump(),
+               ContainsSubstring(" 9007199254740993 "));
+    CHECK(dynamo("CreateTable", creation + "7e0}}").at("TableDescription")["ProvisionedThroughput"].dump() ==
+          R"({"NumberOfDecreasesToday":0,"ReadCapacityUnits":5,"WriteCapacityUnits":7})");
     Tables{engine.scope()}.create("two", {});
     CHECK(dynamo("ListTables", R"({"Limit":1.0})")["TableNames"].size() == 1);
     for (const char* body : {R"({"Limit":1.5})", R"({"Limit":1.00000000000000000001})"}) {

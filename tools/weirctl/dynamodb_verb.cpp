@@ -1,13 +1,15 @@
 // serve-dynamodb: the DynamoDB protocol over HTTP, for this machine only. It checks no signatures, so it must be out
 // of reach of other machines, and of the web pages that a browser on this one shows.
 
-#include <httplib.h>
-#include <sys/socket.h>
-
-#include <future>
+#include <condition_variable>
+#include <limits>
+#include <mutex>
 #include <stdexcept>
+#include <thread>
 #include <weir/dynamodb.hpp>
+#include <weir/retention.hpp>
 
+#include "http_server.hpp"
 #include "verb.hpp"
 
 namespace weirctl::serving {
@@ -15,26 +17,17 @@ namespace weirctl::serving {
 constexpr const char* loopback = "127.0.0.1";
 constexpr const char* content_type = "application/x-amz-json-1.0";
 
+void send(weir::DynamoDbResponse reply, httplib::Response& response) {
+    for (const auto& [name, value] : reply.headers()) response.set_header(name, value);
+    response.status = reply.status;
+    response.body = std::move(reply.body);
+}
+
 void refuse(httplib::Response& response, int status, const std::string& message) {
     weir::Json body;
     body["__type"] = "com.amazon.coral.validate#ValidationException";
     body["message"] = message;
-    response.status = status;
-    response.set_content(body.dump(), content_type);
-}
-
-/// Runs before the body is read. The size limit holds only for a plain body of a stated length.
-httplib::Server::HandlerResponse screen_framing(const httplib::Request& request, httplib::Response& response) {
-    if (request.method != "POST") {
-        refuse(response, 405, "The method must be POST");
-    } else if (!request.has_header("Content-Length") || request.has_header("Transfer-Encoding")) {
-        refuse(response, 411, "The body needs a Content-Length");
-    } else if (request.has_header("Content-Encoding")) {
-        refuse(response, 415, "The body must not be compressed");
-    } else {
-        return httplib::Server::HandlerResponse::Unhandled;
-    }
-    return httplib::Server::HandlerResponse::Handled;
+    send({status, body.dump()}, response);
 }
 
 /// A page can point a name of its own at this machine, but it then sends that name as the host.
@@ -45,45 +38,49 @@ bool names_this_machine(const httplib::Request& request) {
            (host == loopback || host == "localhost" || name == "127.0.0.1:" || name == "localhost:");
 }
 
-void answer(const weir::DynamoDbHandler& handler, const std::string& account, const httplib::Request& request,
-            httplib::Response& response) {
+bool screen(const httplib::Request& request, httplib::Response& response) {
+    const std::optional<std::size_t> length = stated_length(request);
     const std::string type = request.get_header_value("Content-Type");
-    if (!names_this_machine(request)) {
+    if (request.method != "POST") {
+        refuse(response, 405, "The method must be POST");
+    } else if (!length) {
+        refuse(response, 411, "The body needs a Content-Length");
+    } else if (request.has_header("Content-Encoding")) {
+        refuse(response, 415, "The body must not be compressed");
+    } else if (*length > weir::DynamoDbHandler::body_bytes_max) {
+        refuse(response, 413, "The body is too large");
+    } else if (request.path != "/") {
+        refuse(response, 404, "There is nothing at this path");
+    } else if (!names_this_machine(request)) {
         refuse(response, 403, "The Host must be 127.0.0.1 or localhost");
     } else if (type.substr(0, type.find(';')) != content_type) {
         refuse(response, 415, fmt::format("The Content-Type must be {}", content_type));
     } else {
-        const auto reply = handler.handle(account, request.get_header_value("X-Amz-Target"), request.body);
-        response.status = reply.status;
-        response.set_content(reply.body, content_type);
+        return true;
     }
+    return false;
 }
 
-/// Returns the port that it got.
-int bind_loopback(httplib::Server& server, int port) {
-    // The default options would let a second server share the port in silence.
-    const auto listener = std::make_shared<int>(-1);
-    server.set_socket_options([listener](int socket) {
-        const int on = 1;
-        setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-        *listener = socket;
-    });
-    const int bound = port == 0 ? server.bind_to_any_port(loopback) : (server.bind_to_port(loopback, port) ? port : -1);
-    if (bound <= 0) throw std::runtime_error{fmt::format("cannot listen on {}:{}", loopback, port)};
-    // The default backlog of 5 makes a sixth client wait a second.
-    ::listen(*listener, SOMAXCONN);
-    return bound;
-}
-
-void run_until(httplib::Server& server, const std::stop_token& stop) {
-    auto listening = std::async(std::launch::async, [&] { return server.listen_after_bind(); });
-    bool stopped = false;
-    while (listening.wait_for(std::chrono::milliseconds{50}) != std::future_status::ready) {
-        if (stopped || !stop.stop_requested() || !server.is_running()) continue;
-        server.stop();
-        stopped = true;
+/// Expires items, fills indexes and trims streams. A failure is told once, and tried again after the pause.
+void keep_house(const Scope& scope, std::chrono::milliseconds pause, const std::stop_token& stop) {
+    const weir::Retention retention{scope.with_stop(stop)};
+    std::mutex mutex;
+    std::condition_variable_any never;
+    std::unique_lock lock{mutex};
+    std::string told;
+    for (bool more = false;;) {
+        // Even with more to do, it leaves the requests a turn at the database.
+        never.wait_for(lock, stop, more ? std::min(pause, std::chrono::milliseconds{10}) : pause, [] { return false; });
+        if (stop.stop_requested()) return;
+        try {
+            more = retention.maintain().more;
+            told.clear();
+        } catch (const std::exception& failure) {
+            more = false;
+            if (stop.stop_requested() || std::exchange(told, failure.what()) == failure.what()) continue;
+            print_error("housekeeping failed, and will be tried again: " + told);
+        }
     }
-    if (!listening.get() && !stopped) throw std::runtime_error{"the server could no longer accept connections"};
 }
 
 std::string account_of(const Invocation& call) {
@@ -116,34 +113,44 @@ void serve(const Invocation& call) {
     const weir::DynamoDbOptions options = options_of(call);
     const weir::DynamoDbHandler handler{engine, options};
 
-    httplib::Server server;
-    server.set_payload_max_length(weir::DynamoDbHandler::body_bytes_max);
-    // One request to a connection, so the unread body of a refused request is never taken for another request.
-    server.set_keep_alive_max_count(1);
-    server.set_tcp_nodelay(true);
-    server.set_pre_routing_handler(screen_framing);
-    server.Post("/", [&](const httplib::Request& request, httplib::Response& response) {
-        answer(handler, account, request, response);
-    });
-    const int bound = bind_loopback(server, static_cast<int>(port));
+    const auto answer = [&](const httplib::Request& request, httplib::Response& response) {
+        send(handler.handle(account, request.get_header_value("X-Amz-Target"), request.body), response);
+    };
+    HttpServer server{{.address = loopback,
+                       .port = static_cast<int>(port),
+                       .connections_max = 256,
+                       .requests_max = std::numeric_limits<int>::max(),
+                       .body_bytes_max = weir::DynamoDbHandler::body_bytes_max,
+                       .idle_timeout = std::chrono::minutes{2},
+                       .screen = screen,
+                       .answer = answer}};
+    const std::chrono::milliseconds pause{
+        std::min<std::int64_t>(call.integer("--housekeeping-ms").value_or(1'000), 86'400'000)};
+    std::jthread housekeeper;
+    if (pause.count() > 0) {
+        housekeeper =
+            std::jthread{[&](const std::stop_token& done) { keep_house(engine.scope(account), pause, done); }};
+    }
     Line{}
-        .add("endpoint", fmt::format("http://{}:{}", loopback, bound))
+        .add("endpoint", fmt::format("http://{}:{}", loopback, server.port()))
         .add("account", account)
         .add("region", options.region)
         .print();
     flush();
-    run_until(server, stop);
+    server.run(stop);
 }
 
 const Registration verbs{
     {.name = "serve-dynamodb",
-     .help = "Serves the DynamoDB Streams protocol on 127.0.0.1, without checking signatures",
+     .help = "Serves DynamoDB's tables and streams on 127.0.0.1, without checking signatures",
      .access = Access::create,
      .parameters = {required(integer("--port", "The port; 0 takes any that is free")),
                     text("--account", "The account, which is the namespace (default: 123456789012)"),
                     text("--region", "The region in ARNs (default: us-east-1)"),
                     integer("--shards", "Shards of each stream that is enabled (default: 4)", 1),
-                    integer("--retention", "Seconds for which such a stream keeps its records (default: 86400)", 1)},
+                    integer("--retention", "Seconds for which such a stream keeps its records (default: 86400)", 1),
+                    integer("--housekeeping-ms",
+                            "The pause between rounds of housekeeping; 0 for none (default: 1000)")},
      .run = serve},
 };
 

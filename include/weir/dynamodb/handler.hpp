@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <weir/dynamodb/options.hpp>
 #include <weir/ledger/detail/port.hpp>
@@ -12,14 +14,21 @@
 
 namespace weir {
 
-/// What to send back, as `application/x-amz-json-1.0`.
+namespace detail::dynamo {
+class TableCache;
+}
+
+/// What to send back.
 struct DynamoDbResponse {
     int status = 200;  ///< 200, 400 or 500.
     std::string body{};
+
+    /// The names and values of its headers: the content type, the body's CRC-32 and a new request id.
+    [[nodiscard]] std::vector<std::pair<std::string, std::string>> headers() const;
 };
 
-/// Speaks the DynamoDB Streams protocol, and as much of DynamoDB's own as a stream's clients need. It holds no
-/// transport and checks no signature: the caller says who is calling. Safe to share between threads.
+/// Speaks the protocols of DynamoDB and DynamoDB Streams. It holds no transport, checks no signature and does no
+/// housekeeping: the caller says who is calling, and runs `maintain`. Safe to share between threads.
 class DynamoDbHandler {
 public:
     /// The largest body that `handle` takes.
@@ -30,7 +39,7 @@ public:
     explicit DynamoDbHandler(const StreamEngine<Backend, Clock, Codec>& engine, DynamoDbOptions options = {})
         : open_{[engine](std::string_view account) { return port_of(engine.scope(account)).erased(); }},
           options_{std::move(options)} {
-        check_options();
+        prepare();
     }
 
     /// Answers one request; `target` is its `X-Amz-Target`. Every failure becomes a response. `authorize`, if given,
@@ -39,10 +48,11 @@ public:
                                           const DynamoDbAuthorizer& authorize = {}) const;
 
 private:
-    void check_options() const;
+    void prepare();
 
     std::function<detail::AnyPort(std::string_view account)> open_;
     DynamoDbOptions options_;
+    std::shared_ptr<detail::dynamo::TableCache> tables_;
 };
 
 }  // namespace weir

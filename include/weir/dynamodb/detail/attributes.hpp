@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <utility>
 
+#include <weir/changes/detail/expressions.hpp>
 #include <weir/changes/detail/item.hpp>
 #include <weir/dynamodb/detail/members.hpp>
 
@@ -15,15 +17,55 @@ inline constexpr std::size_t attribute_depth_max = 32;
 
 inline Json item_from_wire(const Json& attributes, std::size_t depth = 1);
 
-/// What is left to check, such as duplicates in a set, is checked when the value is written.
+inline Json number_from_wire(const Json& text) {
+    try {
+        return exact_number(text_of(text));
+    } catch (const Error& error) {
+        if (error.details().contains("rule")) throw fault_of(error);
+        throw validation("The parameter cannot be converted to a numeric value");
+    }
+}
+
+inline const Json& binary_from_wire(const Json& text) {
+    if (!from_base64(text_of(text))) throw Fault{"SerializationException", "A binary value is not padded base64"};
+    return text;
+}
+
+inline Json set_from_wire(const std::string& type, const Json::array_t& given) {
+    if (given.empty() && type == "BS") throw invalid("Binary sets should not be empty");
+    if (given.empty()) throw invalid(fmt::format("An {} set  may not be empty", type == "SS" ? "string" : "number"));
+    std::set<std::string> members;
+    for (const Json& member : given) {
+        std::string text = type == "NS" ? decimal_of(number_from_wire(member)).text()
+                                        : text_of(type == "BS" ? binary_from_wire(member) : member);
+        if (!members.insert(std::move(text)).second) throw invalid("Input collection contains duplicates");
+    }
+    return tagged_value("$" + type, members);
+}
+
+/// The type and the content of an AttributeValue. A null member is an absent one.
+inline const Json::object_t::value_type& typed_content(const Json& typed) {
+    const auto refusal = [](std::string_view fault) {
+        return validation(
+            fmt::format("Supplied AttributeValue {}, must contain exactly one of the supported datatypes", fault));
+    };
+    const Json::object_t::value_type* only = nullptr;
+    for (const auto& member : map_of(typed)) {
+        if (member.second.is_null() || !index_in(type_names, member.first)) continue;
+        if (std::exchange(only, &member) != nullptr) throw refusal("has more than one datatypes set");
+    }
+    if (only == nullptr) throw refusal("is empty");
+    return *only;
+}
+
+/// In canonical form.
 inline Json value_from_wire(const Json& typed, std::size_t depth = 1) {
     if (depth > attribute_depth_max) throw validation("Nesting Levels have exceeded supported limits");
-    const Json::object_t& members = map_of(typed);
-    if (members.size() != 1) throw invalid("An AttributeValue must contain exactly one of the supported datatypes");
-    const auto& [type, content] = *members.begin();
+    const auto& [type, content] = typed_content(typed);
     if (type == "S") return text_of(content);
-    if (type == "N") return exact_number(text_of(content));
-    if (type == "B" || type == "SS" || type == "NS" || type == "BS") return tagged_value("$" + type, content);
+    if (type == "N") return number_from_wire(content);
+    if (type == "B") return tagged_value("$B", binary_from_wire(content));
+    if (type == "SS" || type == "NS" || type == "BS") return set_from_wire(type, list_of(content));
     if (type == "BOOL" || type == "NULL") {
         if (!content.is_boolean()) throw wrong_type(content, "Boolean");
         if (type == "BOOL") return content;
@@ -35,11 +77,10 @@ inline Json value_from_wire(const Json& typed, std::size_t depth = 1) {
         for (const Json& element : list_of(content)) list.push_back(value_from_wire(element, depth + 1));
         return list;
     }
-    if (type != "M") throw invalid("An AttributeValue must contain exactly one of the supported datatypes");
-    Json map = item_from_wire(content, depth + 1);
-    if (value_tag(map).empty()) return map;
-    return tagged_value("$M", std::move(map));
+    return container_value(item_from_wire(content, depth + 1));
 }
+
+inline TermPtr term_from_wire(const Json& typed) { return value_term(value_from_wire(typed)); }
 
 inline Json item_from_wire(const Json& attributes, std::size_t depth) {
     Json item = Json::object();
@@ -68,6 +109,11 @@ inline Json item_to_wire(const Json& item) {
     Json attributes = Json::object();
     for (const auto& [name, value] : map_of(item)) attributes[name] = value_to_wire(value);
     return attributes;
+}
+
+/// Leaves out an item that is absent or empty.
+inline Json response_with(const char* member, const Json& item) {
+    return item.empty() ? Json::object() : tagged_value(member, item_to_wire(item));
 }
 
 }  // namespace weir::detail::dynamo

@@ -9,6 +9,7 @@
 #include <weir/changes/detail/tables.hpp>
 #include <weir/dynamodb/detail/identifiers.hpp>
 #include <weir/dynamodb/detail/members.hpp>
+#include <weir/dynamodb/detail/table_cache.hpp>
 #include <weir/dynamodb/options.hpp>
 
 namespace weir::detail::dynamo {
@@ -19,6 +20,8 @@ inline constexpr std::array<std::string_view, 4> view_names{"KEYS_ONLY", "NEW_IM
 inline constexpr std::array<std::string_view, 3> key_type_names{"S", "N", "B"};
 
 inline std::string view_name(StreamView view) { return std::string{view_names.at(static_cast<std::size_t>(view))}; }
+
+inline std::string_view type_name(KeyType type) { return key_type_names.at(static_cast<std::size_t>(type)); }
 
 inline void check_table_name(Constraints& constraints, std::string_view member,
                              const std::optional<std::string>& name) {
@@ -38,12 +41,22 @@ inline Json key_schema_to_wire(const KeySchema& keys) {
     return schema;
 }
 
+inline const IndexSchema* index_named(const TableDescription& table, std::string_view name) {
+    for (const IndexDescription& index : table.indexes) {
+        if (index.schema.name == name) return &index.schema;
+    }
+    return nullptr;
+}
+
 /// One request's caller and surroundings.
 struct Context {
     AnyPort port;
     std::string_view operation;
     const DynamoDbOptions& options;
     const DynamoDbAuthorizer& authorizer;
+    TableCache& cache;
+    bool trusts_cache = true;
+    mutable bool used_cache = false;
 
     [[nodiscard]] StreamArn arn_of(const StreamId& stream) const {
         return {options.partition, "dynamodb", options.region, stream};
@@ -53,18 +66,23 @@ struct Context {
         return fmt::format("arn:{}:dynamodb:{}:{}:table/{}", options.partition, options.region, port.ns, table);
     }
 
+    [[nodiscard]] std::string index_arn(std::string_view table, std::string_view index) const {
+        return fmt::format("{}/index/{}", table_arn(table), index);
+    }
+
     [[nodiscard]] bool is_local(const StreamArn& arn) const { return arn == arn_of(arn.stream); }
 
     void authorize(const std::string& arn) const {
         if (authorizer && !call_user("authorize", [&] { return authorizer(operation, arn); })) throw access_denied();
     }
 
-    /// A table's name, once it is known to be well formed and permitted.
+    /// A table's name, once it is known to be well formed and permitted. Its ARN may stand for it.
     [[nodiscard]] std::string permitted_table(std::string name) const {
+        if (name.starts_with("arn:") && name.starts_with(table_arn(""))) name.erase(0, table_arn("").size());
         Constraints constraints;
         check_table_name(constraints, "tableName", name);
         constraints.check();
-        authorize(table_arn(name));
+        if (authorizer) authorize(table_arn(name));
         return name;
     }
 
@@ -74,6 +92,19 @@ struct Context {
 
     [[nodiscard]] Tables tables() const { return Tables{port}; }
     [[nodiscard]] Table table(const Members& request) const { return tables().open(table_name(request)); }
+
+    /// Both take a permitted name.
+    [[nodiscard]] Table fresh_table(const std::string& name) const {
+        Table table = tables().open(name);
+        cache.keep({port.ns, name}, table);
+        return table;
+    }
+
+    [[nodiscard]] Table recent_table(const std::string& name) const {
+        std::optional<Table> kept = trusts_cache ? cache.find({port.ns, name}) : std::nullopt;
+        used_cache = used_cache || kept;
+        return kept ? std::move(*kept) : fresh_table(name);
+    }
 
     /// The largest page that the engine allows, up to `wanted`.
     [[nodiscard]] std::int64_t page_limit(std::int64_t wanted) const {

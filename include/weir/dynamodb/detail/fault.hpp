@@ -1,14 +1,21 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/core/detail/call_user.hpp>
+#include <weir/core/detail/text.hpp>
+#include <weir/policies/json_codec.hpp>
 
 namespace weir::detail::dynamo {
 
@@ -29,8 +36,23 @@ public:
                            code_);
     }
 
+    /// A copy whose body has these members too.
+    [[nodiscard]] Fault with(Json members) const {
+        Fault copy = *this;
+        copy.members_ = std::make_shared<const Json>(std::move(members));
+        return copy;
+    }
+
+    [[nodiscard]] Json body() const {
+        Json members = members_ ? *members_ : Json::object();
+        members["__type"] = type();
+        if (*what() != '\0') members["message"] = what();
+        return members;
+    }
+
 private:
     std::string_view code_;
+    std::shared_ptr<const Json> members_;  // shared, so that copying an exception cannot throw
 };
 
 inline Fault validation(const std::string& message) { return {"ValidationException", message}; }
@@ -46,41 +68,6 @@ inline Fault not_found(std::string_view what) {
     return {"ResourceNotFoundException", fmt::format("Requested resource not found: {}", what)};
 }
 
-inline std::string_view detail_of(const Error& error, std::string_view name) {
-    const auto found = error.details().find(name);
-    return found == error.details().end() ? std::string_view{} : std::string_view{found->second};
-}
-
-/// What a failure of the library is called on the wire, where the operation has no word of its own for it.
-inline Fault fault_of(const Error& error) {
-    switch (error.code()) {
-        case Errc::invalid_argument:
-        case Errc::secret_detected:
-            return invalid(error.what());
-        case Errc::not_found:
-            return not_found(fmt::format("Table: {} not found", detail_of(error, "table")));
-        case Errc::already_exists:
-            return {"ResourceInUseException", fmt::format("Table already exists: {}", detail_of(error, "table"))};
-        case Errc::condition_failed:
-            return {"ConditionalCheckFailedException", "The conditional request failed"};
-        case Errc::idempotency_conflict:
-            return {"IdempotentParameterMismatchException", "The ClientRequestToken was used for another request"};
-        case Errc::iterator_expired:
-            return {"ExpiredIteratorException", "Shard iterator has expired"};
-        case Errc::trimmed:
-            return {"TrimmedDataAccessException", "The data you are trying to access has been trimmed"};
-        case Errc::history_changed:
-            return validation("Invalid ShardIterator");
-        case Errc::read_only:
-        case Errc::foreign_writer:
-            return {"AccessDeniedException", error.what()};
-        case Errc::quota_exceeded:
-            return {"LimitExceededException", error.what()};
-        default:
-            return {"InternalServerError", fmt::format("{}: {}", to_string(error.code()), error.what())};
-    }
-}
-
 /// Gathers a request's violations of the service model into one message.
 class Constraints {
 public:
@@ -93,6 +80,22 @@ public:
     void length(std::string_view member, const std::optional<std::string>& text, std::size_t least, std::size_t most) {
         if (text && text->size() < least) add(member, fmt::format("have length greater than or equal to {}", least));
         if (text && text->size() > most) add(member, fmt::format("have length less than or equal to {}", most));
+    }
+
+    /// For a list or a map.
+    void count(std::string_view member, std::size_t size, std::size_t most = std::numeric_limits<std::size_t>::max()) {
+        if (size == 0) add(member, "have length greater than or equal to 1");
+        if (size > most) add(member, fmt::format("have length less than or equal to {}", most));
+    }
+
+    /// The table operations quote a number.
+    void range(std::string_view member, std::optional<std::int64_t> number, std::int64_t least,
+               std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+        if (!number || (*number >= least && *number <= most)) return;
+        add(member,
+            fmt::format("have value {} than or equal to {}", *number < least ? "greater" : "less",
+                        *number < least ? least : most),
+            fmt::format("Value '{}'", *number));
     }
 
     void present(std::string_view member, bool is_there) {
@@ -113,6 +116,13 @@ private:
     int count_ = 0;
     std::string clauses_;
 };
+
+inline Fault not_in_enum(std::string_view member, std::string_view value, std::span<const std::string_view> allowed) {
+    return validation(fmt::format(
+        "1 validation error detected: Value '{}' at '{}' failed to satisfy constraint: Member must satisfy enum value "
+        "set: [{}]",
+        cut_text(value, 100), member, fmt::join(allowed, ", ")));
+}
 
 /// A violation on its own, worded as the table operations word a missing member.
 inline Fault missing_member(std::string_view member) {

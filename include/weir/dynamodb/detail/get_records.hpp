@@ -21,6 +21,10 @@ inline Json record_to_wire(const ChangeRecord& record, const std::string& region
     line["eventVersion"] = "1.1";
     line["eventSource"] = "aws:dynamodb";
     line["awsRegion"] = region;
+    if (record.expired) {
+        line["userIdentity"]["Type"] = "Service";
+        line["userIdentity"]["PrincipalId"] = "dynamodb.amazonaws.com";
+    }
     Json& change = line["dynamodb"];
     change["ApproximateCreationDateTime"] =
         std::chrono::floor<std::chrono::seconds>(record.created_at).time_since_epoch().count();

@@ -52,11 +52,11 @@ struct StreamArn {
     }
 };
 
-/// Any well-formed stream ARN, wherever it points.
+/// Any well-formed stream ARN, wherever it points. Its region and its account may be empty.
 inline std::optional<StreamArn> parse_stream_arn(std::string_view text) {
     if (text.size() < 37 || text.size() > 1'024 || !is_utf8(text)) return std::nullopt;
     const auto field = split_text(text, ':', 6);
-    if (field.size() != 6 || field[0] != "arn" || field[1].empty() || field[2].empty() || field[4].empty()) return {};
+    if (field.size() != 6 || field[0] != "arn" || field[1].empty() || field[2].empty()) return {};
     const auto path = split_text(field[5], '/', 5);
     if (path.size() != 4 || path[0] != "table" || path[1].empty() || path[2] != "stream" || path[3].empty()) return {};
     return StreamArn{std::string{field[1]},
@@ -111,7 +111,8 @@ inline std::optional<IteratorToken> parse_iterator_token(std::string_view text) 
     const auto after = seq_in(field[2]);
     const auto issued = parse_digits(field[3]);
     auto arn = parse_stream_arn(field[4]);
-    if ((!after && !field[2].empty()) || !issued || *issued > seconds_max || !arn) return std::nullopt;
+    if ((!after && !field[2].empty()) || !issued || *issued > seconds_max) return std::nullopt;
+    if (!arn || arn->stream.account.empty()) return std::nullopt;
     return IteratorToken{std::move(*arn), std::string{field[0]}, after, from_micros(*issued * 1'000'000)};
 }
 

@@ -8,9 +8,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <weir/core/detail/text.hpp>
-#include <weir/dynamodb/detail/fault.hpp>
+#include <weir/dynamodb/detail/library_faults.hpp>
 #include <weir/dynamodb/handler.hpp>
 #include <weir/json_forms/detail/whole_numbers.hpp>
 #include <weir/policies/detail/json_codec.hpp>
@@ -50,28 +52,49 @@ inline std::optional<std::size_t> index_in(std::span<const std::string_view> nam
     return static_cast<std::size_t>(found - names.begin());
 }
 
+/// A member as the service's messages spell it, with a small first letter.
+inline std::string model_name(std::string_view member) {
+    return static_cast<char>(member.front() - 'A' + 'a') + std::string{member.substr(1)};
+}
+
 /// One structure of a request, which must outlive it. A null member is an absent one.
 class Members {
 public:
     /// Refuses, by name, any member that is not `known`.
-    Members(const Json& object, std::initializer_list<std::string_view> known) : members_{&map_of(object)} {
+    Members(const Json& object, std::initializer_list<std::string_view> known)
+        : members_{&map_of(object)}, known_{known} {
         for (const auto& [name, value] : *members_) {
-            if (value.is_null() || std::find(known.begin(), known.end(), name) != known.end()) continue;
+            if (value.is_null() || knows(name)) continue;
             throw unsupported(fmt::format("The request member {}", cut_text(name, 100)));
         }
     }
 
-    [[nodiscard]] const Json* find(const std::string& name) const {
+    [[nodiscard]] bool knows(std::string_view name) const { return index_in(known_, name).has_value(); }
+
+    [[nodiscard]] const Json* find(std::string_view name) const {
         const auto found = members_->find(name);
         return found == members_->end() || found->second.is_null() ? nullptr : &found->second;
     }
 
-    [[nodiscard]] bool has(const std::string& name) const { return find(name) != nullptr; }
+    [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
 
-    [[nodiscard]] const Json& required(std::string name) const {
+    [[nodiscard]] const Json& required(std::string_view name) const {
         if (const Json* value = find(name)) return *value;
-        name.front() = static_cast<char>(name.front() - 'A' + 'a');
-        throw missing_member(name);
+        throw missing_member(model_name(name));
+    }
+
+    /// Empty if it is absent.
+    [[nodiscard]] const Json::array_t& list(std::string_view name) const {
+        static const Json::array_t none;
+        const Json* value = find(name);
+        return value == nullptr ? none : list_of(*value);
+    }
+
+    /// Likewise.
+    [[nodiscard]] const Json::object_t& map(std::string_view name) const {
+        static const Json::object_t none;
+        const Json* value = find(name);
+        return value == nullptr ? none : map_of(*value);
     }
 
     [[nodiscard]] std::optional<std::string> text(const std::string& name) const {
@@ -94,16 +117,35 @@ public:
         return value->get<bool>();
     }
 
-    /// One of `allowed`, the first by default.
-    [[nodiscard]] std::string choice(const std::string& name, std::initializer_list<std::string_view> allowed) const {
-        std::string chosen = text(name).value_or(std::string{*allowed.begin()});
-        if (std::find(allowed.begin(), allowed.end(), chosen) != allowed.end()) return chosen;
-        throw unsupported(fmt::format("This value of {}", name));
+    /// One of `allowed`, or `otherwise` if it is absent.
+    [[nodiscard]] std::string choice(std::string_view name, std::initializer_list<std::string_view> allowed,
+                                     std::string_view otherwise = {}) const {
+        const Json* value = find(name);
+        if (value == nullptr) return std::string{otherwise};
+        if (index_in(allowed, text_of(*value))) return text_of(*value);
+        throw not_in_enum(model_name(name), text_of(*value), allowed);
     }
 
 private:
     const Json::object_t* members_;
+    std::vector<std::string_view> known_;
 };
+
+/// The name and the content of a structure's only member.
+inline std::pair<std::string_view, const Json*> only_member(const Json& element,
+                                                            std::initializer_list<std::string_view> names) {
+    const Members members{element, names};
+    std::pair<std::string_view, const Json*> only{};
+    int count = 0;
+    for (const std::string_view name : names) {
+        const Json* content = members.find(std::string{name});
+        if (content == nullptr) continue;
+        only = {name, content};
+        ++count;
+    }
+    if (count != 1) throw invalid("Each element of the request must hold exactly one action");
+    return only;
+}
 
 /// A request's body, bounded in size and depth before it is parsed.
 inline Json parse_body(std::string_view body) {
@@ -114,7 +156,8 @@ inline Json parse_body(std::string_view body) {
     if (!request.is_object() || body.find('\0') != std::string_view::npos) {
         throw Fault{"SerializationException", "The body is not a JSON object"};
     }
-    static constexpr std::array<std::string_view, 3> integers{"Limit", "ReadCapacityUnits", "WriteCapacityUnits"};
+    static constexpr std::array<std::string_view, 5> integers{"Limit", "Segment", "TotalSegments", "ReadCapacityUnits",
+                                                              "WriteCapacityUnits"};
     settle_integers(request, body, {integers});
     return request;
 }

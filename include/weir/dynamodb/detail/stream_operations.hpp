@@ -49,6 +49,7 @@ inline Json list_streams(const Context& context, const Json& body) {
 /// The request's `StreamArn`, once it is known to be well formed, the caller's, local and permitted.
 inline StreamArn permitted_stream(const Context& context, const Members& request) {
     std::optional<StreamArn> arn = parse_stream_arn(request.text("StreamArn").value_or(""));
+    if (arn && arn->stream.account.empty()) arn.reset();
     if (arn && arn->stream.account != context.port.ns) throw access_denied();
     if (!arn || !context.is_local(*arn)) throw validation("Invalid StreamArn");
     context.authorize(arn->text());

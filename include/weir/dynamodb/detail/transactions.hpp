@@ -1,0 +1,169 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weir/dynamodb/detail/batch_operations.hpp>
+#include <weir/dynamodb/detail/short_forms.hpp>
+
+// TransactWriteItems is one atomic batch of the ledger, and TransactGetItems one snapshot.
+
+namespace weir::detail::dynamo {
+
+inline constexpr std::size_t transaction_actions_max = 100;
+inline constexpr std::size_t transaction_bytes_max = std::size_t{4} << 20U;
+
+inline Fault item_named_twice() {
+    return validation("Transaction request cannot include multiple operations on one item");
+}
+
+inline void check_transaction_size(std::size_t bytes) {
+    if (bytes > transaction_bytes_max) throw validation("Transaction request cannot be larger than 4 MB");
+}
+
+/// The reasons of the actions that failed, by position.
+using Reasons = std::map<std::size_t, Json>;
+
+inline Json reason(std::string_view code, const char* message, Json more = Json::object()) {
+    more["Code"] = code;
+    more["Message"] = message;
+    return more;
+}
+
+/// A transaction's refusal, with a reason for each of its actions.
+inline Fault cancellation(std::size_t actions, const Reasons& failed) {
+    Json reasons = Json::array();
+    std::vector<std::string> codes;
+    for (std::size_t at = 0; at < actions; ++at) {
+        reasons.push_back(failed.contains(at) ? failed.at(at) : tagged_value("Code", "None"));
+        codes.push_back(text_of(reasons.back()["Code"]));
+    }
+    return Fault{"TransactionCanceledException",
+                 fmt::format("Transaction cancelled, please refer cancellation reasons for specific reasons [{}]",
+                             fmt::join(codes, ", "))}
+        .with(tagged_value("CancellationReasons", std::move(reasons)));
+}
+
+/// A batch stops at its first refusal, but a cancellation reports every condition. This member goes first and tries
+/// them all, under the locks that their own members ask for.
+class ConditionSurvey final : public Member {
+public:
+    void add(std::shared_ptr<Member> item, bool shows_item) { items_.emplace_back(std::move(item), shows_item); }
+
+    void describe(ByteWriter& /*out*/) const override {}
+    [[nodiscard]] std::size_t bytes() const override { return 0; }
+    void add_locks(std::vector<Lock>& /*locks*/) const override {}
+
+    void apply(Draft& draft, std::vector<MemberReceipt>& /*receipts*/) override {
+        constexpr const char* message = "The conditional request failed";
+        failed.clear();
+        for (std::size_t at = 0; at < items_.size(); ++at) {
+            const auto& item = static_cast<const ItemMember&>(*items_[at].first);
+            if (item.condition_is_met(draft)) continue;
+            const Json shown = items_[at].second ? item.item_in(draft) : Json();
+            failed[at] = reason("ConditionalCheckFailed", message, response_with("Item", shown));
+        }
+        if (!failed.empty()) throw Error{Errc::condition_failed, message};
+    }
+
+    Reasons failed;
+
+private:
+    std::vector<std::pair<std::shared_ptr<Member>, bool>> items_;
+};
+
+/// Adds the action's size to `bytes`, and the action to the survey.
+inline std::shared_ptr<Member> transaction_member(OpenTables& tables, const Json& element, ConditionSurvey& survey,
+                                                  std::size_t& bytes) {
+    const auto [action, content] = only_member(element, {"Put", "Update", "Delete", "ConditionCheck"});
+    const char* subject_name = action == "Put" ? "Item" : "Key";
+    const Members request{
+        *content,
+        {"TableName", subject_name, action == "Update" ? "UpdateExpression" : subject_name, "ConditionExpression",
+         "ExpressionAttributeNames", "ExpressionAttributeValues", "ReturnValuesOnConditionCheckFailure"}};
+    const Json subject = item_from_wire(request.required(subject_name));
+    const Expressions said = expressions_of(request);
+    check_transaction_size(bytes += item_size(subject) + said.bytes);
+    const Table& table = tables[text_of(request.required("TableName"))];
+    check_subject(table.keys(), subject_name, subject);
+    const ItemOptions options{.condition = in_short_forms(said.condition)};
+    std::shared_ptr<Member> member;
+    if (action == "Put") {
+        member = write_of(table.putting(subject, options));
+    } else if (action == "Update") {
+        member = write_of(table.updating(subject, in_short_forms(said.update), options));
+    } else if (action == "Delete") {
+        member = write_of(table.removing(subject, options));
+    } else {
+        if (said.condition.empty()) throw missing_member("conditionExpression");
+        member = write_of(table.checking(subject, options.condition));
+    }
+    survey.add(member, wants_item_on_failure(request));
+    return member;
+}
+
+inline Json transact_write_items(const Context& context, const Json& body) {
+    const Members request{
+        body, {"TransactItems", "ClientRequestToken", "ReturnConsumedCapacity", "ReturnItemCollectionMetrics"}};
+    const Json::array_t& actions = list_of(request.required("TransactItems"));
+    const auto token = request.text("ClientRequestToken");
+    check_idle_members(request);
+    Constraints constraints;
+    constraints.count("transactItems", actions.size(), transaction_actions_max);
+    constraints.length("clientRequestToken", token, 1, 36);
+    constraints.check();
+    // The survey would judge the items of a deleted table, so no handle is taken from the cache.
+    OpenTables tables{context, &Context::fresh_table};
+    const auto survey = std::make_shared<ConditionSurvey>();
+    Request batch{.name = "transact_write_items"};
+    std::size_t bytes = 0;
+    for (const Json& element : actions) batch.members.push_back(transaction_member(tables, element, *survey, bytes));
+    if (names_an_item_twice(batch)) throw item_named_twice();
+    if (token) batch.idempotency_key = "dynamodb:" + *token;
+    batch.members.insert(batch.members.begin(), survey);
+    try {
+        commit_atomic(context.port, batch);
+    } catch (const Error& error) {
+        if (error.code() == Errc::condition_failed) throw cancellation(actions.size(), survey->failed);
+        const auto member = parse_digits(detail_of(error, "member"));
+        if (error.code() != Errc::invalid_argument || !member) throw;
+        Reasons failed;
+        failed[static_cast<std::size_t>(*member - 1)] = reason("ValidationError", fault_of_update(error).what());
+        throw cancellation(actions.size(), failed);
+    }
+    return Json::object();
+}
+
+inline Json transact_get_items(const Context& context, const Json& body) {
+    const Members request{body, {"TransactItems", "ReturnConsumedCapacity"}};
+    const Json::array_t& actions = list_of(request.required("TransactItems"));
+    check_idle_members(request);
+    Constraints constraints;
+    constraints.count("transactItems", actions.size(), transaction_actions_max);
+    constraints.check();
+    OpenTables tables{context, &Context::recent_table};
+    ItemReads reads;
+    for (const Json& action : actions) {
+        const Members get{Members{action, {"Get"}}.required("Get"),
+                          {"TableName", "Key", "ProjectionExpression", "ExpressionAttributeNames"}};
+        const ItemProjection projection = expressions_of(get).projection;
+        if (!reads.add(tables[text_of(get.required("TableName"))], get.required("Key"), projection))
+            throw item_named_twice();
+    }
+    Json responses = Json::array();
+    std::size_t bytes = 0;
+    for (std::optional<Json>& item : context.tables().get_many(reads.keys)) {
+        if (item) check_transaction_size(bytes += item_size(*item));
+        responses.push_back(found_item(std::move(item), reads.projections[responses.size()]));
+    }
+    return tagged_value("Responses", std::move(responses));
+}
+
+}  // namespace weir::detail::dynamo
