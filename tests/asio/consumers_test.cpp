@@ -96,4 +96,35 @@ TEST_CASE("a handler runs on the loop, and what it throws is a failure of its en
     CHECK(at.group.status().lag == 3);
 }
 
+TEST_CASE("a handler on the loop keeps its lease while it waits, and keep_lease never blocks the loop") {
+    const Database database;
+    ManualClock clock;
+    std::atomic<int> renewals = 0;
+    std::atomic<int> on_loop = 0;
+    const auto count = [&, loop_thread = std::this_thread::get_id()](const OperationReport& report) {
+        if (report.name == "keep_lease") ++(std::this_thread::get_id() == loop_thread ? on_loop : renewals);
+    };
+    const TestScope scope = database.open(clock, {.observer = count}).scope();
+    const ConsumerGroup group = ConsumerGroups{scope}.create("g");
+    scope.append("s", 1);
+    asio::io_context loop;
+    const auto guard = asio::make_work_guard(loop);
+    const Owner shop{loop.get_executor(), scope};
+    std::stop_source stop;
+    const auto slow = [&](const Delivery& entry) {
+        for (int round = 0; round < 3; ++round) {
+            clock.advance(std::chrono::seconds{1});
+            CHECK(entry.keep_lease());
+            CHECK(eventually([&, before = renewals.load()] { return renewals >= before + 2; }));
+            CHECK(group.status().members.size() == 1);
+        }
+        stop.request_stop();
+    };
+    const ConsumerOptions options{.lease = std::chrono::milliseconds{200}, .handler_time_max = std::chrono::seconds{2}};
+    shop.with_stop(stop.get_token()).async_consume("g", slow, options, [&](const std::exception_ptr&) { loop.stop(); });
+    loop.run();
+    CHECK(on_loop == 0);
+    CHECK(group.status().lag == 0);
+}
+
 }  // namespace weir::test::on_loop::consumers

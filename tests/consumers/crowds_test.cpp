@@ -3,6 +3,7 @@
 #include <thread>
 
 #include <weir/consumers/detail/membership.hpp>
+#include <weir/schedule.hpp>
 
 #include "helpers.hpp"
 #include "support/eventually.hpp"
@@ -238,6 +239,32 @@ TEST_CASE_METHOD(Crowd, "a retry that comes between a survey and a renewal is ca
     after_survey = [&] { group.retry_all(); };
     clock.advance(5s);
     CHECK(eventually([&] { return handled == 1; }));
+    threads.clear();
+}
+
+TEST_CASE_METHOD(Crowd, "idle members land what another engine schedules, with one look for their namespace") {
+    for (const char* group : {"a", "b", "c"}) {
+        join("shop", group);
+        join("plain", group);
+    }
+    start(GENERATE(true, false));
+    const auto pass = [&](Duration time) {
+        return cost_of([&] {
+            clock.advance(time);
+            REQUIRE(eventually([&] { return count("survey_heads") > 0; }));
+        });
+    };
+    CHECK(pass(1s)["list_heads"] == 0);
+    const TestScope shop = other.scope("shop");
+    Schedule{shop}.append("reminder", clock.now() + 2s + 5ms, "s", 1);
+    settle();
+    pass(1s);
+    // One whose thread was not at rest looks for itself.
+    CHECK(pass(1s)["list_heads"] <= (threads.size() == 1 ? 1 : 3));
+    CHECK(shop.stat("s").count == 0);
+    clock.advance(5ms);  // less than the poll interval
+    CHECK(eventually([&] { return handled == 3; }));
+    CHECK(shop.stat("s").count == 1);
     threads.clear();
 }
 

@@ -44,6 +44,8 @@ inline std::vector<Failure> failures_of(const ConsumerGroup& group) {
     return all;
 }
 
+inline bool is_caught_up(const ConsumerGroup& group) { return group.wait_until_caught_up({.timeout = 0s}); }
+
 /// A name that starts with `stem` and falls in that partition.
 inline std::string name_in(std::size_t partition, std::size_t partitions, const std::string& stem = "s") {
     for (int number = 0;; ++number) {
@@ -67,6 +69,15 @@ struct World {
     Consumer recorder(ConsumerOptions options = {}, std::string_view group = "g") {
         return {scope, group, [this](const Delivery& entry) { seen[entry.stream].push_back(entry.seq); },
                 std::move(options)};
+    }
+
+    /// A member that fails on the stream `refused`, and sets it aside at once.
+    Consumer refuser(const std::string& refused, OnFailure then) {
+        const auto handle = [this, &refused](const Delivery& entry) {
+            if (entry.stream == refused) throw std::runtime_error{"refused"};
+            seen[entry.stream].push_back(entry.seq);
+        };
+        return {scope, "g", handle, {.retry = {.attempts = 1, .then = then}}};
     }
 
     /// Lets the members' poll interval pass, so that they look at the group again.

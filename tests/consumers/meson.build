@@ -2,8 +2,9 @@ consumers_member = executable('member', 'member.cpp', dependencies: either_backe
 
 suites += {
   'consumers': files(
-    'crowds_test.cpp', 'error_text_test.cpp', 'failures_test.cpp', 'follow_test.cpp', 'groups_test.cpp',
-    'processes_test.cpp', 'shards_test.cpp', 'transactions_test.cpp',
+    'catching_up_test.cpp', 'crowds_test.cpp', 'error_text_test.cpp', 'failures_test.cpp', 'filters_test.cpp',
+    'follow_test.cpp', 'groups_test.cpp', 'processes_test.cpp', 'rebuilds_test.cpp', 'scheduled_test.cpp',
+    'shards_test.cpp', 'slow_handlers_test.cpp', 'transactions_test.cpp',
   ),
 }
 suite_programs += {'consumers': consumers_member}

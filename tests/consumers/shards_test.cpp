@@ -164,4 +164,30 @@ TEST_CASE_METHOD(Captured, "a stream that was read to its end expires without a 
     CHECK(drain(consumer) == 0);
 }
 
+TEST_CASE_METHOD(Captured, "a group over shards has caught up once each is read, and a rewind marks what it had read") {
+    const ConsumerGroup group = groups.create("g", {.change_stream = id});
+    CHECK(is_caught_up(group));
+    touch("aa");
+    CHECK_FALSE(is_caught_up(group));
+    poison = {2};
+    Consumer parking = member({.retry = {.attempts = 1, .then = OnFailure::park}});
+    drain(parking);
+    CHECK_FALSE(is_caught_up(group));
+    poison.clear();
+    group.retry_all();
+    tick();
+    drain(parking);
+    CHECK(is_caught_up(group));
+
+    touch("a");
+    group.rewind();
+    group.rewind();
+    std::vector<bool> marks;
+    Consumer again{scope, "g", [&](const Delivery& change) { marks.push_back(change.rebuilding); }};
+    drain(again);
+    CHECK(marks == std::vector{true, true, false});
+    CHECK(ERROR_OF(group.change_filter({.prefix = "a"}, History::keep)).code() == Errc::invalid_argument);
+    CHECK(ERROR_OF(groups.rebuild("g", "h")).code() == Errc::invalid_argument);
+}
+
 }  // namespace weir::test::consuming::sharding

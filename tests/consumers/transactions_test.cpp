@@ -34,7 +34,7 @@ TEST_CASE_METHOD(World, "a write that waits for a handler's transaction goes bef
     CHECK(heads == Seqs{0, 1, 1});
 }
 
-TEST_CASE_METHOD(World, "a handler's statement that outlasts the lease is ended, and nothing of it is stored") {
+TEST_CASE_METHOD(World, "a handler's statement that outlasts handler_time_max is ended, and nothing of it is stored") {
     const ConsumerGroup group = groups.create("g", {.filter = {.prefix = "s"}});
     append("s", 1);
     const auto never_ends = [&](const Delivery&, soci::session& sql, const TestScope& inside) {
@@ -48,9 +48,9 @@ TEST_CASE_METHOD(World, "a handler's statement that outlasts the lease is ended,
                "SELECT count(*) FROM n",
             soci::into(count);
     };
-    Consumer member{scope, "g", never_ends, {.lease = 500ms}};
+    Consumer member{scope, "g", never_ends, {.lease = 500ms, .handler_time_max = 500ms}};
     CHECK(member.step().handled == 0);
-    CHECK(group.status().last_error.has_value());
+    CHECK_THAT(group.status().last_error.value().message, Catch::Matchers::ContainsSubstring("handler_time_max"));
     CHECK(scope.append("effect", 2).seq == 1);
 }
 

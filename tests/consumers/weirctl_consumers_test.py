@@ -14,7 +14,7 @@ class Consumers(WeirctlTest):
         super().setUp()
         self.db.lines("append", "s", stdin='"fine"\n"poison"\n"poison"\n')
         self.assertEqual(self.db.lines("consumers"), [])
-        subprocess.run([MEMBER, "refuse", self.db.location, self.db.schema or ""], check=True, timeout=TIMEOUT_SECONDS)
+        self.work()
 
     def test_shows_the_lag_and_the_last_error(self):
         [unread, _] = self.db.lines("append", "s", stdin="1\n2\n")
@@ -41,6 +41,35 @@ class Consumers(WeirctlTest):
         self.assertIn("one of", self.db.error("consumer-group", "g"))
         self.assertEqual(self.db.lines("consumer-group", "g", "--remove"), [])
         self.assertEqual(self.db.lines("consumers"), [])
+
+    def work(self):
+        subprocess.run([MEMBER, "refuse", self.db.location, self.db.schema or ""], check=True, timeout=TIMEOUT_SECONDS)
+
+    def test_waits_until_the_group_has_caught_up(self):
+        self.assertEqual(self.db.one("consumer-group", "g", "--wait", 0)["lag"], 0)
+        self.db.lines("append", "s", stdin="1\n")
+        self.assertIn("not caught up", self.db.error("consumer-group", "g", "--wait", 0))
+        self.work()
+        self.assertEqual(self.db.one("consumer-group", "g", "--wait", 30)["lag"], 0)
+
+    def test_changes_the_filter_only_with_a_choice_about_history(self):
+        self.db.lines("append", "t", stdin="1\n")
+        self.assertIn("--history", self.db.error("consumer-group", "g", "--prefix", "s"))
+        self.assertIn("keep", self.db.error("consumer-group", "g", "--prefix", "s", "--history", "all"))
+        self.assertIn("--prefix", self.db.error("consumer-group", "g", "--history", "keep"))
+        kept = self.db.one("consumer-group", "g", "--prefix", "s", "--kind", "k", "--history", "keep")
+        self.assertEqual((kept["prefix"], kept["kinds"], kept["lag"], kept["dead_letters"]), ("s", ["k"], 1, 2))
+        again = self.db.one("consumer-group", "g", "--any-kind", "--history", "replay")
+        self.assertEqual((again["prefix"], again.get("kinds"), again["lag"], again["dead_letters"]), ("s", None, 3, 0))
+
+    def test_rebuilds_and_takes_over(self):
+        built = self.db.one("consumer-group", "h", "--rebuild", "g", "--prefix", "t")
+        self.assertEqual((built["rebuilds"], built["prefix"], len(built["partitions"])), ("g", "t", 2))
+        self.assertIn("--wait", self.db.error("consumer-group", "h", "--take-over"))
+        self.assertIn("failures", self.db.error("consumer-group", "h", "--take-over", "--wait", 0))
+        self.db.one("consumer-group", "g", "--rewind", "now")
+        self.assertNotIn("rebuilds", self.db.one("consumer-group", "h", "--take-over", "--wait", 30))
+        self.assertEqual(self.db.one("consumers")["group"], "h")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,8 @@ void add_consumers(Samples& all) {
                          [](std::string_view bytes) { return StoredGroup::decode("", bytes); },
                          {{},
                           {"", "gen", 4, {"p/", {"x", "y"}, {ChangeType::document, ChangeType::entry}}, orders},
-                          {"", odd, partitions_max, {"", {""}, {ChangeType::notice}}}});
+                          {"", odd, partitions_max, {"", {""}, {ChangeType::notice}}},
+                          {"", "gen", 1, {}, {}, {2, {{3, {"p/", {"x"}}}}, {{{some_id, 4, 5}}}, "live"}}});
     all.encoded<StoredMember>("member", {{}, {"worker", noon}, {odd, first_time}});
     const Checkpoint checkpoint{{some_id, 5, 6, false, 7, 8, 9}, {10, {{11, 12}, {13, 14}}, true}};
     all.encoded<StoredPartition>("partition", {{},

@@ -19,6 +19,7 @@ void print_status(const weir::GroupStatus& status, const std::string& ns = "") {
     if (status.change_stream) line.add("table", status.change_stream->table);
     if (!status.filter.prefix.empty()) line.add("prefix", status.filter.prefix);
     if (!status.filter.kinds.empty()) line.add("kinds", status.filter.kinds);
+    if (status.rebuilds) line.add("rebuilds", *status.rebuilds);
     line.add("lag", status.lag);
     if (status.lag_capped) line.add("lag_capped", true);
     if (status.oldest_unread) line.add("oldest_unread", weir::format_time(*status.oldest_unread));
@@ -67,12 +68,57 @@ weir::GroupStart start_at(const Scope& scope, const std::string& place) {
     return is_version ? weir::Feed{scope}.after(std::stoll(place)) : weir::FeedCursor::parse(place);
 }
 
-void change(const Invocation& call) {
+void require(bool holds, const char* message) {
+    if (!holds) throw weir::Error{weir::Errc::invalid_argument, message};
+}
+
+bool names_filter(const Invocation& call) {
+    return call.has("--prefix") || call.has("--kind") || call.has("--any-kind");
+}
+
+/// What the flags do not name stays as the group has it.
+weir::FeedFilter filter_for(const Invocation& call, const weir::ConsumerGroup& group) {
+    weir::FeedFilter filter = group.status().filter;
+    if (call.has("--prefix")) filter.prefix = call.text("--prefix");
+    if (call.has("--kind") || call.has("--any-kind")) filter.kinds = call.texts("--kind");
+    return filter;
+}
+
+void check_acts(const Invocation& call) {
     int acts = 0;
-    for (const char* act : {"--rewind", "--retry", "--discard", "--remove"}) acts += call.has(act) ? 1 : 0;
-    if (acts != 1) {
-        throw weir::Error{weir::Errc::invalid_argument, "give one of --rewind, --retry, --discard and --remove"};
+    for (const char* act : {"--rewind", "--retry", "--discard", "--remove", "--history", "--rebuild", "--take-over"})
+        acts += call.has(act) ? 1 : 0;
+    require(!names_filter(call) || call.has("--history") || call.has("--rebuild"),
+            "say what a new filter means for earlier entries: --history keep, or --history replay");
+    require(acts == 1 || (acts == 0 && call.has("--wait")),
+            "give one of --rewind, --retry, --discard and --remove, or --history, --rebuild, --take-over or --wait");
+    require(!call.has("--history") || names_filter(call), "--history needs --prefix, --kind or --any-kind");
+    require(!call.has("--history") || call.text("--history") == "keep" || call.text("--history") == "replay",
+            "--history is 'keep' or 'replay'");
+    require(!call.has("--kind") || !call.has("--any-kind"), "give --kind or --any-kind, not both");
+    require(!call.has("--take-over") || call.has("--wait"), "--take-over needs --wait");
+    require(!call.has("--remove") || !call.has("--wait"), "a removed group cannot be waited for");
+    require(call.integer("--wait").value_or(0) <= 365 * 86'400, "--wait is at most a year");
+}
+
+void await(const Invocation& call, const weir::ConsumerGroup& group) {
+    const weir::WaitOptions wait{std::chrono::seconds{call.integer("--wait").value_or(0)}, stop_on_signal()};
+    if (call.has("--take-over") ? group.take_over(wait) : group.wait_until_caught_up(wait)) return;
+    throw weir::Error{wait.stop.stop_requested() ? weir::Errc::cancelled : weir::Errc::timeout,
+                      call.has("--take-over") ? "the group has not taken over: both groups need running members"
+                                              : "the group has not caught up"};
+}
+
+void settle(const Invocation& call, const weir::ConsumerGroup& group) {
+    if (call.text("--retry") == "all") {
+        group.retry_all();
+    } else if (!(call.has("--retry") ? group.retry(call.text("--retry")) : group.discard(call.text("--discard")))) {
+        throw weir::Error{weir::Errc::not_found, "the group has no failure with that id"};
     }
+}
+
+void change(const Invocation& call) {
+    check_acts(call);
     const Scope scope = call.open();
     const weir::ConsumerGroups groups{scope};
     const weir::ConsumerGroup group = groups.open(call.text("GROUP"));
@@ -82,11 +128,17 @@ void change(const Invocation& call) {
     }
     if (call.has("--rewind")) {
         group.rewind(start_at(scope, call.text("--rewind")));
-    } else if (call.text("--retry") == "all") {
-        group.retry_all();
-    } else if (!(call.has("--retry") ? group.retry(call.text("--retry")) : group.discard(call.text("--discard")))) {
-        throw weir::Error{weir::Errc::not_found, "the group has no failure with that id"};
+    } else if (call.has("--history")) {
+        group.change_filter(filter_for(call, group),
+                            call.text("--history") == "keep" ? weir::History::keep : weir::History::replay);
+    } else if (call.has("--rebuild")) {
+        std::optional<weir::FeedFilter> filter;
+        if (names_filter(call)) filter = filter_for(call, groups.open(call.text("--rebuild")));
+        groups.rebuild(call.text("--rebuild"), group.name(), filter);
+    } else if (call.has("--retry") || call.has("--discard")) {
+        settle(call, group);
     }
+    if (call.has("--wait")) await(call, group);
     print_status(group.status());
 }
 
@@ -96,12 +148,19 @@ const Registration verbs{
      .parameters = {text("GROUP", "Only this group"), flag("--failures", "List its failed entries instead")},
      .run = show},
     {.name = "consumer-group",
-     .help = "Rewinds or removes a consumer group, or settles its failures",
+     .help = "Rewinds, changes, rebuilds, waits for or removes a consumer group, or settles its failures",
      .access = Access::write,
      .parameters = {required(text("GROUP", "The group")),
                     text("--rewind", "Move it to 'beginning', to 'now', or after a version or a cursor"),
                     text("--retry", "Deliver the failure with this id again, or 'all'"),
-                    text("--discard", "Give up the failure with this id"), flag("--remove", "Remove the group")},
+                    text("--discard", "Give up the failure with this id"), flag("--remove", "Remove the group"),
+                    text("--prefix", "Change its filter to the streams that start so"),
+                    texts("--kind", "Change its filter to this kind; may be repeated"),
+                    flag("--any-kind", "Change its filter to all kinds"),
+                    text("--history", "With a new filter: 'keep' earlier entries under the old one, or 'replay' all"),
+                    text("--rebuild", "Create it as a rebuild of this live group"),
+                    flag("--take-over", "Put this rebuild in the place of its live group, which is removed"),
+                    integer("--wait", "Wait so many seconds at most for it to catch up, or to take over")},
      .run = change},
 };
 

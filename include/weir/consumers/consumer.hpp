@@ -31,13 +31,15 @@ void run_together(std::span<Consumer> members, const std::stop_token& stop, cons
 
 /// One member of a consumer group, in any process. Members share the partitions, and take over from one that dies.
 /// Use it from one thread at a time; for more threads, make more members. Its destructor leaves the group.
+/// The members of an engine share one thread, which the first call of a handler starts and which ends with the engine.
+/// It renews the leases of those whose handlers are slow, and calls the engine's clock and observer as it does.
 class Consumer {
 public:
     /// The handler takes a `const Delivery&`, or a batch as `std::span<const Delivery>`, and fails by throwing.
     /// With that alone, delivery is at least once. If it also takes a reference to the backend's session, or its
     /// driver's handle, and perhaps then a `const Scope&`, it runs inside the checkpoint's transaction, and what it
     /// writes through those two happens exactly once. It must not commit or roll back there, and is cut off once that
-    /// transaction is as old as the lease. Touches no database.
+    /// transaction is as old as `handler_time_max`. Touches no database.
     template <class Backend, class Codec, class Function>
     Consumer(const Scope<Backend, Codec>& scope, std::string_view group, Function handler, ConsumerOptions options = {})
         : Consumer{port_of(scope).erased(), group, detail::make_handler(scope, std::move(handler)),
@@ -52,8 +54,9 @@ public:
     /// Throws `callback_failed` once the group is stopped, `trimmed`, and `not_found` when there is no such group.
     void run(const std::stop_token& stop);
 
-    /// One round, which never waits for entries: it tends the leases, and handles at most `batch_size` new entries
-    /// and as many replayed ones. It throws as `run` does, and also what is `retryable()`; it may be called again.
+    /// One round, which never waits for entries: it tends the leases, lands scheduled entries that are due, and
+    /// handles at most `batch_size` new entries and as many replayed ones. It throws as `run` does, and also what is
+    /// `retryable()`; it may be called again.
     StepResult step(const std::stop_token& stop = {});
 
     /// Frees its partitions at once. A later `step` or `run` joins again.

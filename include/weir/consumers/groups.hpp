@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,6 +29,20 @@ public:
     /// Waits until the group has checkpointed that entry of a stream or shard, so that its handler's effects can be
     /// read. False when the wait is over first. An entry that is parked or a dead letter has not been handled.
     [[nodiscard]] bool wait_for(std::string_view stream, std::int64_t seq, WaitOptions wait = {}) const;
+
+    /// Waits until the group has checkpointed all that its filter takes of what was committed before the call. False
+    /// when the wait is over first. A parked stream holds it up, and a dead letter does not.
+    [[nodiscard]] bool wait_until_caught_up(WaitOptions wait = {}) const;
+
+    /// Gives a group that reads the feed another filter. Members go on with it by themselves, and their work in
+    /// progress cannot commit. False, with nothing done, if the group has that filter already.
+    bool change_filter(const FeedFilter& filter, History history) const;
+
+    /// For a group made by `ConsumerGroups::rebuild`: waits until it has caught up, lets the members of both groups
+    /// finish what they have in hand, and removes the live group. What that had not passed is no longer `rebuilding`.
+    /// False, with both going on as before, when the wait is over first. True at once if it has taken over already.
+    /// Throws `callback_failed` while either group has a failure, and `trimmed` if either has stopped at a loss.
+    [[nodiscard]] bool take_over(WaitOptions wait = {}) const;
 
     /// Moves every partition there, backwards or forwards, and forgets all failures. Work in progress cannot commit.
     void rewind(const GroupStart& to = From::beginning) const;
@@ -67,6 +82,12 @@ public:
     /// Creates the group unless it exists, so every member may call it as it starts; `start` counts only the first
     /// time. Throws `already_exists` when the group has another definition.
     ConsumerGroup create(std::string_view name, const GroupOptions& options = {}) const;
+
+    /// Creates the group `name`, to build anew what the group `live` keeps, and then `take_over` from it. It has the
+    /// same partitions, and the same filter unless one is given. It reads the feed from the very start, so its members
+    /// fail with `trimmed` if any of that is gone. The call may be repeated, also once it has taken over.
+    ConsumerGroup rebuild(std::string_view live, std::string_view name,
+                          const std::optional<FeedFilter>& filter = {}) const;
 
     /// A handle on the group of that name. Touches no database.
     [[nodiscard]] ConsumerGroup open(std::string_view name) const;

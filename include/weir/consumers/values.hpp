@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,6 +18,21 @@
 #include <weir/ledger/values.hpp>
 
 namespace weir {
+namespace detail {
+
+/// A handler's call, for as long as it goes on.
+class HandlerCall {
+public:
+    virtual ~HandlerCall() = default;
+    virtual bool keep_lease(bool may_wait) = 0;
+};
+
+struct CallHandle {
+    std::shared_ptr<HandlerCall> call{};
+    bool may_wait = true;  ///< For the database. A handler on an event loop may not.
+};
+
+}  // namespace detail
 
 /// An end of what a group reads.
 enum class From : std::uint8_t {
@@ -27,7 +43,13 @@ enum class From : std::uint8_t {
 /// Where a group starts. A cursor suits only a group that reads the feed.
 using GroupStart = std::variant<From, FeedCursor>;
 
-/// What a group reads. All but `start` is fixed for as long as the group exists.
+/// What a change of a group's filter means for the entries that were committed before it.
+enum class History : std::uint8_t {
+    keep,    ///< They stay under the old filter, read or not. Those that only the new one takes are never delivered.
+    replay,  ///< The group is rewound to the oldest that is kept, and gets all that the new filter takes.
+};
+
+/// What a group reads. `change_stream` and `partitions` are fixed for as long as the group exists.
 struct GroupOptions {
     FeedFilter filter{};                      ///< Only entries, unless it sets `types`.
     std::optional<StreamId> change_stream{};  ///< Read this change stream of a table instead of the feed.
@@ -42,6 +64,16 @@ struct Delivery : Change {
     std::int64_t attempt = 1;  ///< 1, plus the failures that were counted against it.
     /// It was parked or dead-lettered before. `version` is then that of the failure, and `cursor` is not set.
     bool replayed = false;
+    /// The group goes over old ground: it was rewound and had passed this entry, or the entry is or was the business
+    /// of the group that it rebuilds. Update the projection, and send no mail.
+    bool rebuilding = false;
+    detail::CallHandle handler_call{};  ///< For `keep_lease`.
+
+    /// Says that the handler is making progress: the lease is renewed if that is due, and `handler_time_max` starts
+    /// again, except for a transaction. False once the lease is known to be lost, or the handler's call is over: the
+    /// work may then be repeated by another member. With a transaction, call it on the handler's thread; it may run a
+    /// statement there, and throw as that does.
+    bool keep_lease() const { return !handler_call.call || handler_call.call->keep_lease(handler_call.may_wait); }
 };
 
 /// What becomes of an entry that has used up its attempts. The values are stored.
@@ -74,6 +106,9 @@ struct ConsumerOptions {
     bool store_error_text = false;
     /// A handler that takes the session and single entries gets no further entry in a transaction that is this old.
     Duration transaction_time = std::chrono::seconds{1};
+    /// A call of the handler that takes longer counts as hung: the lease is no longer renewed for it, and its
+    /// transaction is ended. It is never less than `lease`.
+    Duration handler_time_max = std::chrono::minutes{10};
 };
 
 /// What one round did.
@@ -124,6 +159,7 @@ struct GroupStatus {
     std::optional<GroupError> last_error{};
     std::vector<std::string> members{};  ///< Those that are alive.
     std::vector<PartitionStatus> partitions{};
+    std::optional<std::string> rebuilds{};  ///< The live group that it has yet to take over from.
 };
 
 /// The partition of a stream or a document's key: the 64-bit FNV-1a of the name, with its upper half xored into its

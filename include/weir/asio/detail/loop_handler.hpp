@@ -20,7 +20,9 @@ namespace weir::detail {
 class Errand {
 public:
     /// It copies the batch, because a handler may outlast the member.
-    explicit Errand(std::span<const Delivery> batch) : batch_(batch.begin(), batch.end()) {}
+    explicit Errand(std::span<const Delivery> batch) : batch_(batch.begin(), batch.end()) {
+        for (Delivery& entry : batch_) entry.handler_call.may_wait = false;
+    }
 
     [[nodiscard]] std::span<const Delivery> batch() const { return batch_; }
 
@@ -50,7 +52,7 @@ public:
     }
 
 private:
-    const std::vector<Delivery> batch_;
+    std::vector<Delivery> batch_;
     std::mutex mutex_;
     std::condition_variable_any on_end_;
     bool begun_ = false;

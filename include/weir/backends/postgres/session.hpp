@@ -97,7 +97,7 @@ public:
         if (!watchdog.struck()) return;
         pipeline_.abandon();
         if (process_) settings_.home->abandon(*process_);
-        throw Error{Errc::timeout, "the handler's transaction outlasted the member's lease, and was rolled back"};
+        throw Error{Errc::timeout, "the transaction outlasted its time, and was rolled back"};
     }
 
     /// Runs its second argument on one of the engine's own connections.

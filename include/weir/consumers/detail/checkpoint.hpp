@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include <weir/core/detail/checks.hpp>
 #include <weir/feed/detail/cursor.hpp>
@@ -59,6 +60,19 @@ struct Checkpoint {
 
     void advance(const Position& to) {
         if (feed_order(to) > feed_order(feed)) feed = to;
+    }
+
+    /// Moves on to wherever `other` is ahead.
+    void merge(const Checkpoint& other) {
+        advance(other.feed);
+        ShardProgress merged{.unseen = std::max(shards.unseen, other.shards.unseen)};
+        for (const auto& reading : {shards.reading, other.shards.reading}) {
+            for (const auto& [ordinal, unused] : reading) {
+                const std::int64_t after = std::max(shards.after(ordinal), other.shards.after(ordinal));
+                if (after != ShardProgress::finished) merged.reading[ordinal] = after;
+            }
+        }
+        shards = std::move(merged);
     }
 
     static constexpr auto form = stored::fields(

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <weir/consumers/detail/loads.hpp>
+#include <weir/feed/detail/filter.hpp>
 
 namespace weir::detail {
 
@@ -20,6 +21,16 @@ struct GroupClaim {
     std::int64_t version = seq_max;           ///< It needs nothing of the feed up to and including this version.
     std::vector<ShardProgress> progress{};    ///< By partition.
     std::map<std::int64_t, std::int64_t> set_aside{};  ///< By a shard's ordinal, the lowest number that failed.
+    GroupPast past{};
+
+    /// Whether its filter, or an earlier one that still judges entries, takes the changes of tables' items.
+    [[nodiscard]] bool takes_items() const {
+        const auto still_takes = [&](const EarlierFilter& earlier) {
+            return earlier.through > version && passes_types(earlier.filter, ChangeType::item);
+        };
+        return passes_types(filter, ChangeType::item) ||
+               std::any_of(past.filters.begin(), past.filters.end(), still_takes);
+    }
 
     /// The first number of a shard that the group still needs, if it needs any.
     [[nodiscard]] std::optional<std::int64_t> first_needed(const StreamId& stream, std::string_view shard) const {
@@ -37,6 +48,7 @@ struct GroupClaim {
 /// Checkpoints are read before failures, because an entry passes from the one to the other in one transaction.
 inline GroupClaim claim_of(const AnyPort& heads, const GroupView& view, const Call& call) {
     GroupClaim claim{view.group.name, view.group.filter, view.group.change_stream};
+    claim.past = view.group.past;
     for (const StoredPartition& partition : view.partitions) {
         const Position& at = partition.checkpoint.feed;
         claim.progress.push_back(partition.checkpoint.shards);

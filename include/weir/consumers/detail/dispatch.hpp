@@ -8,8 +8,9 @@
 #include <string>
 #include <utility>
 
+#include <weir/consumers/detail/attendant.hpp>
 #include <weir/consumers/detail/handler.hpp>
-#include <weir/consumers/detail/membership.hpp>
+#include <weir/consumers/detail/slow_errors.hpp>
 #include <weir/core/detail/text.hpp>
 
 namespace weir::detail {
@@ -21,18 +22,15 @@ struct Dispatched {
     std::optional<std::size_t> culprit{};  ///< Which one failed, if that is known.
 };
 
-inline GroupError crash_error(Timestamp now) {
-    return {Errc::callback_failed, "the member died or lost its lease while the handler ran", now};
-}
-
 /// Gives batches to the handler, and checkpoints what it handled.
 class Dispatcher {
 public:
     /// The write that records the first so many of the batch as handled.
     using Checkpointer = std::function<FencedWrite(std::size_t handled)>;
 
-    Dispatcher(Membership& member, const Handler& handler, const ConsumerOptions& options, std::stop_token stop)
-        : member_{member}, handler_{handler}, options_{options}, stop_{std::move(stop)} {}
+    Dispatcher(Membership& member, Attendant& attendant, const Handler& handler, const ConsumerOptions& options,
+               std::stop_token stop)
+        : member_{member}, attendant_{attendant}, handler_{handler}, options_{options}, stop_{std::move(stop)} {}
 
     [[nodiscard]] std::size_t handled() const { return handled_; }
 
@@ -42,14 +40,20 @@ public:
     /// Whether the step should end rather than begin another entry.
     [[nodiscard]] bool should_yield() const { return stop_.stop_requested() || member_.renewal_due(); }
 
-    Dispatched deliver(std::span<const Delivery> batch, const Checkpointer& checkpoint) {
+    Dispatched deliver(std::span<Delivery> batch, const Checkpointer& checkpoint) {
         Dispatched outcome;
         std::exception_ptr thrown;
-        if (handler_.transact && !batch.empty()) {
-            deliver_in_transaction(batch, checkpoint, outcome, thrown);
-        } else {
-            invoke(handler_.plain, batch, outcome, thrown, [] { return false; });
-            if (outcome.handled > 0 || !thrown) member_.commit(checkpoint(outcome.handled));
+        const Timestamp since = member_.now();
+        try {
+            if (handler_.transact && !batch.empty()) {
+                deliver_in_transaction(batch, checkpoint, outcome, thrown);
+            } else {
+                deliver_plainly(batch, checkpoint, outcome, thrown);
+            }
+        } catch (const Error& error) {
+            const Duration took = member_.now() - since;
+            if (error.code() != Errc::lease_lost || took < options_.lease * 2 / 3) throw;
+            throw slow_handler_error(member_.group().name, took);
         }
         handled_ += outcome.handled;
         if (batch.size() == 1) outcome.culprit = 0;
@@ -92,28 +96,51 @@ private:
         }
     }
 
-    void deliver_in_transaction(std::span<const Delivery> batch, const Checkpointer& checkpoint, Dispatched& outcome,
+    void deliver_plainly(std::span<Delivery> batch, const Checkpointer& checkpoint, Dispatched& outcome,
+                         std::exception_ptr& thrown) {
+        if (!batch.empty()) {
+            const Attendant::Watch watch{attendant_, batch, nullptr};
+            invoke(handler_.plain, batch, outcome, thrown, [] { return false; });
+        }
+        if (outcome.handled > 0 || !thrown) member_.commit(checkpoint(outcome.handled));
+    }
+
+    void deliver_in_transaction(std::span<Delivery> batch, const Checkpointer& checkpoint, Dispatched& outcome,
                                 std::exception_ptr& thrown) {
         PartitionStates written;
-        bool began = false;
+        std::optional<SteadyClock::time_point> began;
+        bool was_too_silent = false;
         const auto body = [&](const Handler::Invoke& handle, const AnyPort& inside) {
-            began = true;
-            const Timestamp since = member_.now();
-            invoke(handle, batch, outcome, thrown, [&] { return ran_long_ = has_run_long(inside, since); });
+            began = SteadyClock::now();
+            {
+                const Attendant::Watch watch{attendant_, batch, &inside};
+                const Timestamp since = member_.now();
+                invoke(handle, batch, outcome, thrown, [&] { return ran_long_ = has_run_long(inside, since); });
+            }
+            was_too_silent = attendant_.allow_more_silence(inside, age_of(*began));
+            if (was_too_silent) thrown = std::make_exception_ptr(silence_error());
             if (thrown) std::rethrow_exception(thrown);
+            attendant_.renew_inside(inside);
             // Last, so that a member that pauses in its handler holds no lock on its lease.
             written = member_.stage(inside, checkpoint(outcome.handled), inside.call());
         };
+        const auto asked = SteadyClock::now();
         try {
             // A member that waits for its turn must not lose its lease by it.
             const Call patience{deadline_after(options_.lease / 3), stop_};
-            if (!handler_.transact(body, {options_.lease / 2, options_.lease, &patience})) return;
+            if (!handler_.transact(body, {attendant_.silence_max(), options_.handler_time_max, &patience})) return;
         } catch (const Error& error) {
             // The handler may be why the commit failed, so that counts too. If it did commit, the token refuses
             // the write that would count it.
             if (!began || (!thrown && error.code() == Errc::lease_lost)) throw;
             if (!thrown) thrown = std::current_exception();
             outcome.handled = 0;
+            if (was_too_silent) {
+                report(silence_error());
+                thrown = nullptr;
+            } else if (age_of(asked) >= options_.handler_time_max) {
+                thrown = std::make_exception_ptr(overtime_error());
+            }
             return;
         }
         member_.accept(std::move(written));
@@ -147,6 +174,7 @@ private:
     }
 
     Membership& member_;
+    Attendant& attendant_;
     const Handler& handler_;
     const ConsumerOptions& options_;
     std::stop_token stop_;

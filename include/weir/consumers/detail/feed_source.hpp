@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
+#include <string>
 #include <utility>
 
 #include <weir/consumers/detail/walks.hpp>
@@ -37,25 +39,28 @@ inline void add_feed_item(WorkPage& page, ScanItem& found, const FeedFilter& fil
 
 /// One scan from `from` for the whole cohort, none of which is behind it. Only their payloads are fetched.
 inline WorkPage read_feed_work(const AnyPort& port, const StoredGroup& group, const Cohort& cohort,
-                               const Position& from, std::int64_t limit) {
+                               const Position& from, std::int64_t limit, std::int64_t until = seq_max) {
     const auto wants = [&](const FeedRun& run) {
         const auto [first, last] = readers_of(run, cohort, group);
         const auto has_unread = [&](const auto& at) { return passed_in(run, at.second->feed) < run.range.last; };
-        return passes(group.filter, run) && std::any_of(first, last, has_unread);
+        return passes(group.filter_at(run.version), run) && std::any_of(first, last, has_unread);
     };
     const AnyPort& heads = port;
+    std::span<const std::string> kinds;
+    if (group.past.is_behind(from)) kinds = group.filter.kinds;
     Scan scan = scan_feed(port, from,
                           {.page = heads.page(limit),
                            .runs_max = heads.limits().page_entries,
+                           .until = until,
                            .wants = wants,
-                           .kinds = group.filter.kinds},
+                           .kinds = kinds},
                           heads.call());
     WorkPage page{.caught_up = scan.caught_up};
     page.items.reserve(scan.items.size() + cohort.size());
     page.deliveries.reserve(std::min(scan.items.size(), static_cast<std::size_t>(limit)));
     for (ScanItem& found : scan.items) {
         for (auto [at, last] = readers_of(*found.run, cohort, group); at != last; ++at) {
-            add_feed_item(page, found, group.filter, at->first, at->second->feed);
+            add_feed_item(page, found, group.filter_at(found.run->version), at->first, at->second->feed);
         }
     }
     for (const auto& [partition, unused] : cohort) {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include <weir/changes/detail/formats.hpp>
-#include <weir/consumers/detail/checkpoint.hpp>
+#include <weir/consumers/detail/past.hpp>
 #include <weir/consumers/values.hpp>
 #include <weir/storage/stored_state.hpp>
 
@@ -24,10 +24,6 @@ inline Address group_address(std::string_view name) {
     return {Space::group, {}, std::string{name}};
 }
 
-inline constexpr auto feed_filter_form =
-    stored::fields(&FeedFilter::prefix, stored::member(&FeedFilter::kinds, stored::counted(stored::plain)),
-                   stored::member(&FeedFilter::types, stored::counted(stored::up_to(ChangeType::notice))));
-
 /// A group's definition. Its other heads have its name as their kind, and names that start with its generation.
 struct StoredGroup {
     std::string name{};
@@ -35,6 +31,15 @@ struct StoredGroup {
     std::size_t partitions = 1;
     FeedFilter filter{};
     std::optional<StreamId> change_stream{};
+    GroupPast past{};
+
+    /// The filter that judges the entries of that version.
+    [[nodiscard]] const FeedFilter& filter_at(std::int64_t version) const { return past.filter_at(version, filter); }
+
+    /// Whether `other` is the same group, with no rewind or other change between them.
+    [[nodiscard]] bool is_same(const StoredGroup& other) const {
+        return generation == other.generation && past.revision == other.past.revision;
+    }
 
     [[nodiscard]] Address member(std::string_view id) const { return own(Space::member, id); }
     [[nodiscard]] Address partition(std::size_t at) const { return own(Space::partition, fmt::format("{:03}", at)); }
@@ -56,7 +61,8 @@ struct StoredGroup {
         consumers_format, "a consumer group", &StoredGroup::generation, &StoredGroup::partitions,
         stored::check([](const auto& group) { return group.partitions >= 1 && group.partitions <= partitions_max; }),
         stored::member(&StoredGroup::filter, feed_filter_form),
-        stored::member(&StoredGroup::change_stream, stored::maybe(identity_form<StreamId>)));
+        stored::member(&StoredGroup::change_stream, stored::maybe(identity_form<StreamId>)),
+        stored::member(&StoredGroup::past, GroupPast::Form{}));
 
     [[nodiscard]] std::string encode() const { return layout.pack(*this); }
     static StoredGroup decode(std::string_view name, std::string_view bytes) {

@@ -4,7 +4,6 @@
 #include <range/v3/view/transform.hpp>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -15,6 +14,8 @@
 #include <weir/consumers/detail/failures.hpp>
 #include <weir/consumers/detail/lifecycle.hpp>
 #include <weir/consumers/detail/progress.hpp>
+#include <weir/consumers/detail/refilter.hpp>
+#include <weir/consumers/detail/takeover.hpp>
 #include <weir/consumers/groups.hpp>
 #include <weir/core/detail/linkage.hpp>
 
@@ -23,12 +24,28 @@ namespace weir {
 WEIR_INLINE GroupStatus ConsumerGroup::status() const { return detail::group_status(port_, name_); }
 
 WEIR_INLINE bool ConsumerGroup::wait_for(std::string_view stream, std::int64_t seq, WaitOptions wait) const {
-    // No wake-up is promised for a checkpoint in another process.
-    wait.poll_interval = std::min<Duration>(wait.poll_interval, std::chrono::milliseconds{20});
     detail::CommitWaiter waiter{port_};
     detail::EntryWatch watch{port_, name_, stream, seq};
-    return detail::wait_until_found(waiter, wait,
+    return detail::wait_until_found(waiter, detail::for_checkpoints(std::move(wait)),
                                     [&] { return watch.is_handled() ? detail::Look::found : detail::Look::nothing; });
+}
+
+WEIR_INLINE bool ConsumerGroup::wait_until_caught_up(WaitOptions wait) const {
+    detail::CommitWaiter waiter{port_};
+    detail::CatchUp catch_up{port_, detail::load_group(port_, name_, port_.call())};
+    return detail::wait_until_found(waiter, detail::for_checkpoints(std::move(wait)),
+                                    [&] { return catch_up.look(detail::load_group_view(port_, name_, port_.call())); });
+}
+
+WEIR_INLINE bool ConsumerGroup::change_filter(const FeedFilter& filter, History history) const {
+    return detail::change_group_filter(port_, name_, filter, history);
+}
+
+WEIR_INLINE bool ConsumerGroup::take_over(WaitOptions wait) const {
+    port_.require_writable();
+    detail::CommitWaiter waiter{port_};
+    detail::Takeover takeover{port_, name_};
+    return detail::wait_until_found(waiter, detail::for_checkpoints(std::move(wait)), [&] { return takeover.look(); });
 }
 
 WEIR_INLINE void ConsumerGroup::rewind(const GroupStart& to) const { detail::rewind_group(port_, name_, to); }
@@ -60,6 +77,12 @@ WEIR_INLINE bool ConsumerGroup::resolve(std::string_view id, bool discard) const
 
 WEIR_INLINE ConsumerGroup ConsumerGroups::create(std::string_view name, const GroupOptions& options) const {
     detail::create_group(port_, name, options);
+    return open(name);
+}
+
+WEIR_INLINE ConsumerGroup ConsumerGroups::rebuild(std::string_view live, std::string_view name,
+                                                  const std::optional<FeedFilter>& filter) const {
+    detail::create_rebuild(port_, live, name, filter);
     return open(name);
 }
 

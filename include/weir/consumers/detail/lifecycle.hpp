@@ -21,13 +21,8 @@ void sort_unique(std::vector<Value>& values) {
     values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-inline StoredGroup define_group(std::string_view name, const GroupOptions& options) {
+inline FeedFilter canonical_filter(FeedFilter filter) {
     constexpr std::size_t kinds_max = 1'000;
-    StoredGroup group{group_address(name).name, new_generation(), options.partitions, options.filter,
-                      options.change_stream};
-    require(group.partitions >= 1, "a group needs at least one partition");
-    require_within(group.partitions, partitions_max, "partitions of a group");
-    FeedFilter& filter = group.filter;
     validate_name(filter.prefix, "prefix");
     require_within(filter.kinds.size(), kinds_max, "kinds in a filter");
     for (const std::string& kind : filter.kinds) validate_kind(kind);
@@ -35,7 +30,19 @@ inline StoredGroup define_group(std::string_view name, const GroupOptions& optio
     if (filter.types.empty()) filter.types = {ChangeType::entry};
     sort_unique(filter.types);
     require(filter.types.back() <= ChangeType::notice, "the filter needs known types");
-    require(!group.change_stream || (filter.prefix.empty() && filter.kinds.empty()),
+    return filter;
+}
+
+inline bool is_same_filter(const FeedFilter& a, const FeedFilter& b) {
+    return a.prefix == b.prefix && a.kinds == b.kinds && a.types == b.types;
+}
+
+inline StoredGroup define_group(std::string_view name, const GroupOptions& options) {
+    StoredGroup group{group_address(name).name, new_generation(), options.partitions, canonical_filter(options.filter),
+                      options.change_stream};
+    require(group.partitions >= 1, "a group needs at least one partition");
+    require_within(group.partitions, partitions_max, "partitions of a group");
+    require(!group.change_stream || (group.filter.prefix.empty() && group.filter.kinds.empty()),
             "a group that reads a change stream takes no filter");
     return group;
 }
@@ -76,6 +83,12 @@ inline std::vector<Checkpoint> starting_points(const AnyPort& port, const Stored
     return std::vector<Checkpoint>(group.partitions, Checkpoint{position});
 }
 
+/// Whether the group is still as it was read. The draft must have its lock.
+inline bool is_unchanged(const Draft& draft, const StoredGroup& group) {
+    const Slot& slot = draft.at(group_address(group.name));
+    return slot.exists && StoredGroup::decode(group.name, slot.head.state).is_same(group);
+}
+
 /// Puts `after` in the place of `before`, either of which may be absent. False if the group is not `before` any more.
 inline bool replace_group(const AnyPort& heads, const StoredGroup* before, const StoredGroup* after,
                           const std::vector<Checkpoint>& start, const Call& call) {
@@ -90,12 +103,17 @@ inline bool replace_group(const AnyPort& heads, const StoredGroup* before, const
     for (const Address& gone : doomed) plan.locks.push_back({gone});
     for (std::size_t at = 0; at < start.size(); ++at) plan.locks.push_back({after->partition(at)});
     plan.decide = [&](Draft& draft) {
-        const Slot& slot = draft.at(address);
-        const std::string generation = slot.exists ? StoredGroup::decode(name, slot.head.state).generation : "";
-        replaced = generation == (before != nullptr ? before->generation : "");
+        replaced = before != nullptr ? is_unchanged(draft, *before) : !draft.at(address).exists;
         if (!replaced) return;
+        if (after != nullptr) {
+            StoredGroup stored = *after;
+            for (std::size_t at = 0; before != nullptr && at < before->partitions; ++at) {
+                const Slot& slot = draft.at(before->partition(at));
+                if (slot.exists) stored.past.note_reached(at, StoredPartition::decode(slot.head.state).checkpoint);
+            }
+            draft.set_state(address, stored.encode());
+        }
         for (const Address& gone : doomed) draft.remove(gone);
-        if (after != nullptr) draft.set_state(address, after->encode());
         for (std::size_t at = 0; at < start.size(); ++at) {
             draft.set_state(after->partition(at), StoredPartition{.checkpoint = start[at]}.encode());
         }
@@ -137,6 +155,7 @@ inline void create_group(const AnyPort& port, std::string_view name, const Group
     for (const Call call = port.call();; require_time(call)) {
         if (const std::optional<StoredGroup> existing = find_group(port, name, call)) {
             wanted.generation = existing->generation;
+            wanted.past = existing->past;
             if (wanted.encode() == existing->encode()) return;
             throw Error{Errc::already_exists,
                         "the consumer group exists with another filter, change stream or count of partitions",
@@ -147,13 +166,23 @@ inline void create_group(const AnyPort& port, std::string_view name, const Group
     }
 }
 
+/// Moves the group there, with this filter for all of its history. False if the group is not `before` any more.
+inline bool restart_group(const AnyPort& port, const StoredGroup& before, const FeedFilter& filter,
+                          const GroupStart& to, const Call& call) {
+    StoredGroup after = before;
+    after.generation = new_generation();
+    after.filter = filter;
+    after.past.filters.clear();
+    ++after.past.revision;
+    if (!replace_group(port, &before, &after, starting_points(port, after, to, call), call)) return false;
+    sweep_group(port, after.name);
+    return true;
+}
+
 inline void rewind_group(const AnyPort& port, std::string_view name, const GroupStart& to) {
     for (const Call call = port.call();; require_time(call)) {
         const StoredGroup before = load_group(port, name, call);
-        StoredGroup after = before;
-        after.generation = new_generation();
-        const auto start = starting_points(port, after, to, call);
-        if (replace_group(port, &before, &after, start, call)) return sweep_group(port, after.name);
+        if (restart_group(port, before, before.filter, to, call)) return;
     }
 }
 

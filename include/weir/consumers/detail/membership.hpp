@@ -11,6 +11,7 @@
 
 #include <weir/changes/detail/formats.hpp>
 #include <weir/consumers/detail/rebalance.hpp>
+#include <weir/consumers/detail/sighting.hpp>
 #include <weir/consumers/detail/walks.hpp>
 #include <weir/storage/surveys.hpp>
 
@@ -43,15 +44,19 @@ public:
         Plan plan{};
         PartitionStates written{};
         Timestamp renewed_at{};
+        StoredGroup group{};  ///< A change of the definition frees all partitions, so whoever takes one learns of it.
     };
 
     Membership(const AnyPort& port, std::string group, const ConsumerOptions& options)
         : port_{port}, options_{options}, view_{{.name = std::move(group)}} {}
 
     [[nodiscard]] const StoredGroup& group() const { return view_.group; }
+    [[nodiscard]] Address address() const { return group().member(id_); }
+    [[nodiscard]] Timestamp renew_at() const { return renew_at_; }
     /// Every partition as it was last seen. Those that are held are current.
     [[nodiscard]] const std::vector<StoredPartition>& partitions() const { return view_.partitions; }
     [[nodiscard]] std::map<std::size_t, Held>& held() { return held_; }
+    [[nodiscard]] LandingTimer& landing() { return landing_; }
 
     /// The engine's clock, without a round trip. It only schedules: what expires is judged under a lock.
     [[nodiscard]] Timestamp now() const {
@@ -76,9 +81,11 @@ public:
         if (!stale_ && now() < next_duty()) return;
         const Call call = port_.call();
         surveyed_.reset();
-        adopt(load_group_view(port_, group().name, call, known_group()));
-        members_ = load_members(port_, group(), call);
-        synchronise(port_.now(call));
+        Sighting seen = sight_group(port_, group().name, known_group(), call);
+        adopt(std::move(seen.view));
+        members_ = std::move(seen.members);
+        landing_.note_flag(seen.has_schedules);
+        synchronise(seen.now);
         const Rebalance plan = plan_rebalance(partitions(), members_, id_, synced_time_);
         if (!plan.is_settled() || !members_.contains(id_) || renewal_due()) rebalance(plan, true);
         stale_ = false;
@@ -106,11 +113,7 @@ public:
             view_.partitions[at] = std::move(stored);
             ++found;
         }
-        members_.clear();
-        for (const ListedHead& listed : member_heads) {
-            if (listed.address.name.starts_with(prefix))
-                members_.emplace(listed.address.name.substr(prefix.size()), StoredMember::decode(listed.head.state));
-        }
+        members_ = members_among(member_heads, group());
         return found == partitions().size();
     }
 
@@ -141,6 +144,7 @@ public:
             const bool is_calm = !held.blocked && stored.careful == 0 && stored.trouble.attempts == 0;
             if (group().change_stream || !is_calm || !at.complete || at.version < after || at.site != through.site)
                 continue;
+            if (!group().past.is_behind(at)) continue;  // the stretch was judged by the current filter
             held.at.advance({at.site, through.version, through.stamp, true, 0, 0, at.horizon});
         }
     }
@@ -213,9 +217,8 @@ public:
         for (const std::size_t at : touched) plan.locks.push_back({group().partition(at)});
         plan.decide = [this, &standing, stay, definition, touched](Draft& draft) {
             const Slot& slot = draft.at(definition);
-            if (!slot.exists || StoredGroup::decode(group().name, slot.head.state).generation != group().generation) {
-                throw lost_partition(group().name);
-            }
+            if (slot.exists) standing.group = StoredGroup::decode(group().name, slot.head.state);
+            if (!slot.exists || standing.group.generation != group().generation) throw lost_partition(group().name);
             standing.renewed_at = draft.now();
             update_members(draft, standing.wanted, stay);
             for (const std::size_t at : touched) standing.written[at] = update_partition(draft, standing.wanted, at);
@@ -225,6 +228,7 @@ public:
 
     void accept(Standing&& committed) {
         renew_at_ = committed.renewed_at + (options_.lease / 3);
+        view_.group = std::move(committed.group);
         accept(std::move(committed.written));
     }
 
@@ -255,6 +259,7 @@ private:
         synced_time_ = time;
         synced_at_ = SteadyClock::now();
         survey_at_ = time + options_.poll_interval;
+        landing_.note_survey(time);
     }
 
     void adopt(GroupView seen) {
@@ -264,6 +269,8 @@ private:
             if (stored.owner != id_) {
                 held_.erase(at);
             } else if (!held_.contains(at) || !holds(at, stored)) {
+                // It may have taken it in a commit whose reply, with the group's definition, was lost.
+                if (!held_.contains(at)) renew_at_ = {};
                 held_[at] = {stored.checkpoint};
             }
         }
@@ -319,6 +326,7 @@ private:
     std::map<std::size_t, Held> held_;
     std::map<std::string, StoredMember> members_;
     ChangeMark surveyed_;
+    LandingTimer landing_;
     std::optional<std::string> catalog_;
     bool stale_ = true;
     bool joined_ = false;

@@ -28,10 +28,11 @@ public:
     [[nodiscard]] SteadyClock::time_point step_at() const { return step_at_; }
     [[nodiscard]] bool wants_step() const { return watch_.rung() || SteadyClock::now() >= step_at_; }
 
-    /// Until a survey or a renewal is due. A member that has a step to take sees to those itself.
+    /// Until a survey, a renewal or a landing is due. A member that has a step to take sees to those itself.
     [[nodiscard]] Duration time_to_duty() const {
         if (!member().is_current()) return Duration::max();
-        return std::clamp(member().next_duty() - member().now(), Duration{0}, worker_.options().poll_interval);
+        const Timestamp next = std::min(member().next_duty(), member().landing().due_at());
+        return std::clamp(next - member().now(), Duration{0}, worker_.options().poll_interval);
     }
 
     void step(const std::stop_token& stop) {
@@ -59,8 +60,9 @@ private:
         const StoredGroup& group = member().group();
         std::set<std::size_t> held;
         for (const auto& [at, unused] : member().held()) held.insert(at);
-        if (group.generation == generation_ && held == held_) return;
+        if (group.generation == generation_ && group.past.revision == revision_ && held == held_) return;
         generation_ = group.generation;
+        revision_ = group.past.revision;
         held_ = held;
         const auto is_held = [held, partitions = group.partitions](std::string_view name) {
             return held.contains(partition_of(name, partitions));
@@ -73,6 +75,7 @@ private:
     std::stop_callback<std::function<void()>> on_stop_;
     SteadyClock::time_point step_at_{};
     std::string generation_;
+    std::int64_t revision_ = 0;
     std::set<std::size_t> held_;
 };
 

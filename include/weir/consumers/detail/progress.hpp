@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,7 +30,8 @@ inline void count_feed_lag(GroupStatus& status, const AnyPort& port, const Group
     std::int64_t runs = 0;
     for_each_run(port, from, number_all(port, call).version, call, [&](const FeedRun& run) {
         status.lag_capped = ++runs > lag_runs_max;
-        if (status.lag_capped || run.address.space == Space::forgotten || !passes(view.group.filter, run)) {
+        if (status.lag_capped || run.address.space == Space::forgotten ||
+            !passes(view.group.filter_at(run.version), run)) {
             return !status.lag_capped;
         }
         const std::size_t at = partition_of(owner_name(run.address), view.group.partitions);
@@ -62,6 +64,7 @@ inline GroupStatus group_status(const AnyPort& port, std::string_view name) {
     const Call call = port.call();
     const GroupView view = load_group_view(port, name, call);
     GroupStatus status{view.group.name, view.group.filter, view.group.change_stream};
+    if (!view.group.past.rebuilds.empty()) status.rebuilds = view.group.past.rebuilds;
     auto members = load_members(port, view.group, call);
     const Timestamp now = port.now(call);
     std::erase_if(members, [&](const auto& member) { return member.second.expires_at <= now; });
@@ -88,6 +91,18 @@ inline GroupStatus group_status(const AnyPort& port, std::string_view name) {
     return status;
 }
 
+/// No wake-up is promised for a checkpoint in another process.
+inline WaitOptions for_checkpoints(WaitOptions wait) {
+    wait.poll_interval = std::min<Duration>(wait.poll_interval, std::chrono::milliseconds{20});
+    return wait;
+}
+
+/// An entry that has no version yet would look like one that the group has passed.
+inline void require_numbering(const AnyPort& port) {
+    require(port.core->traits.single_writer || !port.core->traits.read_only,
+            "waiting for a group needs an engine that may number the feed: not a read-only one");
+}
+
 /// Says, each time that it is asked, whether a group has handled one entry.
 class EntryWatch {
 public:
@@ -101,9 +116,7 @@ public:
             lane_ = shard_ordinal(stream);
             partition_ = group_.partition_of_shard(*lane_);
         } else {
-            // An entry that has no version yet would look like one that the group has passed.
-            require(port.core->traits.single_writer || !port.core->traits.read_only,
-                    "wait_for needs an engine that may number the feed: not a read-only one");
+            require_numbering(port);
             require(passes(group_.filter, FeedRun{.address = address_}), "the group's filter leaves that stream out");
             partition_ = partition_of(stream, group_.partitions);
         }

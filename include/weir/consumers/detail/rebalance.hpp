@@ -11,6 +11,9 @@
 
 namespace weir::detail {
 
+/// While a member lives whose id starts with this, the others hold no partition.
+inline constexpr char pause_mark = '!';
+
 /// What a member should do to have its fair share.
 struct Rebalance {
     std::vector<std::size_t> take{};
@@ -28,7 +31,9 @@ inline Rebalance plan_rebalance(const std::vector<StoredPartition>& partitions,
     std::set<std::string> living{self};
     for (const auto& [id, member] : members) (id == self || member.expires_at > now ? living : plan.dead).insert(id);
     const auto rank = static_cast<std::size_t>(std::distance(living.begin(), living.find(self)));
-    const std::size_t share = (partitions.size() / living.size()) + (rank < partitions.size() % living.size() ? 1 : 0);
+    const std::size_t fair = (partitions.size() / living.size()) + (rank < partitions.size() % living.size() ? 1 : 0);
+    const bool is_paused = living.begin()->starts_with(pause_mark);  // the mark sorts before all hex digits
+    const std::size_t share = is_paused ? 0 : fair;
     std::size_t held = 0;
     for (std::size_t at = 0; at < partitions.size(); ++at) {
         if (partitions[at].owner == self && ++held > share) plan.release.insert(at);

@@ -68,23 +68,53 @@ private:
         if (kept != range.first) return Loss{owner_name(failure_.address), range.first, std::min(kept - 1, range.last)};
         const FeedRun run{.version = failure_.version, .address = failure_.address};
         end_ = range.first;
+        old_through_ = last_of_old_ground(call);
         for (StoredEntry& entry : found.entries) {
             if (entry.header.seq != end_) break;
             ++end_;
             if (group().change_stream) {
                 const StreamView view = ShardState::decode(found.head->state).view;
                 add(to_delivery(decode_record(entry, failure_.address.name, view)));
-            } else if (passes(group().filter, run, entry)) {
+            } else if (is_wanted(run, entry)) {
                 add(Delivery{to_change(run, std::move(entry), {})});
             }
         }
         return std::nullopt;
     }
 
+    /// A parked lane may reach across a change of the filter, and its entries do not say their versions.
+    [[nodiscard]] bool is_wanted(const FeedRun& run, const StoredEntry& entry) const {
+        const auto takes = [&](const EarlierFilter& earlier) {
+            return earlier.through >= run.version && passes(earlier.filter, run, entry);
+        };
+        const std::vector<EarlierFilter>& earlier = group().past.filters;
+        return passes(group().filter, run, entry) || std::any_of(earlier.begin(), earlier.end(), takes);
+    }
+
+    /// The lane's last number that is delivered as `rebuilding`.
+    [[nodiscard]] std::int64_t last_of_old_ground(const Call& call) const {
+        const Checkpoint* reached = group().past.reached_in(partition_);
+        if (!group().past.rebuilds.empty()) return seq_max;
+        if (reached == nullptr) return 0;
+        if (group().change_stream) return reached->shards.after(failure_.entry.lane);
+        if (failure_.version > reached->feed.version) return 0;
+        const bool is_one_entry = failure_.outcome == OnFailure::dead_letter;
+        const std::int64_t until =
+            is_one_entry ? failure_.version : member_.partitions()[partition_].checkpoint.feed.version;
+        std::int64_t last = seq_max;
+        for_each_run(heads_, reached->feed, until, call, [&](const FeedRun& run) {
+            const std::int64_t passed = passed_in(run, reached->feed);
+            if (run.head.id == failure_.entry.lane && passed < run.range.last) last = passed;
+            return last == seq_max;
+        });
+        return last;
+    }
+
     void add(Delivery delivery) {
         seqs_.push_back(end_ - 1);
         delivery.partition = partition_;
         delivery.replayed = true;
+        delivery.rebuilding = seqs_.back() <= old_through_;
         if (seqs_.back() == failure_.entry.seq) delivery.attempt += failure_.attempts + failure_.unanswered;
         batch_.push_back(std::move(delivery));
     }
@@ -143,6 +173,7 @@ private:
     std::vector<Delivery> batch_;
     std::vector<std::int64_t> seqs_;  // of the batch
     std::int64_t end_ = 0;            // one past the last number that was read
+    std::int64_t old_through_ = 0;
 };
 
 }  // namespace weir::detail

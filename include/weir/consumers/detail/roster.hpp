@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstddef>
+#include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include <weir/consumers/detail/post.hpp>
@@ -25,6 +28,11 @@ inline void survey_together(const AnyPort& port, const std::vector<Post*>& posts
         if (group.change_stream)
             survey.shelves.push_back({ns, Space::catalog, catalog_address(*group.change_stream).kind});
     }
+    std::map<std::string_view, std::size_t> flag_shelves;
+    for (const Post* post : posts) {
+        if (flag_shelves.emplace(post->port().ns, survey.shelves.size()).second)
+            survey.shelves.push_back(schedule_shelf(post->port()));
+    }
     const SurveyHeads::Result found = port.perform(survey);
     auto shelf = found.shelves.begin();
     for (Post* post : posts) {
@@ -33,6 +41,7 @@ inline void survey_together(const AnyPort& port, const std::vector<Post*>& posts
         if (!found.shelves.empty()) {
             is_same = member.review(shelf[0], shelf[1]);
             shelf += 2;
+            member.landing().note_flag(!found.shelves[flag_shelves.at(post->port().ns)].empty());
             if (member.group().change_stream) is_same = member.review_catalog(*shelf++) && is_same;
         }
         if (!is_same || !member.stays_settled(found.mark, port.core->clock ? member.now() : found.now)) post->rouse();
@@ -56,6 +65,25 @@ inline void renew_together(const AnyPort& port, std::span<Post* const> posts) {
         if (!refusals[at]) posts[at]->member().accept(std::move(standings[at]));
         // The renewal brings back what an operator has changed since the survey, which the next would take as known.
         if (refusals[at] || posts[at]->member().has_replays()) posts[at]->rouse();
+    }
+}
+
+/// Lands what is due, once for each namespace. A member that fails to is rung, and reports it from a step of its own.
+inline void land_together(const std::vector<Post*>& posts) {
+    std::set<std::string_view> served;
+    for (Post* post : posts) {
+        Membership& member = post->member();
+        const Timestamp now = member.now();
+        if (!member.is_current() || now < member.landing().due_at()) continue;
+        try {
+            if (served.insert(post->port().ns).second) {
+                member.landing().land_if_due(post->port(), now);
+            } else {
+                member.landing().stand_down();
+            }
+        } catch (const Error&) {
+            post->rouse();
+        }
     }
 }
 
@@ -139,6 +167,7 @@ private:
         const std::vector<Post*> renewing = due_for(&Membership::share_to_renewal);
         for (std::size_t at = 0; at < renewing.size(); at += renewals_max)
             renew_together(port, std::span{renewing}.subspan(at, std::min(renewals_max, renewing.size() - at)));
+        land_together(posts);
     }
 
     std::mutex mutex_;

@@ -70,6 +70,7 @@ private:
 
     void meet_entry(WorkItem& item, Delivery& delivery) {
         const Trouble& trouble = stored(item).trouble;
+        delivery.rebuilding = item.is_old_ground(member_.group());
         if (stored(item).parked.contains(item.key.lane)) {
             item.kind = Kind::parked;
             pending_.push_back(&item);

@@ -28,6 +28,15 @@ struct WorkItem {
     Position after{};  ///< In a group that reads the feed.
     Address address{};
 
+    /// As `Delivery::rebuilding`.
+    [[nodiscard]] bool is_old_ground(const StoredGroup& group) const {
+        const Checkpoint* reached = group.past.reached_in(partition);
+        if (!group.past.rebuilds.empty()) return true;
+        if (reached == nullptr) return false;
+        return group.change_stream ? key.seq <= reached->shards.after(key.lane)
+                                   : feed_order(after) <= feed_order(reached->feed);
+    }
+
     void move(Checkpoint& checkpoint, const StoredGroup& group) const {
         if (!group.change_stream) {
             checkpoint.advance(after);

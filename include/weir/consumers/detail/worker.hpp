@@ -24,6 +24,8 @@ inline ConsumerOptions checked(ConsumerOptions options, const Limits& limits) {
     require_positive(options.poll_interval, "poll_interval");
     options.poll_interval = std::min(options.poll_interval, options.lease);
     require_positive(options.transaction_time, "transaction_time");
+    require_positive(options.handler_time_max, "handler_time_max");
+    options.handler_time_max = std::clamp<Duration>(options.handler_time_max, options.lease, 24h * 365);
     require(options.retry.attempts >= 1, "retry.attempts must be at least 1");
     require(options.retry.delay >= Duration{0} && options.retry.delay_max >= Duration{0} &&
                 options.retry.delay <= 24h * 365 && options.retry.delay_max <= 24h * 365,
@@ -44,9 +46,9 @@ public:
     ~Worker() { try_leave(); }
 
     StepResult step(const std::stop_token& stop) {
-        Dispatcher dispatcher{member_, handler_, options_, stop};
+        Dispatcher dispatcher{member_, attendant_, handler_, options_, stop};
         try {
-            const bool more = work(dispatcher);
+            const bool more = work(dispatcher) || member_.now() >= member_.landing().due_at();
             return {dispatcher.handled(), more, more ? Duration{0} : time_to_next_duty()};
         } catch (const Error& error) {
             member_.forget();
@@ -86,7 +88,7 @@ public:
             return done;
         } catch (const Error& error) {
             if (!error.retryable()) throw;
-            Dispatcher{member_, handler_, options_, stop}.report(error);
+            Dispatcher{member_, attendant_, handler_, options_, stop}.report(error);
             const RetryOptions pace{.delay = std::chrono::milliseconds{10}, .delay_max = options_.poll_interval};
             return {.next_step_in = retry_delay(pace, ++outages_)};
         }
@@ -95,6 +97,7 @@ public:
 private:
     bool work(Dispatcher& dispatcher) {
         member_.tend();
+        land(dispatcher);
         const std::vector<StoredPartition>& partitions = member_.partitions();
         for (std::size_t at = 0; at < partitions.size(); ++at) {
             if (partitions[at].stopped) throw stopped_error(member_.group().name, at, partitions[at]);
@@ -115,6 +118,15 @@ private:
         page_size_ = std::clamp<std::int64_t>(fitting * 2, 1, options_.batch_size);
         leaders_next_ = more && !leaders_next_;
         return more || replayed || cohort.size() < ready || replay_wanted().has_value();
+    }
+
+    /// The schedule's trouble is not the group's.
+    void land(const Dispatcher& dispatcher) {
+        try {
+            member_.landing().land_if_due(port_, member_.now());
+        } catch (const Error& error) {
+            dispatcher.report(error);
+        }
     }
 
     [[nodiscard]] std::optional<std::size_t> replay_wanted() {
@@ -145,7 +157,7 @@ private:
     }
 
     [[nodiscard]] Duration time_to_next_duty() {
-        Timestamp next = member_.next_duty();
+        Timestamp next = std::min(member_.next_duty(), member_.landing().due_at());
         for (const auto& [at, held] : member_.held()) {
             if (held.blocked) next = std::min(next, member_.partitions()[at].trouble.retry_at);
         }
@@ -156,6 +168,7 @@ private:
     Handler handler_;
     ConsumerOptions options_;
     Membership member_;
+    Attendant attendant_{port_, member_, options_};
     std::int64_t page_size_ = options_.batch_size;
     bool leaders_next_ = false;
     std::size_t turn_ = 0;

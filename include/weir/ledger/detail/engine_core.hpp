@@ -76,6 +76,7 @@ struct EngineCore {
     Turnstile loans;  ///< The transactions that the engine lends out never take all of its connections.
     std::shared_ptr<void> lookout;
     std::shared_ptr<void> roster;
+    std::shared_ptr<void> lease_keeper;
 
 private:
     std::mutex parts_mutex_;

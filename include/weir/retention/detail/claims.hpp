@@ -26,7 +26,8 @@ struct Claim {
 
     /// Whether the reader needs this row. Under a time limit, one whose entries are gone counts as too old.
     [[nodiscard]] bool holds(const AgedRun& run, Timestamp now) const {
-        if (!reads_feed() || run.version <= hold.version || (group && !passes(group->filter, run))) return false;
+        if (!reads_feed() || run.version <= hold.version) return false;
+        if (group && !passes(group->past.filter_at(run.version, group->filter), run)) return false;
         return !hold.time_limit || (run.written_at && *run.written_at > now - *hold.time_limit);
     }
 };

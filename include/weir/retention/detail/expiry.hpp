@@ -83,8 +83,7 @@ bool expire_change_records(MaintenanceRound<Backend>& round) {
 /// The time up to which a reader of items has read, going by the rows that it has not. One far behind holds all.
 template <class Backend>
 Timestamp items_read_through(const MaintenanceRound<Backend>& round, const Claim& claim) {
-    const bool wants_items =
-        claim.reads_feed() && (!claim.group || passes_types(claim.group->filter, ChangeType::item));
+    const bool wants_items = claim.reads_feed() && (!claim.group || claim.group->takes_items());
     if (!wants_items || claim.hold.version >= round.feed.version) return Timestamp::max();
     constexpr std::size_t rows = 500;
     const ReadAgedRuns unread{round.port.ns, claim.hold.version + 1, 0, round.feed.version, rows};
