@@ -143,6 +143,10 @@ class Items(ServerTest):
                      ClientRequestToken="once")
         mismatch = action("Update", "a", UpdateExpression="ADD n :v", ExpressionAttributeValues={":v": {"SS": ["x"]}})
         self.assertEqual(reasons(action("Put", "c"), mismatch), ["None", "ValidationError"])
+        unknown = action("Update", "b", UpdateExpression="SET n = absent")
+        self.assertEqual(reasons(mismatch, action("Put", "c"), unknown), ["ValidationError", "None", "ValidationError"])
+        self.assertEqual(reasons(action("Put", "c"), action("Delete", "d", **exists), unknown),
+                         ["None", "ConditionalCheckFailed", "ValidationError"])
         self.refuses_naming(self.tables.transact_write_items, "multiple operations", TransactItems=[count, count])
         self.assertEqual((self.item()["n"], len(self.server.records(self.arn))), ({"N": "1"}, 2))
 

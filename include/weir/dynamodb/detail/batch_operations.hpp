@@ -21,19 +21,16 @@ namespace weir::detail::dynamo {
 /// The tables of one request, each permitted and opened once.
 class OpenTables {
 public:
-    using Open = Table (Context::*)(const std::string&) const;
-
-    OpenTables(const Context& context, Open open) : context_{context}, open_{open} {}
+    explicit OpenTables(const Context& context) : context_{context} {}
 
     const Table& operator[](const std::string& name) {
         const auto found = tables_.find(name);
         if (found != tables_.end()) return found->second;
-        return tables_.emplace(name, (context_.*open_)(context_.permitted_table(name))).first->second;
+        return tables_.emplace(name, context_.recent_table(context_.permitted_table(name))).first->second;
     }
 
 private:
     const Context& context_;
-    Open open_;
     std::map<std::string, Table> tables_;
 };
 
@@ -60,7 +57,7 @@ inline Json batch_write_item(const Context& context, const Json& body) {
     std::size_t count = 0;
     for (const auto& [name, list] : lists) count += list_of(list).size();
     if (count > 25) throw validation("Too many items requested for the BatchWriteItem call");
-    OpenTables tables{context, &Context::recent_table};
+    OpenTables tables{context};
     Request batch{.name = "batch_write_item"};
     for (const auto& [name, list] : lists) {
         if (list.empty()) throw invalid("A table's list in RequestItems is empty");
@@ -101,7 +98,7 @@ inline Json batch_get_item(const Context& context, const Json& body) {
     constexpr std::size_t bytes_max = std::size_t{16} << 20U;
     const Members request{body, {"RequestItems", "ReturnConsumedCapacity"}};
     const Json::object_t& lists = request_items(request);
-    OpenTables tables{context, &Context::recent_table};
+    OpenTables tables{context};
     ItemReads reads;
     std::vector<std::string> owners;  // each key's table, as the request spells it
     Json response = tagged_value("UnprocessedKeys", Json::object());

@@ -93,17 +93,15 @@ struct Context {
     [[nodiscard]] Tables tables() const { return Tables{port}; }
     [[nodiscard]] Table table(const Members& request) const { return tables().open(table_name(request)); }
 
-    /// Both take a permitted name.
-    [[nodiscard]] Table fresh_table(const std::string& name) const {
+    /// Takes a permitted name. The handle may be stale.
+    [[nodiscard]] Table recent_table(const std::string& name) const {
+        if (std::optional<Table> kept = trusts_cache ? cache.find({port.ns, name}) : std::nullopt) {
+            used_cache = true;
+            return std::move(*kept);
+        }
         Table table = tables().open(name);
         cache.keep({port.ns, name}, table);
         return table;
-    }
-
-    [[nodiscard]] Table recent_table(const std::string& name) const {
-        std::optional<Table> kept = trusts_cache ? cache.find({port.ns, name}) : std::nullopt;
-        used_cache = used_cache || kept;
-        return kept ? std::move(*kept) : fresh_table(name);
     }
 
     /// The largest page that the engine allows, up to `wanted`.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -31,10 +32,12 @@ inline void check_transaction_size(std::size_t bytes) {
 /// The reasons of the actions that failed, by position.
 using Reasons = std::map<std::size_t, Json>;
 
-inline Json reason(std::string_view code, const char* message, Json more = Json::object()) {
-    more["Code"] = code;
-    more["Message"] = message;
-    return more;
+/// `item` is null unless it is to be shown.
+inline Json reason(const Error& error, const Json& item) {
+    Json told = response_with("Item", item);
+    told["Code"] = error.code() == Errc::condition_failed ? "ConditionalCheckFailed" : "ValidationError";
+    told["Message"] = fault_of_update(error).what();
+    return told;
 }
 
 /// A transaction's refusal, with a reason for each of its actions.
@@ -51,36 +54,57 @@ inline Fault cancellation(std::size_t actions, const Reasons& failed) {
         .with(tagged_value("CancellationReasons", std::move(reasons)));
 }
 
-/// A batch stops at its first refusal, but a cancellation reports every condition. This member goes first and tries
-/// them all, under the locks that their own members ask for.
-class ConditionSurvey final : public Member {
+/// A batch stops at its first refusal, but a cancellation reports every action. This member goes first, under the
+/// locks that the actions ask for. Once the transaction is known to fail, it tries them all and then refuses it.
+class ActionSurvey final : public Member {
 public:
-    void add(std::shared_ptr<Member> item, bool shows_item) { items_.emplace_back(std::move(item), shows_item); }
+    void add(std::shared_ptr<Member> item, bool shows_item) {
+        actions_.push_back({std::static_pointer_cast<ItemMember>(std::move(item)), shows_item});
+    }
 
     void describe(ByteWriter& /*out*/) const override {}
     [[nodiscard]] std::size_t bytes() const override { return 0; }
     void add_locks(std::vector<Lock>& /*locks*/) const override {}
 
-    void apply(Draft& draft, std::vector<MemberReceipt>& /*receipts*/) override {
-        constexpr const char* message = "The conditional request failed";
-        failed.clear();
-        for (std::size_t at = 0; at < items_.size(); ++at) {
-            const auto& item = static_cast<const ItemMember&>(*items_[at].first);
-            if (item.condition_is_met(draft)) continue;
-            const Json shown = items_[at].second ? item.item_in(draft) : Json();
-            failed[at] = reason("ConditionalCheckFailed", message, response_with("Item", shown));
+    void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
+        const auto may_pass = [&](const Action& action) { return action.item->condition_is_met(draft); };
+        if (!is_doomed_ && std::all_of(actions_.begin(), actions_.end(), may_pass)) return;
+        Reasons found;
+        for (std::size_t at = 0; at < actions_.size(); ++at) {
+            try {
+                actions_[at].item->apply(draft, receipts);
+            } catch (const Error& error) {
+                if (error.code() != Errc::condition_failed && error.code() != Errc::invalid_argument) throw;
+                const bool shows_item = actions_[at].shows_item && error.code() == Errc::condition_failed;
+                found[at] = reason(error, shows_item ? actions_[at].item->item_in(draft) : Json());
+            }
         }
-        if (!failed.empty()) throw Error{Errc::condition_failed, message};
+        if (!found.empty()) failed_ = std::move(found);
+        throw Error{Errc::condition_failed, "the transaction is cancelled"};
     }
 
-    Reasons failed;
+    /// Commits the batch, whose first member this is, or throws its cancellation.
+    void commit(const AnyPort& port, Request& batch) try { commit_atomic(port, batch); } catch (const Error& error) {
+        if (error.code() == Errc::condition_failed) throw cancellation(actions_.size(), failed_);
+        const auto member = parse_digits(detail_of(error, "member"));
+        if (error.code() != Errc::invalid_argument || !member || std::exchange(is_doomed_, true)) throw;
+        failed_[static_cast<std::size_t>(*member - 1)] = reason(error, {});
+        commit(port, batch);
+    }
 
 private:
-    std::vector<std::pair<std::shared_ptr<Member>, bool>> items_;
+    struct Action {
+        std::shared_ptr<ItemMember> item;
+        bool shows_item;
+    };
+
+    std::vector<Action> actions_;
+    Reasons failed_;
+    bool is_doomed_ = false;  // an action was invalid, and the batch is run again only to learn of the others
 };
 
 /// Adds the action's size to `bytes`, and the action to the survey.
-inline std::shared_ptr<Member> transaction_member(OpenTables& tables, const Json& element, ConditionSurvey& survey,
+inline std::shared_ptr<Member> transaction_member(OpenTables& tables, const Json& element, ActionSurvey& survey,
                                                   std::size_t& bytes) {
     const auto [action, content] = only_member(element, {"Put", "Update", "Delete", "ConditionCheck"});
     const char* subject_name = action == "Put" ? "Item" : "Key";
@@ -119,25 +143,15 @@ inline Json transact_write_items(const Context& context, const Json& body) {
     constraints.count("transactItems", actions.size(), transaction_actions_max);
     constraints.length("clientRequestToken", token, 1, 36);
     constraints.check();
-    // The survey would judge the items of a deleted table, so no handle is taken from the cache.
-    OpenTables tables{context, &Context::fresh_table};
-    const auto survey = std::make_shared<ConditionSurvey>();
+    OpenTables tables{context};
+    const auto survey = std::make_shared<ActionSurvey>();
     Request batch{.name = "transact_write_items"};
     std::size_t bytes = 0;
     for (const Json& element : actions) batch.members.push_back(transaction_member(tables, element, *survey, bytes));
     if (names_an_item_twice(batch)) throw item_named_twice();
     if (token) batch.idempotency_key = "dynamodb:" + *token;
     batch.members.insert(batch.members.begin(), survey);
-    try {
-        commit_atomic(context.port, batch);
-    } catch (const Error& error) {
-        if (error.code() == Errc::condition_failed) throw cancellation(actions.size(), survey->failed);
-        const auto member = parse_digits(detail_of(error, "member"));
-        if (error.code() != Errc::invalid_argument || !member) throw;
-        Reasons failed;
-        failed[static_cast<std::size_t>(*member - 1)] = reason("ValidationError", fault_of_update(error).what());
-        throw cancellation(actions.size(), failed);
-    }
+    survey->commit(context.port, batch);
     return Json::object();
 }
 
@@ -148,7 +162,7 @@ inline Json transact_get_items(const Context& context, const Json& body) {
     Constraints constraints;
     constraints.count("transactItems", actions.size(), transaction_actions_max);
     constraints.check();
-    OpenTables tables{context, &Context::recent_table};
+    OpenTables tables{context};
     ItemReads reads;
     for (const Json& action : actions) {
         const Members get{Members{action, {"Get"}}.required("Get"),
