@@ -126,6 +126,23 @@ TEST_CASE_METHOD(Library, "index entries are free under a cap, and a write that 
     CHECK(flaws_in(scope) == "");
 }
 
+TEST_CASE_METHOD(Replicated, "a damaged table or item stops neither housekeeping nor a replica") {
+    stock(books, 2);
+    const detail::Address broken_item = heads_in(scope, Space::item).front().address;
+    const detail::Address broken_table = detail::table_address("a-broken-one");
+    plant(scope, {{broken_table}, {broken_item}}, [&](detail::Draft& draft) {
+        for (const detail::Address& address : {broken_table, broken_item}) {
+            draft.append(address, {.id = detail::new_uuid(), .created_at = draft.now(), .version = 1},
+                         draft.keep({.encoding = "json", .payload = "[]"}));
+        }
+    });
+    books.add_index({"by-year", {{"year", KeyType::number}}});
+    settle(scope);
+    CHECK(books.describe().indexes.at(1).ready);
+    sync(scope, replica);
+    CHECK(books_by(copy(), "Ann") == "[2]");
+}
+
 TEST_CASE_METHOD(Library, "verify finds an entry that is missing, stray or under another key") {
     stock(books, 1);
     const detail::Address entry = heads_in(scope, Space::index).back().address;

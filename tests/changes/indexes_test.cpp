@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Library, "an index that is added later is filled in bounded ste
     }
     table.update(book(1), {.set = {{"year", 10}}});
     table.add_index({"by-year", {{"year", KeyType::number}}});
-    tables.maintain(1);
+    tables.maintain(2);
     CHECK(books_by(table, "Ann") == "[2,3,4,5,6,7,8,9,1]");
     CHECK(!table.describe().indexes.at(1).ready);
     CHECK(!tables.maintain().more);

@@ -87,7 +87,7 @@ inline Reindexing reindexing_of(const Draft& draft, const Address& item, const s
     try {
         return {item, places_of(*settings, parse_item(slot.last_content->payload), item.name)};
     } catch (const Error& error) {
-        if (error.code() != Errc::corrupt && error.code() != Errc::invalid_argument) throw;
+        if (!is_unreadable(error)) throw;
         return {item};
     }
 }

@@ -71,8 +71,8 @@ private:
 
     /// Says whether the page needs more.
     bool read_some(const Call& call) {
-        // What was passed so far is the best guess at what will be.
-        const std::int64_t rows = std::max<std::int64_t>(rows_left(), 1) + std::min(passed_, options_.passed_max);
+        // What was passed so far is the best guess at what will be. Past its limit, a page seeks a key to end at.
+        const std::int64_t rows = rows_left() > 0 ? rows_left() + std::min(passed_, options_.passed_max) : passed_;
         list_.page = port_.page(std::min(rows, static_cast<std::int64_t>(port_.limits().page_entries)),
                                 std::min(room_, builder_.size_left()));
         const ListHeads::Result found = port_.list(list_, call);

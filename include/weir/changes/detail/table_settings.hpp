@@ -119,12 +119,18 @@ inline TableSettings read_table_settings(std::string_view name, std::string_view
     });
 }
 
+/// Whether something stored could not be read as a table or an item. A replica stores what its source sends.
+inline bool is_unreadable(const Error& error) {
+    return error.code() == Errc::corrupt || error.code() == Errc::unsupported_format ||
+           error.code() == Errc::invalid_argument;
+}
+
 /// For work that one damaged table must not stop. `verify` reports it.
 inline std::optional<TableSettings> settings_if_sound(std::string_view name, std::string_view revision) {
     try {
         return read_table_settings(name, revision);
     } catch (const Error& error) {
-        if (error.code() != Errc::corrupt && error.code() != Errc::unsupported_format) throw;
+        if (!is_unreadable(error)) throw;
         return std::nullopt;
     }
 }

@@ -19,36 +19,41 @@ struct TendingPlace {
     bool goes_round = false;         ///< One of those up to it has work left.
 };
 
-/// One step of each task that a table has. Says whether work is left.
-inline bool tend_table(const AnyPort& port, const ListedHead& listed, bool is_counted, std::int64_t rows,
-                       TableMaintenance& report) {
-    if (!listed.last || !is_holder(listed.last)) return false;
-    const auto settings = settings_if_sound(listed.address.name, listed.last->content.payload);
-    if (!settings) return false;
-    const auto table =
-        std::make_shared<const TableDefinition>(read_table_definition(listed.address.name, *listed.last));
+/// Takes a step, and says whether work is left. What an open transaction has locked waits for the next call, and
+/// damage, which `verify` reports, must not stop the other tables.
+template <class Step>
+bool try_step(const Call& call, const Step& step) {
+    try {
+        return step();
+    } catch (const Error& error) {
+        if (call.over() || !(is_lock_conflict(error.code()) || is_unreadable(error))) throw;
+        return false;
+    }
+}
+
+/// One step of each task that a live table has. Says whether work is left.
+inline bool tend_table(const AnyPort& port, const ListedHead& listed, const StoredEntry& revision, bool is_counted,
+                       std::int64_t rows, TableMaintenance& report) {
+    const auto table = std::make_shared<const TableDefinition>(read_table_definition(listed.address.name, revision));
+    const auto settings = settings_in(*table, revision.content);
     const Call call = port.call();
-    bool more = false;
-    const auto walk = [&](const auto& step) {
-        try {
-            const WalkStep done = step();
-            report.visited += done.rows;
-            more = more || done.more;
-        } catch (const Error& error) {
-            // What an open transaction has locked waits for the next call.
-            if (!is_lock_conflict(error.code()) || call.over()) throw;
-        }
+    const auto noted = [&](const WalkStep& step) {
+        report.visited += step.rows;
+        return step.more;
     };
-    if (indexed_version(listed.head, table->id) < settings->reindexed_in)
-        walk([&] { return index_some(port, *table, listed.last->header.version, rows, call); });
-    // A replica gets its source's deletions.
-    if (settings->expiry && listed.head.site.empty()) {
+    const bool indexes =
+        indexed_version(listed.head, table->id) < settings->reindexed_in &&
+        try_step(call, [&] { return noted(index_some(port, *table, revision.header.version, rows, call)); });
+    const bool expires = try_step(call, [&] {
+        // A replica gets its source's deletions.
+        if (!settings->expiry || !listed.head.site.empty()) return false;
         const std::int64_t expired = ItemExpiry{port, table, *settings->expiry, call}.run(rows);
         report.expired += expired;
-        more = more || expired > 0;
-    }
-    if (is_counted) walk([&] { return count_some(port, table->id, *settings, rows, call); });
-    return more;
+        return expired > 0;
+    });
+    const bool counts =
+        is_counted && try_step(call, [&] { return noted(count_some(port, table->id, *settings, rows, call)); });
+    return indexes || expires || counts;
 }
 
 /// Gives the next tables a turn, until about `rows` items are dealt with. Says whether all is done for now.
@@ -63,9 +68,12 @@ inline bool tend_tables(const AnyPort& port, TendingPlace& place, std::int64_t r
     const bool counts = !tables.heads.empty() && !port.list(requests, call).heads.empty();
     const std::int64_t until = report.expired + report.visited + rows;
     for (const ListedHead& table : tables.heads) {
-        const std::int64_t left = until - report.expired - report.visited;
-        if (left <= 0) return false;
-        if (tend_table(port, table, counts, std::min(rows, step_items_max), report)) place.goes_round = true;
+        if (report.expired + report.visited >= until) return false;
+        const auto turn = [&] {
+            return table.last && is_holder(table.last) &&
+                   tend_table(port, table, *table.last, counts, std::min(rows, step_items_max), report);
+        };
+        if (try_step(port.call(), turn)) place.goes_round = true;
         place.after = table.address;
     }
     return !tables.more && !std::exchange(place, {}).goes_round;

@@ -27,7 +27,7 @@ public:
         if (address.space == Space::index) check_entry(listed);
     } catch (const Error& error) {
         // What cannot be read is reported as such by the other checks.
-        if (error.code() != Errc::corrupt && error.code() != Errc::unsupported_format) throw;
+        if (!is_unreadable(error)) throw;
     }
 
 private:
