@@ -94,6 +94,7 @@ int run(const std::vector<std::string>& words) {
         for (const bool is_postgres : {false, true}) measure({harness, places, is_postgres});
     }
     measure_mongodb(harness, environment("WEIR_TEST_MONGODB"));
+    measure_dynamodb(harness, environment("WEIR_BENCH_DYNAMODB_PORT"), environment("WEIR_BENCH_DYNALITE_PORT"));
     measure_compile_time(harness, places);
     if (!arguments.json_file.empty()) write_json(harness, arguments.json_file);
     return 0;

@@ -3,7 +3,7 @@ hiredis_dep = dependency('hiredis', required: false, include_type: 'system')
 if hiredis_dep.found() and weir_simdjson_dep.found()
   executable(
     'weir-bench',
-    files('async_rows.cpp', 'capture_rows.cpp',
+    files('async_rows.cpp', 'capture_rows.cpp', 'dynamodb_rows.cpp',
           'consumer_rows.cpp', 'feature_rows.cpp', 'floors.cpp', 'ledger_rows.cpp', 'main.cpp',
           'message_db.cpp', 'mongo_rows.cpp', 'pgq.cpp', 'query_rows.cpp', 'redis.cpp', 'scale_rows.cpp',
           'soci_rows.cpp', 'sourcing_rows.cpp', 'subject.cpp', 'sync_rows.cpp',

@@ -47,6 +47,9 @@ Load redis_append(const Places& places, std::size_t threads);
 /// The same from one thread, with `batch_size` commands in flight over so many connections.
 Load redis_submit(const Places& places, std::size_t connections);
 
+/// The DynamoDB protocol, from two servers on loopback. dynalite's port is empty if it is absent.
+void measure_dynamodb(Harness& harness, const std::string& our_port, const std::string& dynalite_port);
+
 /// The floor: a plain table with an index on (stream, seq), through the C API, at full durability.
 enum class FloorWork : unsigned char { append, batch, read, lookup };
 Load sqlite_floor(const Places& places, FloorWork work);
