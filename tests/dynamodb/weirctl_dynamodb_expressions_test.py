@@ -46,8 +46,9 @@ class Meaning(ItemTest):
                      "b > :zero", "n BETWEEN :five AND :ten", "n IN (:x, :five)", "ss = :yx", "l[2] = :map",
                      "t = :true", "m.#size.l[1] > n", "attribute_exists(z)", "attribute_not_exists(l[4])",
                      "attribute_type(ss, :SS)", "begins_with(s, :h)", "begins_with(b, :zero)", "contains(s, :ll)",
-                     "contains(ns, :two)", "contains(l, :x)", "size(s) = :five", "size(b) = size(m)", "size(l[3]) = :one",
-                     "n = :five OR n = :one AND n = :two", "NOT n = :five OR n = :five", "not (n = :one or n = :two)"]:
+                     "contains(ns, :two)", "contains(l, :x)", "size(s) = :five", "size(b) = size(m)",
+                     "size(l[3]) = :one", "n = :five OR n = :one AND n = :two", "NOT n = :five OR n = :five",
+                     "not (n = :one or n = :two)"]:
             self.check_condition(saying(VALUES, Condition=text), True)
 
     def test_conditions_that_fail(self):
