@@ -196,7 +196,7 @@ class Model(TableTest):
                              + (["ALL_ATTRIBUTES"] if view.include is None or not view.is_global() else []))
         paths = dice.projection(sample, within_reach) if select == "SPECIFIC_ATTRIBUTES" else None
         tested = [name for name in view.names() if operation == "scan" or name not in view.keys]
-        keep = dice.condition(sample, tested) if dice.chance(0.6) else None
+        keep = dice.condition(sample, tested) if tested and dice.chance(0.6) else None
         limit = dice.randint(1 + len(items) // 6, len(items) + 1)
         request = text.members(TableName=self.table, IndexName=view.name, Select=select, Limit=limit, **members,
                                KeyConditionExpression=text.condition(key_condition),
