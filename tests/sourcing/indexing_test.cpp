@@ -25,6 +25,27 @@ TEST_CASE_METHOD(Shop, "an index that was cut short refuses searches, and mainta
     check_sound();
 }
 
+TEST_CASE_METHOD(Shop, "a step of filling that another process took first adds nothing") {
+    tag("a", {"t"});
+    before("commit", [&] { TagIndex{rival}.add("t"); }, 2);
+    index.add("t");
+    CHECK(found(tagged("t")) == Places{"a/1"});
+}
+
+TEST_CASE_METHOD(Shop, "a plain append that is under way holds a new prefix back too", "[postgres]") {
+    const auto sql = db.session();
+    soci::transaction transaction{*sql};
+    shop.in(*sql).append("held", 1);
+    const TestScope plain = db.open({.group_lock_wait = 20s}).scope("shop");
+    auto waiting = std::async(std::launch::async, [&] { plain.append("held", 2, {.tags = {"t"}}); });
+    db.await_lock_waiters(1);
+    CHECK_THROWS_AS(TagIndex{shop.with_timeout(300ms)}.add("t"), Error);
+    shop.in(*sql).commit(transaction);
+    waiting.get();
+    index.add("t");
+    CHECK(found(tagged("t")) == Places{"held/2"});
+}
+
 TEST_CASE_METHOD(Shop, "several processes index beside running writers, and each entry is found once") {
     const Engine plain = db.open();
     std::atomic<int> written = 0;

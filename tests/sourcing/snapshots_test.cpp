@@ -85,6 +85,14 @@ TEST_CASE_METHOD(Shop, "a state that was read before an erasure is not saved aft
     CHECK(copies_of("SECRET") == 0);
 }
 
+TEST_CASE_METHOD(Shop, "nor one whose first page was erased while the next was read") {
+    accounts.execute("a", Deposit{1, 1, "SECRET"});
+    accounts.execute("a", Deposit{1, 1'000});
+    before("read_entries", [&] { Retention{rival}.erase_entry("a", 1); }, 3);
+    accounts.execute("a", Deposit{});
+    CHECK(copies_of("SECRET") == 0);
+}
+
 TEST_CASE_METHOD(Saved, "nor is one that came from a snapshot which the erasure then removed") {
     accounts.execute("a", Deposit{1, 9});
     // The entry is trimmed, so erasing it does not change the stream.

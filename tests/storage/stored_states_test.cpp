@@ -198,6 +198,17 @@ void add_retention(Samples& all) {
                       {{}, {{"", 2}, {"site", 3}}, {{odd, most}}});
 }
 
+void add_capture(Samples& all) {
+    const std::vector<user::Column> columns{{"id", user::Type::other, "uuid", 1}};
+    const user::CapturedTable table{"t", "id", "tap", {"secret"}, {2}, true, false, 3, "s", {}, "gap", true, "a", "b"};
+    all.laid_out<user::CaptureState>("capture", user::CaptureState::layout,
+                                     {{}, {0, "s", 4, true, 5, {table}, {{3, {"t", columns, true, false, true}}}}});
+    all.laid_out<user::MirrorState>(
+        "mirror", user::MirrorState::layout,
+        {{}, {"t", "site", "p", "hold", {some_id, 5, 6}, true, true, {{"s", 7}}, {{"d", true}}}});
+    all.laid_out<user::SourceState>("mirrored", user::SourceState::layout, {{}, {8, 2, true, true, "db", columns}});
+}
+
 void add_sourcing(Samples& all) {
     all.packed<IndexedPrefixes>("prefixes", {{}, {3, {{"course:", 1}, {"", 3}}}, {most, {{wide, most}}}});
     all.packed<Filling>("filling", {{}, {2, true, true, {some_id, 5, 6, false, 7, 8, 9}}});
@@ -219,7 +230,7 @@ void add_indexes(Samples& all) {
 Samples samples() {
     Samples all;
     for (const auto add : {add_ledger_and_feed, add_changes, add_indexes, add_replication, add_consumers, add_erasure,
-                           add_retention, add_sourcing}) {
+                           add_retention, add_capture, add_sourcing}) {
         add(all);
     }
     return all;
