@@ -158,6 +158,15 @@ TEST_CASE_METHOD(School, "a lent transaction's decisions see its own writes, aft
     CHECK(found(tagged("t:b")) == Places{"before/1", "a/2"});
 }
 
+TEST_CASE_METHOD(School,
+                 "a lent decision gets entries without a version as they were written, though the clock stands") {
+    shop.transact([](soci::session&, const TestScope& inside) {
+        inside.batch().append("x", 1, {.tags = {"t:a"}}).append("s", 1, {.tags = {"t:a"}}).commit();
+        inside.append("s", 2, {.tags = {"t:b"}});
+        CHECK(places_of(TagIndex{inside}.read({{{"t:b"}}, {{"t:a"}}}).changes) == Places{"x/1", "s/1", "s/2"});
+    });
+}
+
 TEST_CASE_METHOD(School, "a keyed repeat gets its receipt, though its own entry now matches") {
     const AppendOptions keyed{.tags = {"t:name"}, .idempotency_key = "k"};
     const Receipt receipt = index.append("a", 1, {tagged("t:name")}, keyed);

@@ -165,6 +165,18 @@ TEST_CASE_METHOD(Shop, "times bound a search, and give a position in a stream an
     CHECK(places_of(feed.changes(feed.at(start + 7min))) == Places{"a/8", "a/9"});
 }
 
+TEST_CASE_METHOD(Shop, "a search after a place in the feed neither walks nor misses what lies before that") {
+    if (GENERATE(false, true)) index.add("t");
+    for (int i = 0; i < 2; ++i) shop.append_many("a", std::vector<Json>(1'000, 1), {.tags = {"t"}});
+    index.add("t");
+    tag("b", {"t"});
+    keep.truncate("a", 10);
+    tidy();
+    const FindPage page = index.find(tagged("t"), {.after = feed.after(2), .limit = 2});
+    CHECK(places_of(page.changes) == Places{"b/1"});
+    CHECK(page.caught_up);
+}
+
 TEST_CASE_METHOD(Shop, "a search is told of what retention removes under it, before and after the sweep") {
     index.add("t");
     for (int i = 0; i < 4; ++i) tag("a", {"t"});

@@ -99,6 +99,33 @@ TEST_CASE_METHOD(Shop, "a snapshot from before a prefix was added cannot write a
     }
 }
 
+TEST_CASE_METHOD(Shop, "serializable writers of unrelated tags do not end one another", "[postgres]") {
+    for (const char* stream : {"a", "b"}) shop.append(stream, 1);
+    const std::array sessions{db.session(), db.session()};
+    for (const auto& sql : sessions) *sql << "BEGIN ISOLATION LEVEL SERIALIZABLE";
+    for (int round = 0; round < 2; ++round) {
+        shop.in(*sessions[0]).append("a", 1, {.tags = {"t:a"}});
+        shop.in(*sessions[1]).append("b", 1, {.tags = {"t:b"}});
+    }
+    for (const auto& sql : sessions) shop.in(*sql).commit();
+    CHECK(shop.stat("b").head_seq == 3);
+}
+
+TEST_CASE_METHOD(Shop, "erasing the namespace frees a tag that retention had removed, and takes its digest") {
+    index.add("t");
+    tag("a", {"t"});
+    keep.truncate("a", 2);
+    if (GENERATE(false, true)) tidy();
+    keep.erase_namespace();
+    CHECK(index.read(tagged("t")).changes.empty());
+    tidy();
+    CHECK(heads_in(Space::tag).empty());
+    tag("b", {"t"});
+    keep.truncate("b", 2);
+    CHECK(ERROR_OF(index.read(tagged("t"))).code() == Errc::trimmed);
+    check_sound();
+}
+
 TEST_CASE_METHOD(Shop, "SQL cannot append with an indexed tag, and can with any other", "[sql]") {
     index.add("t_%:");
     const auto insert = [&](const char* ns, const char* name) {

@@ -97,7 +97,8 @@ TEST_CASE_METHOD(Shop, "an entry that its stream refuses is put off, and holds n
     keep.set_cap({.refuse_above = 50});
     later.append("large", clock.now(), "a", retention::record_of(100));
     later.append("small", clock.now(), "b", 1);
-    CHECK(later.land_due() == 1);
+    later.append("behind", clock.now(), "a", 1);
+    CHECK(later.land_due() == 2);
     CHECK(later.get("large").value().refusal == Errc::quota_exceeded);
     keep.set_cap({});
     clock.advance(1min);
@@ -143,7 +144,7 @@ TEST_CASE_METHOD(Shop, "a replica gets an entry once it has landed, and verify f
     const Shop replica;
     sync(shop, replica.shop);
     CHECK(replica.later.land_due() == 0);
-    const detail::Address half = heads_in(GENERATE(Space::due, Space::scheduled)).at(0).address;
+    const detail::Address half = heads_in(GENERATE(Space::due, Space::scheduled, Space::policy)).at(0).address;
     damage(half, [&](detail::Draft& draft) { draft.remove(half); });
     CHECK(damages() == std::vector{Damage::broken_schedule});
 }
@@ -158,6 +159,8 @@ TEST_CASE("an entry is checked when it is scheduled, not when it is due") {
     CHECK(ERROR_OF(shop.later.append("k", now, "\xff", 1)).code() == Errc::invalid_argument);
     CHECK(
         ERROR_OF(shop.later.append("k", now, "a", retention::record_of((8U << 20U) + 1))).details().contains("limit"));
+    CHECK(ERROR_OF(shop.engine.scope("other").batch().add(shop.later.appending("k", now, "a", 1)).commit()).code() ==
+          Errc::invalid_argument);
     CHECK(shop.heads_in(Space::scheduled).empty());
 }
 

@@ -66,6 +66,7 @@ Commit::Result decide_plans(const Commit& commit, Workspace& workspace, TakeLock
         for (const Lock& lock : later[i]) workspace.want(commit.plans[i]->ns, lock);
     }
     if (!workspace.wanted().empty()) take(workspace);
+    workspace.database_now = workspace.now;
     if (commit.clock != nullptr && *commit.clock) workspace.now = call_user("the clock", *commit.clock);
 
     for (std::size_t i = 0; i < commit.plans.size(); ++i) {

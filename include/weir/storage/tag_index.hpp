@@ -24,6 +24,9 @@ inline Address indexed_prefix_address(std::string_view prefix) {
     return {Space::tag_index, "prefix", std::string{prefix}};
 }
 
+/// Its `trim` is the count of removals at the last erasure of the whole namespace. No tag remembers a loss before that.
+inline Address forgiven_losses_address() { return {Space::tag_index, "forgiven", ""}; }
+
 /// The pointers that writers add. A tag is content, so only its digest is stored.
 inline Address tag_address(std::int64_t generation, std::string_view tag) {
     return {Space::tag, std::to_string(generation), to_hex(digest(tag))};
@@ -91,10 +94,11 @@ struct TagPointer {
     std::int64_t run = 0;   ///< In the feed. With a mark, counted from that.
     std::int64_t version = 0;
     std::int64_t stamp = 0;
+    std::int64_t turn = 0;  ///< By the database's clock. It orders the pointers whose marks have no version yet.
 
     static constexpr auto layout =
         stored::layout(std::nullopt, "a tag's pointer", &TagPointer::seq, &TagPointer::created_at, &TagPointer::mark,
-                       &TagPointer::run, &TagPointer::version, &TagPointer::stamp);
+                       &TagPointer::run, &TagPointer::version, &TagPointer::stamp, &TagPointer::turn);
 
     [[nodiscard]] std::string pack() const { return layout.pack(*this); }
     static TagPointer unpack(std::string_view payload) { return layout.unpack<TagPointer>(payload); }

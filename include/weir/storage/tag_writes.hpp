@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/core/detail/rising_micros.hpp>
 #include <weir/storage/draft.hpp>
 #include <weir/storage/feed_reads.hpp>
 #include <weir/storage/tag_index.hpp>
@@ -55,8 +56,12 @@ private:
             if (!index_) index_ = IndexedPrefixes::unpack(draft.at(tag_index_address()).head.state);
             for (const Address& tag : index_->heads_for(entry.content->attributes)) {
                 if (mark_ == 0) mark_ = lowest_mark | (random_int64() & (lowest_mark - 1));
-                const TagPointer pointer{entry.header.seq, entry.header.created_at, mark_,
-                                         static_cast<std::int64_t>(after_mark)};
+                static RisingMicros turns;
+                const TagPointer pointer{.seq = entry.header.seq,
+                                         .created_at = entry.header.created_at,
+                                         .mark = mark_,
+                                         .run = static_cast<std::int64_t>(after_mark),
+                                         .turn = turns.next(workspace_.database_now)};
                 draft.append(tag, {}, draft.keep({.payload = pointer.pack()}));
                 workspace_.entries.back().points_at = entry.lock;
             }

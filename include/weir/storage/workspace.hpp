@@ -86,6 +86,7 @@ struct Workspace {
     std::vector<StagedRemoval> removals;
     std::deque<Content> contents;  ///< Owns what was loaded or built under the locks.
     Timestamp now{};
+    Timestamp database_now{};    ///< Kept when `now` is replaced by a client's clock.
     std::size_t lent_bytes = 0;  ///< What a lent transaction's earlier calls put in its version.
     bool lock_singly = false;    ///< After a failure, the first lock that is not taken is the one that failed.
 

@@ -19,20 +19,17 @@ inline constexpr std::string_view take_turn = R"(CASE
     WHEN mode = @#shared THEN pg_advisory_xact_lock_shared(hashtextextended(line || wanted, of_space)) IS NOT NULL
     ELSE pg_advisory_xact_lock(hashtextextended(line || wanted, of_space)) IS NOT NULL END)";
 
-/// Holds the tag index of the namespace `of_ns` steady: its exclusive lock queues on the same advisory lock. A snapshot
-/// from before the index changed must fail, so there it is also locked, or probed by an insert that is taken back.
+/// Holds the tag index of the namespace `of_ns` steady: its exclusive lock queues on the same advisory lock, and then
+/// rewrites `meta`. A snapshot from before that fails to lock the row. Probing the head by an insert would make
+/// serializable writers of unrelated tags end one another.
 inline constexpr std::string_view hold_tag_index = R"(
             PERFORM pg_advisory_xact_lock_shared(hashtextextended(qualifier || 'queue/' || of_ns || '//', @#tag_index));
             IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-                PERFORM FROM heads x WHERE x.ns = of_ns AND x.space = @#tag_index AND x.kind = '' AND x.name = '' FOR SHARE;
-                IF NOT FOUND THEN
-                    BEGIN
-                        INSERT INTO heads (ns, space, kind, name, seq, floor, bytes, largest, trimmed, site, state)
-                        VALUES (of_ns, @#tag_index, '', '', 0, 1, 0, 0, 0, '', '') ON CONFLICT DO NOTHING;
-                        RAISE no_data_found;
-                    EXCEPTION WHEN no_data_found THEN NULL;
-                    END;
-                END IF;
+                BEGIN
+                    PERFORM FROM meta FOR SHARE;
+                    RAISE no_data_found;
+                EXCEPTION WHEN no_data_found THEN NULL;
+                END;
             END IF;)";
 
 /// Locks the heads `alike`. Where all exist and none has a queue, that is one statement. Otherwise the first takes each
@@ -136,6 +133,7 @@ BEGIN
             i := ends[i] + 1;
         ELSE
             wanted := names[i];{lock_one}
+            IF of_space = @#tag_index AND of_kind = '' THEN UPDATE meta SET format = format; END IF;
             i := i + 1;
         END IF;
     END LOOP;

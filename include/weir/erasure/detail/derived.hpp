@@ -23,12 +23,13 @@ bool erase_snapshots(const ErasureSearch<Backend>& search) {
     return !page.more;
 }
 
-/// Nothing lands while an erasure is pending.
+/// Nothing lands while an erasure is pending. With a namespace, the memory of which tags were in use goes too.
 template <class Backend>
 bool erase_scheduled(const ErasureSearch<Backend>& search) {
     const ErasureJob& job = search.job;
     const bool everything = search.takes_everything();
     if (everything ? !takes_local_writes(search) : job.notice.target != ErasureTarget::stream) return true;
+    if (everything && search.port.head(tag_index_address(), search.call)) search.step.forgive_losses();
     const ListHeads::Result page = search.list(Space::scheduled, "");
     for (const ListedHead& key : page.heads) {
         if (search.step.room.spent()) return false;

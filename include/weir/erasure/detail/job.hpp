@@ -158,7 +158,11 @@ public:
         if (!notes_.empty() && !has_tag_index()) notes_.clear();
     }
 
+    /// Lets the tag index forget what retention has removed so far.
+    void forgive_losses() { forgives_ = true; }
+
     void add_locks(std::vector<Lock>& locks) const {
+        if (forgives_) locks.insert(locks.end(), {{trims_address()}, {forgiven_losses_address()}});
         for (const Address& note : notes_) locks.push_back({note});
         for (const auto& [address, blanks] : blanks_) locks.push_back({address});
         for (const auto& [address, drop] : drops_) locks.push_back({address});
@@ -194,6 +198,7 @@ public:
         for (const Address& note : notes_) draft.edit(note);
         // The count tells housekeeping that the feed has rows to sweep.
         if (!drops_.empty()) ++draft.edit(trims_address()).trim;
+        if (forgives_) draft.edit(forgiven_losses_address()).trim = draft.at(trims_address()).head.trim;
         return true;
     }
 
@@ -225,6 +230,7 @@ private:
     std::map<Address, Blanks> blanks_;
     std::map<Address, Drop> drops_;
     std::vector<Address> notes_;
+    bool forgives_ = false;
     std::map<Address, std::pair<std::string, std::string>> states_;  // as read, and as wanted
 };
 

@@ -40,10 +40,12 @@ struct SweptTag {
     ListedHead listed{};
     bool is_dropped = false;  ///< Its prefix is no longer indexed.
     std::vector<Pointed> pointers{};
+    std::int64_t forgiven = 0;
 
     [[nodiscard]] bool has_work() const {
         const auto is_dead = [](const Pointed& one) { return one.stream == nullptr && !one.is_blank; };
-        return is_dropped || std::any_of(pointers.begin(), pointers.end(), is_dead) ||
+        const bool is_spent = listed.head.seq > 0 && entries_kept(listed.head) == 0 && listed.head.trim <= forgiven;
+        return is_dropped || is_spent || std::any_of(pointers.begin(), pointers.end(), is_dead) ||
                (!pointers.empty() && pointers.front().is_blank && pointers.front().number == listed.head.floor);
     }
 
@@ -62,7 +64,7 @@ struct SweptTag {
             }
         }
         draft.trim(address, floor);
-        if (entries_kept(slot.head) == 0 && (is_dropped || slot.head.trim == 0)) draft.remove(address);
+        if (entries_kept(slot.head) == 0 && (is_dropped || slot.head.trim <= forgiven)) draft.remove(address);
     }
 };
 
@@ -87,12 +89,9 @@ std::vector<SweptTag> next_swept_tags(MaintenanceRound<Backend>& round, const In
             is_note ? index.prefixes.empty()
                     : !live_kinds.contains(listed.address.kind) && generation_of(listed.address) <= index.generation;
         if (std::exchange(sweep.head_id, listed.head.id) != listed.head.id) sweep.seq = 0;
-        if (entries_kept(listed.head) > 0) {
-            const ReadEntries read{
-                .address = listed.address, .from_seq = sweep.seq + 1, .page = step_page(round.port, rows)};
-            for (const StoredEntry& entry : round.port.read(read, round.call).entries)
-                sweep.seq = tag.pointers.emplace_back(Pointed::of(entry)).number;
-        }
+        if (entries_kept(listed.head) > 0)
+            tag.pointers = pointers_after(round.port, listed.address, sweep.seq, rows, round.call);
+        if (!tag.pointers.empty()) sweep.seq = tag.pointers.back().number;
         rows -= std::ssize(tag.pointers) + 1;
         round.rows_left -= std::ssize(tag.pointers) + 1;
         if (!tag.pointers.empty() && sweep.seq < listed.head.seq) return tags;
@@ -118,7 +117,8 @@ bool sweep_tags(MaintenanceRound<Backend>& round) {
     if (round.is_erasing) return true;
     const std::string before = port.head(tag_sweep_address(), round.call).value_or(Head{}).state;
     TagSweep sweep = TagSweep::unpack(before);
-    const IndexedPrefixes index = read_tag_index(port, round.call).index;
+    const TagIndexState state = read_tag_index(port, round.call);
+    const IndexedPrefixes& index = state.index;
     const std::int64_t trims = numbered_so_far(port, round.call).trims;
     if (!sweep.is_running) {
         const std::int64_t removed_prefixes = index.generation - std::ssize(index.prefixes);
@@ -131,6 +131,7 @@ bool sweep_tags(MaintenanceRound<Backend>& round) {
     std::vector<SweptTag> tags = next_swept_tags(round, index, sweep);
     std::vector<Pointed*> pointers;
     for (SweptTag& tag : tags) {
+        tag.forgiven = state.forgiven;
         for (auto one = tag.pointers.begin(); one != tag.pointers.end() && !tag.is_dropped; ++one)
             pointers.push_back(&*one);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -63,11 +64,18 @@ private:
         std::map<std::string_view, Entries> by_stream;
         for (const StoredSchedule& entry : due) by_stream[entry.stream].push_back(all.emplace_back(&entry));
         if (by_stream.size() > 1 && !attempt([&] { land(all); })) return;
-        for (const auto& stream : by_stream) {
-            std::optional<Errc> failure = attempt([&] { land(stream.second); });
-            if (failure && !is_lock_conflict(*failure)) failure = attempt([&] { put_off(stream.second, *failure); });
-            if (failure) held_streams_.emplace(stream.first);
+        for (const auto& [stream, entries] : by_stream) {
+            if (!land_or_put_off(entries)) held_streams_.emplace(stream);
         }
+    }
+
+    /// For the entries of one stream. False if an open transaction is in the way.
+    bool land_or_put_off(const Entries& entries) {
+        const std::optional<Errc> failure = attempt([&] { land(entries); });
+        if (!failure || is_lock_conflict(*failure)) return !failure;
+        if (entries.size() == 1) return !attempt([&] { put_off(*entries.front(), *failure); });
+        return std::all_of(entries.begin(), entries.end(),
+                           [&](const StoredSchedule* one) { return land_or_put_off({one}); });
     }
 
     /// The code of a failure that concerns these entries alone.
@@ -124,22 +132,17 @@ private:
         landed_.count += count;
     }
 
-    void put_off(const Entries& entries, Errc refusal) {
-        Plan plan = plan_for(entries);
-        std::vector<StoredSchedule> later;
-        for (const StoredSchedule* entry : entries) {
-            StoredSchedule& copy = later.emplace_back(*entry);
-            copy.due_at = now_ + std::chrono::minutes{1};
-            copy.turn = next_schedule_turn();
-            copy.refusal = static_cast<std::int64_t>(refusal) + 1;
-            plan.locks.push_back({copy.due_address()});
-        }
+    void put_off(const StoredSchedule& entry, Errc refusal) {
+        StoredSchedule later = entry;
+        later.due_at = now_ + std::chrono::minutes{1};
+        later.turn = next_schedule_turn();
+        later.refusal = static_cast<std::int64_t>(refusal) + 1;
+        Plan plan = plan_for({&entry});
+        plan.locks.push_back({later.due_address()});
         plan.decide = [&](Draft& draft) {
-            for (std::size_t at = 0; at < entries.size(); ++at) {
-                if (!still_waits(draft, *entries[at])) continue;
-                draft.remove(entries[at]->due_address());
-                stage_scheduled(draft, later[at]);
-            }
+            if (!still_waits(draft, entry)) return;
+            draft.remove(entry.due_address());
+            stage_scheduled(draft, later);
         };
         commit_or_yield(port_, plan, call_);
     }

@@ -22,8 +22,8 @@ public:
     };
 
     /// Without a time it cancels, and without an append it moves.
-    ScheduleMember(std::string_view key, std::optional<Timestamp> due_at, Fresh fresh)
-        : address_{scheduled_address(key)}, due_at_{due_at}, fresh_{std::move(fresh)} {
+    ScheduleMember(std::string ns, std::string_view key, std::optional<Timestamp> due_at, Fresh fresh)
+        : ns_{std::move(ns)}, address_{scheduled_address(key)}, due_at_{due_at}, fresh_{std::move(fresh)} {
         validate_name(key, "key");
         require(!key.empty(), "the key is empty");
     }
@@ -41,6 +41,7 @@ public:
     [[nodiscard]] const Address* target() const override { return &address_; }
 
     void prepare(const Preparation& preparation) override {
+        require(preparation.ns == ns_, "the member was made by the schedule of another namespace");
         turn_ = next_schedule_turn();
         if (fresh_.append) fresh_.append->prepare(preparation);
         require_within(bytes(), state_bytes_max, "bytes in a scheduled entry");
@@ -90,6 +91,7 @@ private:
                 .content = append.contents.front()};
     }
 
+    std::string ns_;
     Address address_;
     std::optional<Timestamp> due_at_;
     Fresh fresh_;

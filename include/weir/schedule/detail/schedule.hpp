@@ -31,14 +31,14 @@ WEIR_INLINE bool BasicSchedule::move(std::string_view key, Timestamp due_at) con
     return commit(moving(key, due_at)).version == 1;
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it stands beside `appending`
 WEIR_INLINE BatchMember BasicSchedule::cancelling(std::string_view key) const {
-    return BatchMember{std::make_shared<detail::ScheduleMember>(key, std::nullopt, detail::ScheduleMember::Fresh{})};
+    return BatchMember{
+        std::make_shared<detail::ScheduleMember>(port_.ns, key, std::nullopt, detail::ScheduleMember::Fresh{})};
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): as above
 WEIR_INLINE BatchMember BasicSchedule::moving(std::string_view key, Timestamp due_at) const {
-    return BatchMember{std::make_shared<detail::ScheduleMember>(key, due_at, detail::ScheduleMember::Fresh{})};
+    return BatchMember{
+        std::make_shared<detail::ScheduleMember>(port_.ns, key, due_at, detail::ScheduleMember::Fresh{})};
 }
 
 WEIR_INLINE std::optional<ScheduledEntry> BasicSchedule::get(std::string_view key) const {
@@ -75,7 +75,7 @@ WEIR_INLINE BatchMember BasicSchedule::member(std::string_view key, Timestamp du
     append->add(detail::call_user("the codec", encode), port_.limits());
     const bool is_first = !port_.head(detail::schedule_flag_address(), port_.call());
     return BatchMember{std::make_shared<detail::ScheduleMember>(
-        key, due_at, detail::ScheduleMember::Fresh{std::move(append), options.replace, is_first})};
+        port_.ns, key, due_at, detail::ScheduleMember::Fresh{std::move(append), options.replace, is_first})};
 }
 
 WEIR_INLINE MemberReceipt BasicSchedule::commit(const BatchMember& member,

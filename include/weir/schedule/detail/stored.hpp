@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
+#include <weir/core/detail/rising_micros.hpp>
 #include <weir/storage/draft.hpp>
 #include <weir/storage/stored_state.hpp>
 
@@ -23,12 +22,8 @@ inline Address schedule_flag_address() { return {Space::policy, "schedule", ""};
 
 /// Rises with each call in this process, and with the time.
 inline std::int64_t next_schedule_turn() {
-    static std::atomic<std::int64_t> last = 0;
-    const std::int64_t now = to_micros(system_now());
-    std::int64_t seen = last;
-    while (!last.compare_exchange_weak(seen, std::max(seen + 1, now))) {
-    }
-    return std::max(seen + 1, now);
+    static RisingMicros turns;
+    return turns.next(system_now());
 }
 
 struct StoredSchedule {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <weir/feed/detail/cursor_form.hpp>
 #include <weir/feed/detail/steps.hpp>
 #include <weir/storage/feed_reads.hpp>
 #include <weir/storage/tag_index.hpp>
@@ -31,10 +32,16 @@ struct Pointed {
                 is_blank ? TagPointer{} : TagPointer::unpack(entry.content.payload)};
     }
 
-    /// The feed's order. What has no version yet follows all that has.
+    /// The feed's order. What has no version yet follows all that has, as it was written.
     [[nodiscard]] auto order() const {
-        const bool is_placed = at.version > 0;
-        return std::tuple{is_placed ? at.version : seq_max, is_placed ? 0 : to_micros(at.created_at), at.run, at.seq};
+        return at.version > 0 ? std::tuple{at.version, at.run, at.seq} : std::tuple{seq_max, at.turn, at.seq};
+    }
+
+    /// Whether it is known to lie at that position or before it.
+    [[nodiscard]] bool lies_through(const Position& position) const {
+        const auto end = position.complete ? std::tuple{position.version, seq_max, seq_max}
+                                           : std::tuple{position.version, position.run, position.seq};
+        return at.version > 0 && order() <= end;
     }
 
     [[nodiscard]] EntryRange range() const { return {head_id, {at.seq, at.seq}}; }
@@ -75,6 +82,47 @@ template <class Backend>
         if (!known->second) one->lost_at = std::max<std::int64_t>(has_head ? stream->second.head.trim : trims, 1);
     }
     return std::move(places.heads);
+}
+
+/// A page of a tag's pointers after `seq`.
+template <class Backend>
+std::vector<Pointed> pointers_after(const Port<Backend>& port, const Address& tag, std::int64_t seq, std::int64_t rows,
+                                    const Call& call) {
+    std::vector<Pointed> pointers;
+    for (const StoredEntry& entry :
+         port.read({.address = tag, .from_seq = seq + 1, .page = step_page(port, rows)}, call).entries)
+        pointers.push_back(Pointed::of(entry));
+    return pointers;
+}
+
+inline std::vector<Pointed*> addresses_of(std::vector<Pointed>& pointers) {
+    std::vector<Pointed*> all;
+    all.reserve(pointers.size());
+    for (Pointed& one : pointers) all.push_back(&one);
+    return all;
+}
+
+/// The id of a tag's head, and the number of a pointer that lies at `position` or before it: the last such, unless
+/// many around it are of removed entries. A binary search.
+template <class Backend>
+std::pair<std::int64_t, std::int64_t> last_pointer_through(const Port<Backend>& port, const Address& tag,
+                                                           const Position& position, const Call& call) {
+    constexpr std::int64_t probe_rows = 16;
+    const Head head = position.version > 0 ? port.head(tag, call).value_or(Head{}) : Head{};
+    std::int64_t found = 0;
+    for (SeqRange open{head.floor, head.seq}; open.first <= open.last;) {
+        const std::int64_t probe = open.first + ((open.last - open.first) / 2);
+        std::vector<Pointed> pointers = pointers_after(port, tag, probe - 1, probe_rows, call);
+        const auto streams = follow_pointers(port, addresses_of(pointers), 0, call);
+        const auto last = std::find_if(pointers.rbegin(), pointers.rend(),
+                                       [&](const Pointed& one) { return one.lies_through(position); });
+        if (last == pointers.rend()) {
+            open.last = probe - 1;
+        } else {
+            open.first = (found = last->number) + 1;
+        }
+    }
+    return {head.id, found};
 }
 
 /// Takes `stream` from each pointer whose entry is erased.

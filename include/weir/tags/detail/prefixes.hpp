@@ -42,6 +42,7 @@ struct Filling {
 struct TagIndexState {
     IndexedPrefixes index{};
     std::map<std::int64_t, Filling> fillings{};  ///< By generation.
+    std::int64_t forgiven = 0;                   ///< As at `forgiven_losses_address()`.
 
     [[nodiscard]] Filling filling_of(const IndexedPrefixes::Prefix& prefix) const {
         const auto found = fillings.find(prefix.generation);
@@ -70,6 +71,8 @@ TagIndexState read_tag_index(const Port<Backend>& port, const Call& call) {
     for (const ListedHead& listed : list_space(port, Space::tag_index, call)) {
         if (listed.address == tag_index_address()) {
             state.index = IndexedPrefixes::unpack(listed.head.state);
+        } else if (listed.address == forgiven_losses_address()) {
+            state.forgiven = listed.head.trim;
         } else {
             const Filling filling = Filling::unpack(listed.head.state);
             state.fillings[filling.generation] = filling;

@@ -38,7 +38,7 @@ public:
     /// `from` is bound to the history of `state`. None if an entry was removed under its feet: read again.
     std::optional<FindPage> read(const TagIndexState& index, const FeedState& state, const FindPosition& from) && {
         state_ = state;
-        horizon_ = from.feed.horizon;
+        horizon_ = std::max(from.feed.horizon, index.forgiven);
         const PageGauge page = port_.page(options_.limit, options_.max_bytes);
         const Tags& tags = patterns_.first_tags();
         require(from.tags.empty() || from.tags.size() == tags.size(), "the cursor is of another search");
@@ -72,9 +72,19 @@ private:
         bool is_wanted = false;
     };
 
+    [[nodiscard]] TagPlace first_place(const std::string& tag, const Filling& filling) const {
+        TagPlace place{filling.generation, TagPlace::earlier_done};
+        const Position& after = CursorGate::position(options_.after);
+        const Address address = tag_address(filling.generation, tag);
+        std::tie(place.head_id, place.seq) = last_pointer_through(port_, address, after, call_);
+        if (place.seq == 0 && filling.has_pointers)
+            place.earlier_seq = last_pointer_through(port_, earlier_tag_address(address), after, call_).second;
+        return place;
+    }
+
     void load(TagLane& lane, const Filling& filling, std::size_t limit) {
         TagPlace& place = lane.place;
-        if (place.generation == 0) place = {filling.generation, filling.has_pointers ? 0 : TagPlace::earlier_done};
+        if (place.generation == 0) place = first_place(*lane.tag, filling);
         if (place.generation != filling.generation)
             throw Error{Errc::history_changed, "the tag was indexed anew since the cursor was made: search again"};
         const Address address = tag_address(place.generation, *lane.tag);
@@ -127,12 +137,8 @@ private:
     }
 
     [[nodiscard]] bool is_passed(const Pointed& one) const {
-        const Position& after = CursorGate::position(options_.after);
-        const TagPointer& at = one.at;
-        if (one.is_blank) return false;
-        if (!is_in_time(options_, at.created_at)) return true;
-        if (at.version == 0 || at.version != after.version) return at.version != 0 && at.version < after.version;
-        return after.complete || std::tie(at.run, at.seq) <= std::tie(after.run, after.seq);
+        return !one.is_blank &&
+               (!is_in_time(options_, one.at.created_at) || one.lies_through(CursorGate::position(options_.after)));
     }
 
     /// Picks pointers in order for as long as every tag's next one is known. True if none is left.

@@ -22,10 +22,12 @@ void check_scheduled(const Port<Backend>& port, const Findings& findings, const 
     const StoredSchedule entry = StoredSchedule::unpack(listed.head.state);
     const Address other = listed.address.space == Space::due ? scheduled_address(entry.key) : entry.due_address();
     const std::optional<Head> found = port.head(other, port.call());
-    if (found && StoredSchedule::unpack(found->state).due_address() == entry.due_address()) return;
+    const bool is_flagged = listed.address.space == Space::due || port.head(schedule_flag_address(), port.call());
+    if (is_flagged && found && StoredSchedule::unpack(found->state).due_address() == entry.due_address()) return;
     if (port.head(listed.address, port.call()).value_or(Head{}).state != listed.head.state) return;
     findings.add(Damage::broken_schedule, scheduled_address(entry.key), 0,
-                 "its key and its time do not lead to each other");
+                 is_flagged ? "its key and its time do not lead to each other"
+                            : "nobody looks for it: schedule any other entry");
 } catch (const Error& error) {
     if (error.code() != Errc::corrupt) throw;  // the other head is reported in its turn
 }
@@ -117,13 +119,8 @@ private:
 
     std::int64_t tally_after(const Address& tag, std::int64_t done) {
         const Call call = port_.call();
-        const PageGauge page = audit_page(port_);
-        std::vector<Pointed> pointers;
-        for (const StoredEntry& entry : port_.read({.address = tag, .from_seq = done + 1, .page = page}, call).entries)
-            pointers.push_back(Pointed::of(entry));
-        std::vector<Pointed*> all;
-        all.reserve(pointers.size());
-        for (Pointed& one : pointers) all.push_back(&one);
+        std::vector<Pointed> pointers = pointers_after(port_, tag, done, audit_rows, call);
+        const std::vector<Pointed*> all = addresses_of(pointers);
         const auto streams = follow_pointers(port_, all, 0, call);
         pass_over_erased(port_, all, call);
         for (const Pointed& one : pointers) {

@@ -86,6 +86,7 @@ inline void read_state(const Address& address, const Head& head) {
             if (address.name.empty()) return void(user::MirrorState::layout.unpack<user::MirrorState>(state));
             return void(user::SourceState::layout.unpack<user::SourceState>(state));
         case Space::tag_index:
+            if (address == forgiven_losses_address()) return;
             return address == tag_index_address() ? void(IndexedPrefixes::unpack(state)) : void(Filling::unpack(state));
         case Space::scheduled:
         case Space::due:
