@@ -159,14 +159,17 @@ TEST_CASE_METHOD(Shop, "an update cannot nest an item deeper than it can be read
     CHECK(orders.get(key("a")).value() == item("a", deep));
 }
 
-TEST_CASE("the secret gate sees a built update's value under the name that it is given") {
+TEST_CASE("the secret gate sees every value and name of a built update") {
     Database db;
     const Table users = Tables{db.open({.screen = secret_gate}).scope("shop")}.create("users");
     users.put(item("a", Json::object()));
-    const Operand secret = "kD93hf7Lq0Zx81MvBn2Tp5Rw";
-    CHECK(users.update(key("a"), Update{}.set(attr("v")["label"], secret)).changed);
-    CHECK(ERROR_OF(users.update(key("a"), Update{}.set(attr("v")["password"], secret))).code() ==
-          Errc::secret_detected);
+    const std::string secret = "AKIA" + std::string(16, 'Q');
+    const auto set = [&](const std::string& name, const std::string& value) {
+        return users.update(key("a"), Update{}.set(attr("v")[name], attr("none").or_else(value)));
+    };
+    CHECK(set("label", "harmless").changed);
+    CHECK(ERROR_OF(set("label", secret)).code() == Errc::secret_detected);
+    CHECK(ERROR_OF(set(secret, "harmless")).code() == Errc::secret_detected);
 }
 
 }  // namespace weir::test::changes::condition_tests

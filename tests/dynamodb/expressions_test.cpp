@@ -34,7 +34,7 @@ std::string repeated(const std::string& text, std::size_t times) {
     return all;
 }
 
-std::string shape_of(const Condition& condition) { return detail::term_json(*condition.term(), "").dump(); }
+std::string shape_of(const Condition& condition) { return detail::term_json(*condition.term()).dump(); }
 
 TEST_CASE_METHOD(Parsing, "NOT binds tighter than AND, and AND than OR") {
     CHECK(shape_of(condition("a = :1 or not b between :1 and :2 AND (size(c[0].#n)) in (:1, (d))")) ==

@@ -83,6 +83,9 @@ class Items(ServerTest):
             target = "DynamoDB_20120810." + operation
             self.refuses_plain(target, {}, f"The operation '{target}' is not supported: this server has no {feature}",
                                "UnknownOperationException")
+        self.server.create(TableClass="STANDARD", SSESpecification={"Enabled": False})
+        self.refuses_naming(self.server.create, "TableClass", TableClass="STANDARD_INFREQUENT_ACCESS")
+        self.refuses_naming(self.server.create, "SSESpecification", SSESpecification={"Enabled": True})
         self.refuses_naming(self.tables.update_table, "ReplicaUpdates", TableName=self.table,
                             ReplicaUpdates=[{"Create": {"RegionName": "eu-west-1"}}])
 

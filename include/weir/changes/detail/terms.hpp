@@ -110,12 +110,12 @@ inline Json path_json(const AttributePath& path) {
     return steps;
 }
 
-/// For digests and for the screen, which judges a value by its name too: each stands under `name`.
-inline Json term_json(const Term& term, const std::string& name) {
-    if (term.kind == TermKind::value) return tagged_value(name, term.value);
+/// For digests and for the screen.
+inline Json term_json(const Term& term) {
     Json parts = Json::array({static_cast<int>(term.kind)});
+    if (term.kind == TermKind::value) parts.push_back(term.value);
     if (term.kind == TermKind::path) parts.push_back(path_json(term.path));
-    for (const TermPtr& operand : term.operands) parts.push_back(term_json(*operand, name));
+    for (const TermPtr& operand : term.operands) parts.push_back(term_json(*operand));
     return parts;
 }
 

@@ -50,7 +50,7 @@ public:
             out.count(names->size());
             for (const std::string& name : *names) out.text(name);
         }
-        out.text(given_.equals.dump() + (given_.where.empty() ? "" : term_json(*given_.where.term(), "").dump()));
+        out.text(given_.equals.dump() + (given_.where.empty() ? "" : term_json(*given_.where.term()).dump()));
     }
 
 private:
@@ -124,9 +124,7 @@ private:
 
     static Json action_json(const UpdateAction& action) {
         Json parts = Json::array({static_cast<int>(action.kind), path_json(action.path)});
-        const auto is_name = [](const PathStep& step) { return step.index() == 0; };
-        const auto& name = std::get<std::string>(*std::find_if(action.path.rbegin(), action.path.rend(), is_name));
-        if (action.operand) parts.push_back(term_json(*action.operand, name));
+        if (action.operand) parts.push_back(term_json(*action.operand));
         return parts;
     }
 

@@ -34,8 +34,9 @@ inline std::optional<StreamSpecification> stream_specification(const Members& re
     return StreamSpecification{*enabled, static_cast<StreamView>(view.value())};
 }
 
-/// What would promise a safety that is not there. To ask for none is allowed.
-inline void refuse_protections(const Members& request) {
+/// Tools send these members with their defaults. Any other value would promise what is not there.
+inline void require_defaults(const Members& request) {
+    if (request.text("TableClass").value_or("STANDARD") != "STANDARD") throw unsupported("This value of TableClass");
     if (request.boolean("DeletionProtectionEnabled") == true) throw unsupported("DeletionProtectionEnabled");
     const Json* encryption = request.find("SSESpecification");
     if (encryption != nullptr && Members{*encryption, {"Enabled"}}.boolean("Enabled") == true) {
@@ -47,12 +48,12 @@ inline Json create_table(const Context& context, const Json& body) {
     const Members request{body,
                           {"TableName", "KeySchema", "AttributeDefinitions", "LocalSecondaryIndexes",
                            "GlobalSecondaryIndexes", "StreamSpecification", "Tags", "BillingMode",
-                           "ProvisionedThroughput", "DeletionProtectionEnabled", "SSESpecification"}};
+                           "ProvisionedThroughput", "DeletionProtectionEnabled", "SSESpecification", "TableClass"}};
     const std::string name = context.table_name(request);
     const auto stream = stream_specification(request);
     const AttributeTypes types = attribute_definitions(request);
     const KeySchema keys = key_schema_from_wire(request, types);
-    refuse_protections(request);
+    require_defaults(request);
     TableOptions options{
         .partition_key = keys.partition, .sort_key = keys.sort, .tags = tags_from_wire(request.list("Tags"))};
     take_billing(options.metadata, request);

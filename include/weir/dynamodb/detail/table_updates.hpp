@@ -127,7 +127,7 @@ inline Json update_table(const Context& context, const Json& body) {
         change_stream(context, table, *stream, request);
     } else if (has_billing(request) || !request.list("GlobalSecondaryIndexUpdates").empty() ||
                request.has("DeletionProtectionEnabled")) {
-        refuse_protections(request);
+        require_defaults(request);
         change_indexes_and_billing(table, request);
     } else {
         throw validation(
