@@ -23,7 +23,9 @@ inline std::optional<StreamSpecification> stream_specification(const Members& re
     const auto enabled = members.boolean("StreamEnabled");
     if (!enabled) throw missing_member("streamSpecification.streamEnabled");
     const auto name = members.text("StreamViewType");
-    if (!name) return StreamSpecification{*enabled};
+    std::optional<StreamSpecification> wanted{std::in_place};
+    wanted->enabled = *enabled;
+    if (!name) return wanted;
     const auto view = index_in(view_names, *name);
     Constraints constraints;
     if (!view) {
@@ -31,7 +33,8 @@ inline std::optional<StreamSpecification> stream_specification(const Members& re
                         "satisfy enum value set: [NEW_IMAGE, OLD_IMAGE, NEW_AND_OLD_IMAGES, KEYS_ONLY]");
     }
     constraints.check();
-    return StreamSpecification{*enabled, static_cast<StreamView>(view.value())};
+    wanted->view = static_cast<StreamView>(view.value());
+    return wanted;
 }
 
 /// Tools send these members with their defaults. Any other value would promise what is not there.
