@@ -166,7 +166,7 @@ void measure_dynamodb(Harness& harness, const std::string& our_port, const std::
     };
     compare({.key = "ddb.get", .against = "dynalite", .target = 2}, &ServedLoads::get);
     compare({.key = "ddb.query", .against = "dynalite", .target = 2}, &ServedLoads::query);
-    compare({.key = "ddb.put", .against = "dynalite, which does not sync; ours are synced"}, &ServedLoads::put);
+    compare({.key = "ddb.put", .against = "dynalite (unsynced; ours are synced)"}, &ServedLoads::put);
 }
 
 }  // namespace weir::bench
