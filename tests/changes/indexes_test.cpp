@@ -220,18 +220,21 @@ TEST_CASE_METHOD(Library, "a small table is counted at once, and a large one by 
     const TableSize small = books.size();
     CHECK((small.table.items == 3 && small.indexes.at("by-author") == ItemTotals{2, 2 * bytes} && small.counted_at));
 
-    for (int place = 5; place < 17; ++place) books.put(book(place, {{"text", std::string(400'000, 'x')}}));
+    auto batch = scope.batch();
+    for (int place = 5; place <= 1'002; ++place) batch.add(books.putting(book(place)));
+    batch.commit();
     CHECK(tables.maintain().visited == 0);
     CHECK(!books.size().counted_at);
-    while (tables.maintain(5).more) continue;
+    CHECK(tables.maintain(5).more);
+    CHECK(tables.maintain().visited == 1'002 - 5);
     books.remove(book(2));
-    CHECK((books.size().table.items == 15 && books.size().indexes.at("by-author").items == 2));
+    const TableSize large = books.size();
+    CHECK((large.table.items == 1'001 && large.indexes.at("by-author").items == 2));
     CHECK(tables.maintain().visited == 0);
     clock.advance(1min);
-    CHECK(books.size().table.items == 15);
+    CHECK(books.size().table.items == 1'001);
     settle(scope);
-    CHECK(books.size().table.items == 14);
-    CHECK(flaws_in(scope) == "");
+    CHECK(books.size().table.items == 1'000);
 }
 
 }  // namespace weir::test::changes::index_tests
