@@ -74,6 +74,19 @@ TEST_CASE_METHOD(Expiring, "expiry is bounded, waits for room under a cap, and l
     CHECK(column(Tables{replica}.open("books").query({.partition = "a"}).items) == "[1,2,3]");
 }
 
+TEST_CASE_METHOD(Expiring, "an unreadable item keeps no other from expiring or from being counted") {
+    books.set_time_to_live("until");
+    settle(scope);
+    for (const int place : {1, 2}) books.put(book(place, in(place - 3)));
+    const detail::Address first = heads_in(scope, detail::Space::item).front().address;
+    plant(scope, {{first}}, [&](detail::Draft& draft) {
+        draft.append(first, {.id = detail::new_uuid(), .created_at = draft.now(), .version = 1},
+                     draft.keep({.payload = "[]"}));
+    });
+    CHECK(books.size().table.items == 1);
+    CHECK(tables.maintain().expired == 1);
+}
+
 TEST_CASE_METHOD(Library, "an expired item that a transaction has locked keeps no other", "[postgres]") {
     const Table table = tables.create("short", {.time_to_live = "v"});
     const auto now = std::chrono::floor<std::chrono::seconds>(clock.now()).time_since_epoch().count();

@@ -237,4 +237,13 @@ TEST_CASE_METHOD(Library, "a small table is counted at once, and a large one by 
     CHECK(books.size().table.items == 1'000);
 }
 
+TEST_CASE_METHOD(Library, "a count is given while another transaction has the write lock", "[sqlite]") {
+    stock(books, 1'000);
+    const auto session = db.session();
+    books.put(book(0));
+    const soci::transaction transaction{*session};
+    books.in(scope.in(*session)).remove(book(0));
+    CHECK(!books.in(scope.with_timeout(5s)).size().counted_at);
+}
+
 }  // namespace weir::test::changes::index_tests

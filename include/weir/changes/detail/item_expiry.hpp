@@ -52,8 +52,9 @@ private:
         std::vector<Removal> removals;
         if (read.addresses.empty()) return removals;
         for (const std::optional<StoredEntry>& revision : port_.perform(read, call_)) {
-            if (!revision || !is_holder(revision)) continue;
-            const Json key = key_of(table_->keys, parse_item(revision->content.payload));
+            const Json item = item_if_sound(revision, table_->keys);
+            if (item.is_null()) continue;
+            const Json key = key_of(table_->keys, item);
             removals.push_back(std::make_unique<ItemMember>(table_, ItemAction::remove, key, ItemUpdate{},
                                                             ItemOptions{}, port_.limits()));
             removals.back()->prepare_expiry();

@@ -125,6 +125,17 @@ inline bool is_unreadable(const Error& error) {
            error.code() == Errc::invalid_argument;
 }
 
+/// Null for a revision that is no live and readable item, so that one damaged item stops no work on the others.
+inline Json item_if_sound(const std::optional<StoredEntry>& revision, const KeySchema& keys) try {
+    if (!revision || revision->header.state != EntryState::live) return nullptr;
+    Json item = parse_item(revision->content.payload);
+    static_cast<void>(key_of(keys, item));
+    return item;
+} catch (const Error& error) {
+    if (!is_unreadable(error)) throw;
+    return nullptr;
+}
+
 /// For work that one damaged table must not stop. `verify` reports it.
 inline std::optional<TableSettings> settings_if_sound(std::string_view name, std::string_view revision) {
     try {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include <weir/changes/detail/item_expiry.hpp>
-#include <weir/changes/detail/table_walks.hpp>
+#include <weir/changes/detail/table_counts.hpp>
 
 // The housekeeping of live tables. It goes round them, with one step of each task for each, until none has work left.
 
