@@ -236,6 +236,18 @@ TEST_CASE_METHOD(Library, "segments share out a scan, and a scan pages by key pa
     CHECK(all_of(books.items({.limit = 3, .index = index, .select = {.filter = attr("year") < 5}})).size() == 5);
 }
 
+TEST_CASE_METHOD(Library, "deleted long keys count against a scan's limit") {
+    const Table plain = tables.create("plain");
+    for (const char letter : {'a', 'b', 'c'}) {
+        plain.put(key(std::string(300, letter)));
+        plain.remove(key(std::string(300, letter)));
+    }
+    const ItemPage first = plain.scan({.limit = 2});
+    CHECK((first.items.empty() && first.next_after && !first.last_key.is_null()));
+    CHECK(plain.scan({.limit = 1, .after_key = first.last_key}).next_after > first.next_after);
+    CHECK(plain.scan({.limit = 2, .after_key = first.last_key}).last_key.is_null());
+}
+
 TEST_CASE_METHOD(Library, "a get of many keys keeps their order, and is bounded") {
     stock(books, 3);
     books.remove(book(2));
@@ -251,7 +263,7 @@ TEST_CASE_METHOD(Library, "a get of many keys keeps their order, and is bounded"
 
 TEST_CASE_METHOD(Library, "a get across tables never sees half of a batch") {
     const Table plain = tables.create("plain");
-    std::vector<TableKey> keys(40, {plain, key("none")});
+    std::vector<TableKey> keys(1'000, {plain, key("none")});
     keys.front() = {books, book(1)};
     keys.back() = {plain, key("a")};
     Writers writers{endless, [&](std::size_t, int) {
@@ -259,7 +271,7 @@ TEST_CASE_METHOD(Library, "a get across tables never sees half of a batch") {
                         rival.batch().add(books.updating(book(1), one)).add(plain.updating(key("a"), one)).commit();
                     }};
     int torn = 0;
-    for (int round = 0; round < 60; ++round) {
+    for (int round = 0; round < 30; ++round) {
         writers.await_more(1);
         const auto found = tables.get_many(keys);
         if (found.front().value().at("n") != found.back().value().at("n")) ++torn;

@@ -66,9 +66,11 @@ struct ItemScanOptions {
     Json after_key = Json();                ///< A page's `last_key`, in place of `after`.
     std::optional<std::size_t> size_max{};  ///< As for a query.
     ItemSelection select{};
-    std::int64_t segment = 0;     ///< Which of the `segments`, from 0.
-    std::int64_t segments = 1;    ///< Up to 1,000,000 parts that share out the partitions, for scans side by side.
-    std::int64_t passed_max = 0;  ///< So many deleted keys and keys of other segments do not count against `limit`.
+    std::int64_t segment = 0;   ///< Which of the `segments`, from 0.
+    std::int64_t segments = 1;  ///< Up to 1,000,000 parts that share out the partitions, for scans side by side.
+    /// So many deleted keys and keys of other segments do not count against `limit`. With 0, a `last_key` may be
+    /// opaque.
+    std::int64_t passed_max = 0;
 };
 
 }  // namespace weir

@@ -49,6 +49,11 @@ public:
           room_{port.page(options.limit, options.max_bytes).limit.bytes} {
         if (options.after) list_.after = Address{Space::item, to_string(table.id), *options.after};
         if (options.after_key.is_null()) return;
+        if (options.passed_max == 0 && options.after_key.contains("") && options.after_key.at("").is_string()) {
+            list_.after = Address{Space::item, to_string(table.id), tagged_text(options.after_key.at(""))};
+            validate_name(list_.after->name, "place to scan after");
+            return;
+        }
         const Json key = checked_start_key(table.keys, table.keys, options.after_key, port.limits());
         list_.after = item_address(table.id, table.keys, key);
     }
@@ -94,8 +99,13 @@ private:
         return found.more && !((met_bytes || room_ == 0) && ends_at(found.heads.back()));
     }
 
-    /// A page cannot end where it has no key to give.
-    bool ends_at(const ListedHead& item) { return !(last_key_ = key_of_listed(table_.keys, item)).is_null(); }
+    /// Where only a key's digest is left, the item's name stands in, under a name that no attribute has. A caller that
+    /// lets keys be passed wants a true one.
+    bool ends_at(const ListedHead& item) {
+        last_key_ = key_of_listed(table_.keys, item);
+        if (last_key_.is_null() && options_.passed_max == 0) last_key_ = tagged_value("", item.address.name);
+        return !last_key_.is_null();
+    }
 
     const AnyPort& port_;
     const TableDefinition& table_;
