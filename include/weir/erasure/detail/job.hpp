@@ -71,9 +71,9 @@ enum class ErasurePhase : std::uint8_t {
     staging,
     notices,
     forget,
-    snapshots,
+    done,
+    snapshots,  ///< These two come before `done`.
     scheduled,
-    done
 };
 
 /// Where a phase goes on.
@@ -98,13 +98,16 @@ struct ErasureProgress {
     ErasureCursor cursor{};
 
     void next_phase() {
-        phase = static_cast<ErasurePhase>(static_cast<int>(phase) + 1);
+        using enum ErasurePhase;
+        const auto next = static_cast<ErasurePhase>(static_cast<int>(phase) + 1);
+        phase = phase == forget ? snapshots : next;
+        if (next > scheduled) phase = done;
         cursor = {};
     }
 
     static constexpr auto layout =
         stored::layout(std::nullopt, "the progress of an erasure",
-                       stored::member(&ErasureProgress::phase, stored::up_to(ErasurePhase::done)),
+                       stored::member(&ErasureProgress::phase, stored::up_to(ErasurePhase::scheduled)),
                        &ErasureProgress::name, &ErasureProgress::head_id, &ErasureProgress::last_seq,
                        stored::member(&ErasureProgress::cursor, ErasureCursor::form));
 
