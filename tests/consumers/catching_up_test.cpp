@@ -57,6 +57,7 @@ TEST_CASE_METHOD(World, "a parked stream holds up the wait, and a dead letter do
     CHECK(is_caught_up(group) == (then == OnFailure::dead_letter));
     refused.clear();
     group.retry_all();
+    CHECK_FALSE(is_caught_up(group));
     tick();
     drain(member);
     CHECK(is_caught_up(group));

@@ -124,6 +124,32 @@ TEST_CASE_METHOD(Views, "a rebuild fails on entries that were trimmed before it 
     CHECK(views["v2"] == Seqs{3});
 }
 
+TEST_CASE_METHOD(Views, "a group that was taken over neither starts again by accident nor gets a second successor") {
+    const ConsumerGroup next = groups.rebuild("v1", "v2");
+    const ConsumerGroup rival = groups.rebuild("v1", "v3");
+    REQUIRE(next.take_over({.timeout = 0s}));
+    CHECK(ERROR_OF(rival.take_over({.timeout = 0s})).details().at("successor") == "v2");
+    CHECK(ERROR_OF(groups.create("v1")).code() == Errc::not_found);
+    if (GENERATE(false, true)) {
+        CHECK_FALSE(groups.remove("v1"));
+        groups.create("v1");
+    } else {
+        CHECK(groups.rebuild("v2", "v1").take_over({.timeout = 0s}));
+        CHECK(groups.rebuild("v1", "v2").take_over({.timeout = 0s}));
+    }
+}
+
+TEST_CASE_METHOD(Views, "a takeover sees a loss that comes while it waits for that very entry") {
+    append("s", 1);
+    work("v1");
+    groups.rebuild("v1", "v2");
+    detail::Takeover takeover{port, "v2"};
+    CHECK(takeover.look() == detail::Look::nothing);
+    Retention{scope}.truncate("s", 2);
+    CHECK(ERROR_OF(work("v2")).code() == Errc::trimmed);
+    CHECK(ERROR_OF(takeover.look()).code() == Errc::trimmed);
+}
+
 TEST_CASE_METHOD(Views, "a takeover is refused while either group has a failure") {
     const ConsumerGroup next = groups.rebuild("v1", "v2");
     const ConsumerGroup& failing = GENERATE(false, true) ? live : next;

@@ -167,4 +167,16 @@ TEST_CASE_METHOD(Slow, "quick handlers cost no renewal of their own, and handler
     CHECK(ERROR_OF(recorder({.handler_time_max = 0s})).code() == Errc::invalid_argument);
 }
 
+TEST_CASE_METHOD(World, "a handler may keep its lease inside a transaction that it opened itself") {
+    groups.create("g");
+    append("s", 1);
+    Consumer member{scope, "g", [&](const Delivery& entry) {
+                        scope.transact([&](soci::session&, const TestScope&) {
+                            clock.advance(10s);
+                            CHECK(entry.keep_lease());
+                        });
+                    }};
+    CHECK(member.step().handled == 1);
+}
+
 }  // namespace weir::test::consuming::slow_handlers

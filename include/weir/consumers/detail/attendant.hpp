@@ -33,7 +33,8 @@ public:
               call_{std::make_shared<RunningCall>(attendant, inside)},
               duty_{attendant.options_.lease / 4, [this] { call_->renew_unless_hung(); }} {
             for (Delivery& entry : batch) entry.handler_call.call = call_;
-            if (inside == nullptr || !attendant.transaction_shuts_out()) keeper_.add(duty_);
+            if (inside == nullptr || !attendant.transaction_shuts_out())
+                keeper_.add(duty_, attendant.member_.renew_at() - attendant.member_.now());
         }
         Watch(const Watch&) = delete;
         Watch& operator=(const Watch&) = delete;
@@ -88,7 +89,9 @@ private:
                 attendant_.break_silence(*inside_);
                 spoke_at_ = SteadyClock::now();
             }
-            const bool can_write = inside_ == nullptr || !attendant_.transaction_shuts_out();
+            // A handler without a transaction may have opened one of its own.
+            const bool is_inside = inside_ != nullptr || transacting_engine == attendant_.port_.core.get();
+            const bool can_write = !is_inside || !attendant_.transaction_shuts_out();
             if (can_write && attendant_.member_.now() >= renew_at_) renew();
             return holds_;
         }

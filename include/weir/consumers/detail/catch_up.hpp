@@ -44,6 +44,8 @@ public:
 
     Look look(const GroupView& view) {
         require(view.group.change_stream == change_stream_, "the group was replaced by another");
+        const auto retries = [](const StoredPartition& stored) { return stored.replays > 0; };
+        if (std::any_of(view.partitions.begin(), view.partitions.end(), retries)) return Look::nothing;
         if (change_stream_) return has_read_shards(view) ? Look::found : Look::nothing;
         if (!view.group.is_same(group_)) {
             group_ = view.group;
@@ -67,7 +69,9 @@ private:
         constexpr int pages_max = 100;
         constexpr std::int64_t page_entries = 100;
         if (obstacle_ && view.partitions[obstacle_->partition].checkpoint.feed == obstacle_->checkpoint) {
-            return Look::nothing;
+            const std::optional<GroupError>& error = view.partitions[obstacle_->partition].last_error;
+            const bool may_be_gone = !obstacle_->is_loss && error && error->code == Errc::trimmed;
+            if (!may_be_gone) return Look::nothing;
         }
         obstacle_.reset();
         Cohort cohort;

@@ -34,15 +34,15 @@ public:
         if (thread_.joinable()) thread_.join();
     }
 
-    /// Has it done once in each period from now, until it is removed.
-    void add(Duty& duty) {
+    /// Has it done once in each period until it is removed, and at first within `first` or half a period.
+    void add(Duty& duty, Duration first) {
         const std::lock_guard lock{mutex_};
         try {
             if (!thread_.joinable()) thread_ = std::thread{[this] { serve(); }};
         } catch (const std::system_error&) {
             return;  // a handler that is quick, or that calls keep_lease, does without
         }
-        duty.due = deadline_after(duty.period);
+        duty.due = deadline_after(std::clamp(first, duty.period / 2, duty.period));
         duties_.push_back(&duty);
         // So quick handlers wake the thread once in a period, and not once each.
         if (duty.due < wakes_at_) {

@@ -83,6 +83,9 @@ inline std::vector<Checkpoint> starting_points(const AnyPort& port, const Stored
     return std::vector<Checkpoint>(group.partitions, Checkpoint{position});
 }
 
+/// Stands for a group that another has taken over, whose name is its state.
+inline Address retired_group_address(std::string_view name) { return {Space::policy, "retired", std::string{name}}; }
+
 /// Whether the group is still as it was read. The draft must have its lock.
 inline bool is_unchanged(const Draft& draft, const StoredGroup& group) {
     const Slot& slot = draft.at(group_address(group.name));
@@ -97,6 +100,7 @@ inline bool replace_group(const AnyPort& heads, const StoredGroup* before, const
     std::vector<Address> doomed;
     for (std::size_t at = 0; before != nullptr && at < before->partitions; ++at)
         doomed.push_back(before->partition(at));
+    if (before == nullptr) doomed.push_back(retired_group_address(name));
     if (after == nullptr) doomed.insert(doomed.end(), {address, hold_address(Holder::group, name)});
     bool replaced = false;
     Plan plan{.name = "replace_group", .locks = {{address}}, .solo = true};
@@ -150,6 +154,16 @@ inline void require_time(const Call& call) {
     if (call.over()) throw call.gave_up(Errc::conflict, "others to stop changing the group");
 }
 
+/// For a group that was just found absent. Starting it again would repeat what its successor does.
+inline void require_not_retired(const AnyPort& port, std::string_view name, const Call& call) {
+    const std::optional<Head> retired = port.head(retired_group_address(name), call);
+    if (!retired) return;
+    throw Error{Errc::not_found,
+                fmt::format("the group '{}' has taken over from '{}'. To use that name again, remove it first",
+                            retired->state, name),
+                {{"group", std::string{name}}, {"successor", retired->state}}};
+}
+
 inline void create_group(const AnyPort& port, std::string_view name, const GroupOptions& options) {
     StoredGroup wanted = define_group(name, options);
     for (const Call call = port.call();; require_time(call)) {
@@ -161,6 +175,7 @@ inline void create_group(const AnyPort& port, std::string_view name, const Group
                         "the consumer group exists with another filter, change stream or count of partitions",
                         {{"group", wanted.name}}};
         }
+        require_not_retired(port, name, call);
         const auto start = starting_points(port, wanted, options.start, call);
         if (replace_group(port, nullptr, &wanted, start, call)) return;
     }
@@ -192,6 +207,10 @@ inline bool remove_group(const AnyPort& heads, std::string_view name) {
         if (before && !replace_group(heads, &*before, nullptr, {}, call)) continue;
         // Also when there is no group: an earlier removal may have been cut short.
         sweep_group(heads, std::string{name});
+        const Address retired = retired_group_address(name);
+        Plan forget{
+            .name = "replace_group", .locks = {{retired}}, .decide = [&](Draft& draft) { draft.remove(retired); }};
+        if (!before && heads.head(retired, call)) heads.commit(forget, call);
         return before.has_value();
     }
 }

@@ -51,6 +51,11 @@ public:
         const std::string& live_name = next.group.past.rebuilds;
         if (live_name.empty()) return Look::found;
         const std::optional<GroupView> live = find_group_view(port_, live_name, port_.call());
+        if (!live) {
+            // Another caller may have just done this very takeover.
+            if (!load_group(port_, name_, port_.call()).is_same(next.group)) return Look::look_again;
+            require_not_retired(port_, live_name, port_.call());
+        }
         require_no_failures(next);
         if (live) require_no_failures(*live);
         if (const Look built = progress_of(building_, next); built != Look::found) return built;
@@ -126,9 +131,12 @@ private:
         bool swapped = false;
         Plan plan{.name = "take_over", .locks = group_locks(next.group), .solo = true};
         plan.locks.insert(plan.locks.end(), retired.begin(), retired.end());
+        const Address successor = retired_group_address(next.group.past.rebuilds);
+        plan.locks.push_back({successor});
         plan.decide = [&](Draft& draft) {
-            swapped = is_as_seen(draft, next) && (!live || is_as_seen(draft, *live));
+            swapped = !draft.at(successor).exists && is_as_seen(draft, next) && (!live || is_as_seen(draft, *live));
             if (!swapped) return;
+            draft.set_state(successor, name_);
             for (const Lock& gone : retired) draft.remove(gone.address);
             stage_revision(draft, after);
         };

@@ -60,8 +60,8 @@ std::vector<ListedHead> list_space(const Port<Backend>& port, Space space, const
 /// Commits a plan that locks many heads. Where writers run side by side, it fails with `busy` rather than keep their
 /// heads locked while it waits for one that an open transaction has.
 template <class Backend>
-void commit_or_yield(const Port<Backend>& port, Plan& plan, const Call& call) {
-    constexpr std::chrono::milliseconds lock_wait{100};
+void commit_or_yield(const Port<Backend>& port, Plan& plan, const Call& call,
+                     Duration lock_wait = std::chrono::milliseconds{100}) {
     if (port.core->traits.single_writer) return port.commit(plan, call);
     port.require_writable();
     plan.ns = port.ns;

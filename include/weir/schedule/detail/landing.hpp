@@ -32,13 +32,14 @@ public:
     Landed step() && {
         constexpr std::int64_t page_rows = 100;
         constexpr int pages_max = 100;
+        constexpr std::size_t held_max = 300;
         ListHeads list{.space = Space::due, .kind = "", .page = step_page(port_, page_rows)};
         // It goes on past a page only while that had nothing but streams which open transactions hold.
         for (int pages = 0; pages < pages_max && !moved_on_ && !is_erasing_; ++pages) {
             const ListHeads::Result page = port_.list(list, call_);
             if (page.heads.empty()) break;
             land_page(page.heads);
-            if (landed_.next_due || !page.more) break;
+            if (landed_.next_due || !page.more || held_streams_.size() >= held_max) break;
             landed_.more = moved_on_;
             list.after = page.heads.back().address;
         }
@@ -77,6 +78,9 @@ private:
         return std::all_of(entries.begin(), entries.end(),
                            [&](const StoredSchedule* one) { return land_or_put_off({one}); });
     }
+
+    /// Consumers land between their renewals, so however many streams are held, few are waited for.
+    [[nodiscard]] Duration lock_wait() const { return std::chrono::milliseconds{held_streams_.size() < 2 ? 100 : 1}; }
 
     /// The code of a failure that concerns these entries alone.
     template <class Work>
@@ -128,7 +132,7 @@ private:
                 ++count;
             }
         };
-        commit_or_yield(port_, plan, call_);
+        commit_or_yield(port_, plan, call_, lock_wait());
         landed_.count += count;
     }
 
@@ -144,7 +148,7 @@ private:
             draft.remove(entry.due_address());
             stage_scheduled(draft, later);
         };
-        commit_or_yield(port_, plan, call_);
+        commit_or_yield(port_, plan, call_, lock_wait());
     }
 
     const Port<Backend>& port_;
