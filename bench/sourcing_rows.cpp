@@ -40,8 +40,11 @@ Load command_load(const BytesScope& scope, std::size_t accounts, std::size_t eve
             }
         });
     }
+    const Aggregates<Account> all{scope};
+    // The first command on a long one stores its snapshot.
+    for (std::size_t at = 0; events > 10 && at < accounts; ++at) all.execute(stream_name(at), deposit);
     const auto next = std::make_shared<std::size_t>();
-    return {.call = [=, all = Aggregates<Account>{scope}](std::size_t, std::size_t) {
+    return {.call = [=](std::size_t, std::size_t) {
         const auto done = all.execute(stream_name((*next)++ % accounts), deposit);
         check(done.state.cents == done.seq, "the state has every event");
         return std::size_t{1};

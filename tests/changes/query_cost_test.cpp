@@ -1,25 +1,7 @@
-#include <soci/soci.h>
-
-#include <weir/backends/sqlite/native.hpp>
-
 #include "changes/library.hpp"
+#include "support/rows_visited.hpp"
 
 namespace weir::test::changes::query_cost_tests {
-
-/// What the session has done so far: the rows of `heads` that PostgreSQL fetched, or SQLite's steps in fifties.
-std::int64_t rows_visited(const Database& db, soci::session& session) {
-    long long count = 0;
-    if (dbms() == Dbms::postgres) {
-        session << "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relid = '" +
-                       db.sql("@heads") + "'::regclass",
-            soci::into(count);
-        return count;
-    }
-    sqlite3* handle = detail::sqlite::native_handle(session);
-    for (sqlite3_stmt* one = sqlite3_next_stmt(handle, nullptr); one != nullptr; one = sqlite3_next_stmt(handle, one))
-        count += sqlite3_stmt_status(one, SQLITE_STMTSTATUS_VM_STEP, 0);
-    return count / 50;
-}
 
 TEST_CASE_METHOD(Library, "a query visits the rows of its page, and no deleted item", "[sql]") {
     stock(books, 900);
@@ -35,10 +17,10 @@ TEST_CASE_METHOD(Library, "a query visits the rows of its page, and no deleted i
         for (const bool backwards : {false, true}) {
             query.limit = 10;
             query.backwards = backwards;
-            const std::int64_t earlier = rows_visited(db, *session);
+            const std::int64_t earlier = rows_visited(db, *session, "@heads");
             CHECK(lent.query(query).items.size() == 10);
             // Ten entries, their ten items, and the table twice.
-            const std::int64_t rows = rows_visited(db, *session) - earlier;
+            const std::int64_t rows = rows_visited(db, *session, "@heads") - earlier;
             CHECK(rows >= 10);
             CHECK(rows <= 25);
         }

@@ -3,6 +3,7 @@
 #include <weir/async.hpp>
 
 #include "fixture.hpp"
+#include "support/rows_visited.hpp"
 
 namespace weir::test::sourcing::finding {
 
@@ -127,6 +128,22 @@ TEST_CASE_METHOD(Shop, "a search costs the same however much else the namespace 
     const FindPage small = index.find(tagged("t:common"), {.max_bytes = 30});
     CHECK(small.changes.size() == 2);
     CHECK(index.find(tagged("t:common"), {.cursor = small.cursor, .max_bytes = 1}).changes.at(0).seq == 3);
+}
+
+TEST_CASE_METHOD(Shop, "a search visits only its own marks in the feed", "[sql]") {
+    index.add("t:");
+    for (int i = 0; i < 20; ++i) {
+        auto batch = shop.batch();
+        for (int at = 0; at < 200; ++at)
+            batch.append(std::to_string(at), 1, {.tags = {at + i == 0 ? "t:rare" : "t:common"}});
+        batch.commit();
+    }
+    tag("last", {"t:rare"});
+    static_cast<void>(feed.now());
+    const auto sql = db.session();
+    const soci::transaction transaction{*sql};
+    CHECK(TagIndex{shop.in(*sql)}.find(tagged("t:rare")).changes.size() == 2);
+    CHECK(rows_visited(db, *sql, "@feed") <= 25);
 }
 
 TEST_CASE_METHOD(Shop, "a search is refused for a tag that is not indexed, and for a cursor of another search") {

@@ -66,8 +66,8 @@ ReadRanges::Result execute(C& connection, const ReadRanges& read) {
     return result;
 }
 
-/// Finds a mark, and no other row of the feed.
-inline constexpr std::string_view marks_index = "feed_marks ON @feed (ns, last_seq) WHERE head = 0";
+/// Finds a mark, and no other row of the feed. SQLite would scan the namespace unless it has all that is read.
+inline constexpr std::string_view marks_index = "feed_marks ON @feed (ns, last_seq, stamp, head) WHERE head = 0";
 static_assert(mark_head_id == 0);
 
 template <Connection C>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,8 +32,14 @@ inline std::optional<std::string> from_base64(std::string_view text) {
     std::string bytes;
     std::uint32_t held = 0;
     unsigned bits = 0;
+    static constexpr auto values = [] {
+        std::array<std::size_t, 256> of_letter{};
+        for (std::size_t code = 0; code < of_letter.size(); ++code)
+            of_letter[code] = base64_alphabet.find(static_cast<char>(code));
+        return of_letter;
+    }();
     for (const char letter : text) {
-        const std::size_t value = base64_alphabet.find(letter);
+        const std::size_t value = values[static_cast<unsigned char>(letter)];
         if (value == std::string_view::npos) return std::nullopt;
         held = (held << 6U) | static_cast<std::uint32_t>(value);
         bits += 6;

@@ -35,19 +35,26 @@ inline bool same_value(const Json& a, const Json& b) { return a == b && (a.is_st
 /// Requires a binary.
 inline std::string bytes_of(const Json& value) { return from_base64(tagged_text(value.front())).value_or(""); }
 
+/// All of a binary's bytes, or more than `other` has: enough to compare them, at the cost of the shorter.
+inline std::string bytes_against(const Json& value, const Json& other) {
+    return from_base64(std::string_view{tagged_text(value.front())}.substr(0, tagged_text(other.front()).size() + 4))
+        .value_or("");
+}
+
 /// Unordered unless both are strings, both numbers or both binaries.
 inline std::partial_ordering compare_values(const Json& a, const Json& b) {
     const std::string_view type = type_name_of(a);
     if (type != type_name_of(b)) return std::partial_ordering::unordered;
     if (type == "S") return tagged_text(a) <=> tagged_text(b);
     if (type == "N") return decimal_of(a).compare(decimal_of(b));
-    if (type == "B") return bytes_of(a) <=> bytes_of(b);
+    if (type == "B") return bytes_against(a, b) <=> bytes_against(b, a);
     return std::partial_ordering::unordered;
 }
 
 inline bool value_begins_with(const Json& whole, const Json& prefix) {
     if (whole.is_string() && prefix.is_string()) return tagged_text(whole).starts_with(tagged_text(prefix));
-    return value_tag(whole) == "$B" && value_tag(prefix) == "$B" && bytes_of(whole).starts_with(bytes_of(prefix));
+    return value_tag(whole) == "$B" && value_tag(prefix) == "$B" &&
+           bytes_against(whole, prefix).starts_with(bytes_against(prefix, whole));
 }
 
 /// `find` can take the product of the two lengths, under an item's lock.

@@ -147,7 +147,7 @@ inline void require_item_size(std::size_t size, std::size_t bytes_max) {
 
 /// Reads a stored item or key.
 inline Json parse_item(std::string_view text) {
-    if (json_text_depth(text) > item_depth_max) throw Error{Errc::corrupt, "a stored item is nested too deeply"};
+    if (nests_deeper_than(text, item_depth_max)) throw Error{Errc::corrupt, "a stored item is nested too deeply"};
     Json item = parse_json(text, Errc::corrupt);
     if (!item.is_object()) throw Error{Errc::corrupt, "a stored item is not a JSON object"};
     return item;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -119,15 +120,23 @@ inline Json batch_get_item(const Context& context, const Json& body) {
         }
         response["Responses"][name] = Json::array();
     }
-    std::vector<std::optional<Json>> items = context.tables().get_many(reads.keys);
+    // It needs no snapshot, so it reads a few at a time and stops once the answer is full.
+    constexpr std::size_t read_together = 25;
+    std::vector<std::optional<Json>> items;
     std::size_t bytes = 0;
-    for (std::size_t at = 0; at < items.size(); ++at) {
-        std::optional<Json>& found = items[at];
-        if (!found) continue;
-        const Json item = reads.projections[at].of(std::move(*found));
-        if (bytes += item_size(item); at == 0 || bytes <= bytes_max) {
-            response["Responses"][owners[at]].push_back(item_to_wire(item));
-            continue;
+    for (std::size_t at = 0; at < reads.keys.size(); ++at) {
+        if (bytes <= bytes_max) {
+            if (at % read_together == 0) {
+                const auto keys = std::span{reads.keys}.subspan(at, std::min(read_together, reads.keys.size() - at));
+                items = context.tables().get_many({keys.begin(), keys.end()});
+            }
+            std::optional<Json>& found = items[at % read_together];
+            if (!found) continue;
+            const Json item = reads.projections[at].of(std::move(*found));
+            if (bytes += item_size(item); at == 0 || bytes <= bytes_max) {
+                response["Responses"][owners[at]].push_back(item_to_wire(item));
+                continue;
+            }
         }
         Json& rest = response["UnprocessedKeys"][owners[at]];
         if (rest.is_null()) (rest = lists.at(owners[at]))["Keys"].clear();

@@ -55,7 +55,7 @@ struct Context {
     const DynamoDbOptions& options;
     const DynamoDbAuthorizer& authorizer;
     TableCache& cache;
-    bool trusts_cache = true;
+    mutable bool trusts_cache = true;
     mutable bool used_cache = false;
 
     [[nodiscard]] StreamArn arn_of(const StreamId& stream) const {

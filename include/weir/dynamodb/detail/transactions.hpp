@@ -58,8 +58,9 @@ inline Fault cancellation(std::size_t actions, const Reasons& failed) {
 /// locks that the actions ask for. Once the transaction is known to fail, it tries them all and then refuses it.
 class ActionSurvey final : public Member {
 public:
-    void add(std::shared_ptr<Member> item, bool shows_item) {
-        actions_.push_back({std::static_pointer_cast<ItemMember>(std::move(item)), shows_item});
+    /// A put has the size of its new item, and any other action that of the stored one.
+    void add(std::shared_ptr<Member> item, bool shows_item, std::optional<std::size_t> put_size) {
+        actions_.push_back({std::static_pointer_cast<ItemMember>(std::move(item)), shows_item, put_size});
     }
 
     void describe(ByteWriter& /*out*/) const override {}
@@ -67,6 +68,8 @@ public:
     void add_locks(std::vector<Lock>& /*locks*/) const override {}
 
     void apply(Draft& draft, std::vector<MemberReceipt>& receipts) override {
+        items_size_ = size_of_items(draft);
+        if (items_size_ > transaction_bytes_max) throw Error{Errc::condition_failed, "the transaction is too large"};
         const auto may_pass = [&](const Action& action) { return action.item->condition_is_met(draft); };
         if (!is_doomed_ && std::all_of(actions_.begin(), actions_.end(), may_pass)) return;
         Reasons found;
@@ -85,6 +88,7 @@ public:
 
     /// Commits the batch, whose first member this is, or throws its cancellation.
     void commit(const AnyPort& port, Request& batch) try { commit_atomic(port, batch); } catch (const Error& error) {
+        check_transaction_size(items_size_);
         if (error.code() == Errc::condition_failed) throw cancellation(actions_.size(), failed_);
         const auto member = parse_digits(detail_of(error, "member"));
         if (error.code() != Errc::invalid_argument || !member || std::exchange(is_doomed_, true)) throw;
@@ -96,10 +100,23 @@ private:
     struct Action {
         std::shared_ptr<ItemMember> item;
         bool shows_item;
+        std::optional<std::size_t> put_size;
     };
+
+    /// It ends once that is over the limit. So few items that they cannot be are not read.
+    [[nodiscard]] std::size_t size_of_items(const Draft& draft) const {
+        std::size_t size = 0;
+        if (actions_.size() * TableOptions{}.item_bytes_max <= transaction_bytes_max) return size;
+        for (auto action = actions_.begin(); action != actions_.end() && size <= transaction_bytes_max; ++action) {
+            const Json item = action->put_size ? Json() : action->item->item_in(draft);
+            size += item.is_null() ? action->put_size.value_or(0) : item_size(item);
+        }
+        return size;
+    }
 
     std::vector<Action> actions_;
     Reasons failed_;
+    std::size_t items_size_ = 0;
     bool is_doomed_ = false;  // an action was invalid, and the batch is run again only to learn of the others
 };
 
@@ -129,7 +146,8 @@ inline std::shared_ptr<Member> transaction_member(OpenTables& tables, const Json
         if (said.condition.empty()) throw missing_member("conditionExpression");
         member = write_of(table.checking(subject, options.condition));
     }
-    survey.add(member, wants_item_on_failure(request));
+    survey.add(member, wants_item_on_failure(request),
+               action == "Put" ? std::optional{item_size(subject)} : std::nullopt);
     return member;
 }
 
@@ -143,6 +161,8 @@ inline Json transact_write_items(const Context& context, const Json& body) {
     constraints.count("transactItems", actions.size(), transaction_actions_max);
     constraints.length("clientRequestToken", token, 1, 36);
     constraints.check();
+    // A receipt is recalled before any table is looked at, so a stale handle would repeat a deleted table's success.
+    if (token) context.trusts_cache = false;
     OpenTables tables{context};
     const auto survey = std::make_shared<ActionSurvey>();
     Request batch{.name = "transact_write_items"};

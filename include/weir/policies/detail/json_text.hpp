@@ -97,6 +97,17 @@ inline std::size_t json_text_depth(std::string_view text) {
     return deepest;
 }
 
+/// Most texts have too few brackets for that, which is quicker to find out.
+inline bool nests_deeper_than(std::string_view text, std::size_t depth) {
+    std::size_t brackets = 0;
+    for (const char bracket : {'[', '{'}) {
+        for (auto at = text.find(bracket); at != std::string_view::npos && brackets <= depth;
+             at = text.find(bracket, at + 1))
+            ++brackets;
+    }
+    return brackets > depth && json_text_depth(text) > depth;
+}
+
 /// Throws `code`, with the position and without the text.
 inline Json parse_json(std::string_view text, Errc code) {
     try {
