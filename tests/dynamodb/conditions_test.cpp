@@ -39,6 +39,17 @@ TEST_CASE("numbers compare by value, strings and binaries by byte, and two types
     CHECK(holds(attr("ss") == string_set({"q", "p"}) && attr("z") == nullptr && attr("l")[1].in({1, "x"})));
 }
 
+TEST_CASE("binaries that share a start compare by their lengths, whatever their padding") {
+    for (std::size_t one = 0; one < 9; ++one) {
+        for (std::size_t other = 0; other < 9; ++other) {
+            const Json a = binary_value(std::string(one, '\0'));
+            const Json b = binary_value(std::string(other, '\0'));
+            CHECK((detail::compare_values(a, b) == (one <=> other)));
+            CHECK(detail::value_begins_with(a, b) == (one >= other));
+        }
+    }
+}
+
 TEST_CASE("a condition's functions see through the tags of values") {
     CHECK(holds(attr("l")[2]["k"][0] == 5 && attr("m")["$N"] == "text" && attr("a.b") == true && attr("z").exists()));
     CHECK(holds(attr("l")[3].missing() && attr("l")["k"].missing() && attr("ss")["$SS"].missing()));

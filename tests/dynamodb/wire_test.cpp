@@ -184,6 +184,30 @@ TEST_CASE_METHOD(Served, "a BatchGetItem hands back the keys past 16 MB, and a T
     CHECK(call("TransactGetItems", transaction.dump())["message"] == "Transaction request cannot be larger than 4 MB");
 }
 
+TEST_CASE_METHOD(Served, "the stored items of a transaction count in its 4 MB") {
+    fill(11, std::string(400'000, 'x'));
+    Json transaction;
+    for (int i = 1; i <= 11; ++i) {
+        transaction["TransactItems"].emplace_back()["Delete"] = {
+            {"TableName", "orders"}, {"Key", dynamo::item_to_wire(key("k" + std::to_string(i)))}};
+    }
+    CHECK(call("TransactWriteItems", transaction.dump())["message"] ==
+          "Transaction request cannot be larger than 4 MB");
+    CHECK(orders.get(key("k1")).has_value());
+    orders.remove(key("k1"));
+    CHECK(call("TransactWriteItems", transaction.dump()) == Json::object());
+}
+
+TEST_CASE_METHOD(Served, "a token does not repeat the success of a table that was deleted") {
+    const std::string put =
+        R"({"ClientRequestToken":"t","TransactItems":[{"Put":{"TableName":"orders","Item":{"id":{"S":"a"}}}}]})";
+    CHECK(call("TransactWriteItems", put) == Json::object());
+    tables.remove("orders");
+    tables.create("orders");
+    CHECK_THAT(call("TransactWriteItems", put).dump(),
+               Catch::Matchers::ContainsSubstring("IdempotentParameterMismatch"));
+}
+
 TEST_CASE_METHOD(Served, "the wire says when an iterator has expired, its records are trimmed, or one is damaged") {
     fill(2);
     clock.advance(900ms);
