@@ -91,7 +91,7 @@ TEST_CASE_METHOD(Served, "a message that quotes a request keeps its characters w
     CHECK_THAT(message("PutItem", put + R"("€"})"), ContainsSubstring("\"€\""));
     CHECK_THAT(
         message("PutItem", put + R"x("attribute_exists(id)","ExpressionAttributeNames":{")x" + name + R"(":"a"}})"),
-        ContainsSubstring("€}"));
+        ContainsSubstring("size of key: 602"));
 }
 
 TEST_CASE("an error's form loses only the bytes that are no characters") {

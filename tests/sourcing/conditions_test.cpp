@@ -114,6 +114,18 @@ TEST_CASE_METHOD(School, "a rival that commits at any point of the read is eithe
     }
 }
 
+TEST_CASE_METHOD(School, "a decision cannot commit its batch past the condition, and one that always loses says so") {
+    const auto hasty = [](const auto& /*seen*/, auto& batch) { batch.append("mine", 1).commit(); };
+    CHECK(ERROR_OF(index.decide(tagged("t:a"), hasty)).code() == Errc::invalid_argument);
+    const auto slow = [&](const auto& /*seen*/, auto& batch) {
+        tag("rival", {"t:a"});
+        batch.append("mine", 1);
+    };
+    CHECK(ERROR_OF(index.decide(tagged("t:a"), slow, {.attempts_max = 3})).code() == Errc::conflict);
+    CHECK(shop.stat("rival").head_seq == 3);
+    CHECK(shop.stat("mine").head_seq == 0);
+}
+
 TEST_CASE_METHOD(School, "an entry with the tag that does not match is no conflict") {
     const Matches none = index.read({{{"t:course", "t:ada"}, {"enrolled"}}});
     tag("a", {"t:course", "t:bea"}, "enrolled");

@@ -155,6 +155,7 @@ TEST_CASE("an entry is checked when it is scheduled, not when it is due") {
                     }}};
     const Timestamp now = shop.clock.now();
     CHECK(ERROR_OF(shop.later.append("k", now, "a", 13)).code() == Errc::conflict);
+    CHECK(ERROR_OF(shop.later.append("k", Timestamp::max(), "a", 1)).code() == Errc::invalid_argument);
     CHECK(ERROR_OF(shop.later.append("", now, "a", 1)).code() == Errc::invalid_argument);
     CHECK(ERROR_OF(shop.later.append("k", now, "\xff", 1)).code() == Errc::invalid_argument);
     CHECK(

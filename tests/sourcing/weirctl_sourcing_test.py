@@ -59,6 +59,12 @@ class Finding(WeirctlTest):
         self.assertEqual([line["seq"] for line in self.db.lines("find", "--tag", "t:name")], [1, 2])
 
 
+class NoDatabase(WeirctlTest):
+    def test_only_adding_a_prefix_creates_one(self):
+        self.assertIn("not_found", self.db.error("index-tags"))
+        self.assertTrue(self.db.one("index-tags", "--prefix", "")["ready"])
+
+
 class Scheduling(WeirctlTest):
     def test_an_entry_waits_is_moved_or_cancelled_and_lands_by_maintain(self):
         one = self.db.one("append", "s", "--at", FUTURE, "--key", "k", "--kind", "late", stdin="1\n")

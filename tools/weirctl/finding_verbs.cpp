@@ -50,7 +50,9 @@ void find(const Invocation& call) {
 
 void index_tags(const Invocation& call) {
     if (call.has("--remove") && !call.has("--prefix")) throw std::invalid_argument{"--remove needs --prefix"};
-    const weir::TagIndex index{call.open()};
+    Location where = call.location();
+    if (call.has("--remove") || !call.has("--prefix")) where.access = Access::write;
+    const weir::TagIndex index{call.open_writable(where)};
     for (const std::string& prefix : call.texts("--prefix")) {
         if (!call.has("--remove")) {
             index.add(prefix);

@@ -18,7 +18,7 @@ namespace weir {
 
 /// How aggregates of one type are kept.
 struct AggregateOptions {
-    int attempts_max = 32;  ///< How often a command is decided, while other writers get in first.
+    int attempts_max = 100;  ///< How often a command is decided, while other writers get in first.
     /// A command that read at least this many events stores a snapshot with its own. With 0 none is read or stored.
     std::int64_t snapshot_every = 32;
 };

@@ -83,7 +83,8 @@ public:
     }
 
     /// Reads what matches, lets `decision(changes, batch)` fill an empty batch, and commits that if nothing that
-    /// matches has come meanwhile. Otherwise it starts again, so `decision` may run several times. What it throws is
+    /// matches has come meanwhile. Otherwise it starts again, so `decision` may run several times, and in the end
+    /// throws `conflict`. What it throws is
     /// passed on. An empty batch writes nothing, and gives no receipt.
     template <class Decision>
     std::optional<BatchReceipt> decide(const Patterns& patterns, Decision&& decision,
@@ -93,13 +94,19 @@ public:
         for (detail::Rivalry rivalry{this->port_.call(), options.attempts_max};;) {
             const Matches matches = this->read(patterns, options);
             Batch<Backend, Codec> batch = scope_.batch();
+            parts_of(batch).is_held = true;
             decision(matches.changes, batch);
+            parts_of(batch).is_held = false;
             if (parts_of(batch).members.empty()) return std::nullopt;
             try {
                 return commit(std::move(batch), matches.condition);
             } catch (const Error& error) {
                 const bool is_overtaken = error.code() == Errc::condition_failed && !error.details().contains("member");
-                if (!is_overtaken || !rivalry.tries_again()) throw;
+                if (!is_overtaken) throw;
+                if (rivalry.tries_again()) continue;
+                throw Error{
+                    Errc::conflict,
+                    "no decision was stored: at each attempt a match came first. Try again, or raise attempts_max"};
             }
         }
     }

@@ -100,8 +100,8 @@ struct AppendCondition {
 /// How to read for a decision.
 struct DecideOptions {
     bool accept_loss =
-        false;              ///< Decide without the entries that retention removed, instead of failing with `trimmed`.
-    int attempts_max = 32;  ///< For `decide`.
+        false;               ///< Decide without the entries that retention removed, instead of failing with `trimmed`.
+    int attempts_max = 100;  ///< For `decide`.
 };
 
 /// All the entries that match, and the condition that no other has come since.

@@ -21,7 +21,8 @@ inline void create_rebuild(const AnyPort& port, std::string_view live_name, std:
         const std::optional<StoredGroup> existing = find_group(port, name, call);
         const std::optional<StoredGroup> live = find_group(port, live_name, call);
         if (existing) {
-            const bool is_ours = existing->past.rebuilds == live_name || (!live && existing->past.rebuilds.empty());
+            const bool is_ours = existing->past.rebuilds == live_name ||
+                                 port.head(retired_group_address(live_name), call).value_or(Head{}).state == name;
             if (is_ours && (!filter || is_same_filter(existing->filter, canonical_filter(*filter)))) return;
             throw Error{Errc::already_exists,
                         "the consumer group exists, and is not this rebuild",
@@ -49,7 +50,10 @@ public:
     Look look() {
         const GroupView next = load_group_view(port_, name_, port_.call());
         const std::string& live_name = next.group.past.rebuilds;
-        if (live_name.empty()) return Look::found;
+        if (live_name.empty()) {
+            require(has_taken_over(), "the group is no rebuild, so there is nothing for it to take over");
+            return Look::found;
+        }
         const std::optional<GroupView> live = find_group_view(port_, live_name, port_.call());
         if (!live) {
             // Another caller may have just done this very takeover.
@@ -78,6 +82,13 @@ public:
     }
 
 private:
+    [[nodiscard]] bool has_taken_over() const {
+        bool found = false;
+        for_each_head(port_, retired_group_address(""), port_.call(),
+                      [&](const ListedHead& retired) { found = found || retired.head.state == name_; });
+        return found;
+    }
+
     /// The live group's failures would go with it, and the new one's are holes in the projection.
     static void require_no_failures(const GroupView& view) {
         for (const StoredPartition& stored : view.partitions) {

@@ -42,6 +42,7 @@ struct BatchParts {
     /// Checks and writes of the library's own, which come before the members. They have no receipts, and are no part of
     /// what an idempotency key stands for.
     std::vector<std::shared_ptr<Member>> riders{};
+    bool is_held = false;   ///< By a call that will commit it under a condition, which nobody else may get past.
     std::string purpose{};  ///< If given, the idempotency key stands for this, whatever the members are.
 
     void append(std::string_view stream, const std::function<Encoded()>& encode, const AppendOptions& options,

@@ -129,6 +129,7 @@ std::optional<ReceiptKeeper> check_atomic(const Port<Backend>& port, const Reque
 }
 
 inline Request request_of(BatchParts parts) {
+    require(!parts.is_held, "only fill this batch: decide commits it, under its condition");
     return {parts.name,
             std::move(parts.members),
             {{std::move(parts.fences), FenceForm::single}, std::move(parts.lease)},

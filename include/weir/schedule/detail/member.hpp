@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,10 @@ public:
         : ns_{std::move(ns)}, address_{scheduled_address(key)}, due_at_{due_at}, fresh_{std::move(fresh)} {
         validate_name(key, "key");
         require(!key.empty(), "the key is empty");
+        const Timestamp time = due_at.value_or(Timestamp{});
+        require(time >= std::chrono::sys_days{std::chrono::year{0} / 1 / 1} &&
+                    time < std::chrono::sys_days{std::chrono::year{10'000} / 1 / 1},
+                "the time must lie within the years 0 to 9999");
     }
 
     void validate(const EngineOptions& options, bool in_batch) const override {
