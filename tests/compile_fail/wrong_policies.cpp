@@ -123,7 +123,7 @@ struct Unlisted : Evolved {
     static constexpr std::string_view snapshot_name = "unlisted";
 };
 
-static_assert(use<Aggregates<Evolved>>);
+static_assert(use<Aggregates<Evolved>> && std::is_destructible_v<Evolved::Codec::Event>);
 
 template <class State>
 auto undecided() {
