@@ -13,7 +13,7 @@
 
 #include "faults/harness.hpp"
 
-namespace weir::test::fixtures {
+namespace weir::test::released_fixtures {
 
 using namespace std::chrono_literals;
 
@@ -216,4 +216,4 @@ TEST_CASE("a chunk of format 1 applies") {
     check_data(shop);
 }
 
-}  // namespace weir::test::fixtures
+}  // namespace weir::test::released_fixtures

@@ -13,8 +13,8 @@
 #include "support/database.hpp"
 
 // stored_states.txt has a line for each sample: its name, its bytes, the lengths at which it may be cut off and still
-// be read, and a digest of what its reader makes of each damaged copy. Databases hold these bytes, so they never change;
-// the digest does when a layout gains a value or a field.
+// be read, and a digest of what its reader makes of each damaged copy. Databases hold these bytes, so they never
+// change; the digest does when a layout gains a value or a field.
 
 namespace weir::test::stored_states {
 

@@ -100,7 +100,7 @@ inline WaitOptions for_checkpoints(WaitOptions wait) {
 /// An entry that has no version yet would look like one that the group has passed.
 inline void require_numbering(const AnyPort& port) {
     require(port.core->traits.single_writer || !port.core->traits.read_only,
-            "waiting for a group needs an engine that may number the feed: not a read-only one");
+            "wait_for, like any wait for a group, needs an engine that may number the feed: not a read-only one");
 }
 
 /// Says, each time that it is asked, whether a group has handled one entry.
