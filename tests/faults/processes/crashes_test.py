@@ -70,6 +70,8 @@ class Crashes(unittest.TestCase):
 
     def test_the_same_crash_does_lose_writes_that_were_not_durable(self):
         cluster = Cluster(self.addCleanup)
+        # Otherwise the crash could take the tables too, and no write would succeed after it.
+        broken_promises(cluster.uri(), "first", [])
         for number in range(50):
             load = self.crash_server(cluster, f"round-{number}", {"WEIR_TEST_RELAXED": "1"})
             if any(fault.startswith("lost") for fault in broken_promises(cluster.uri(), f"round-{number}", [load])):
