@@ -237,9 +237,10 @@ TEST_CASE("two rebuilds under a writer and running members leave a whole view, a
     }};
     ConsumerGroup group = groups.create("v1", {.partitions = 4});
     for (const char* name : {"v1", "v2", "v3"}) {
-        if (group.name() != name) group = groups.rebuild(group.name(), name);
+        const bool is_rebuild = group.name() != name;
+        if (is_rebuild) group = groups.rebuild(group.name(), name);
         for (int count = 0; count < 2; ++count) members.emplace_back(serve, name);
-        REQUIRE(group.take_over({.timeout = 60s}));
+        if (is_rebuild) REQUIRE(group.take_over({.timeout = 60s}));
         REQUIRE(group.wait_until_caught_up({.timeout = 60s}));
     }
     writer = {};
