@@ -114,6 +114,8 @@ class Bouncer(Server):
             "[databases]", f"* = host=127.0.0.1 port={cluster.port}",
             "[pgbouncer]", "listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir =",
             "auth_type = trust", "auth_file = users", "pool_mode = transaction", "server_round_robin = 1",
+            # A server process keeps the plans of each dropped schema's functions, and walks them all at any DDL.
+            "server_lifetime = 5",
             "default_pool_size = 60", "min_pool_size = 3", "max_client_conn = 500", ""]))
         program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
         assert program, "pgbouncer is not installed"
