@@ -33,7 +33,7 @@ template class LentScope<ForLedger>;
 template class JsonForms<ForLedger>;
 template class Feed<ForFeed>;
 template class BasicTagIndex<Only<detail::TagOperations>>;
-template class Exporter<ForFeed>;
+template class Exporter<Only<detail::ExportOperations>>;
 template class Replica<ForFeed>;
 template class Site<Only<detail::FeedOperations::With<detail::ResetSite>>>;
 template class Retention<Only<detail::RetentionOperations>>;

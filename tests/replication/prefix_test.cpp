@@ -235,6 +235,44 @@ TEST_CASE("one source's erasure drops another's staged parts only where their pr
     }
 }
 
+TEST_CASE("what a relay lacks is a loss, and no repeat, for a replica that then meets a whole copy") {
+    Node source;
+    const Node relay;
+    const Node second_relay;
+    const Node replica;
+    // The long one is too long to be told, and the longest names then still fit a chunk.
+    const std::string prefix = std::string(GENERATE(1U, detail::cut_bytes_max, detail::cut_bytes_max + 1), 'a');
+    source.json.append("b", 1);
+    source.write(prefix + std::string(detail::name_bytes_max - prefix.size(), 's'), 1, 10'000);
+    sync(source.json, relay.json, {.prefix = prefix});
+    sync(relay.json, second_relay.json, {.chunk_bytes = chunk_bytes_min});
+    sync(second_relay.json, replica.json, {.chunk_bytes = chunk_bytes_min});
+    CHECK(sync(relay.json, replica.json).losses.empty());
+    const Error refusal = ERROR_OF(sync(source.json, replica.json));
+    CHECK((refusal.code() == Errc::trimmed && refusal.details().at("stream") == "b"));
+    CHECK(sync(source.json, replica.json, {.accept_loss = true}).losses.size() == 1);
+    CHECK(verify(replica.engine).ok());
+}
+
+TEST_CASE("a relay tells its cut only under the export's prefix, and not of versions that came whole") {
+    const Node source;
+    const Node relay;
+    const Node replica;
+    source.json.append("secret/s", 1);
+    Retention{source.json}.erase_stream("secret/s", {.forget_name = true});
+    const Watermark cut = sync(source.json, relay.json, {.prefix = "secret/"}).checkpoint;
+    CHECK_FALSE(spells(relay.window({.prefix = "a/"}), "secret"));
+    const Watermark since{relay.version()};
+    source.json.append("b", 1);
+    relay.replica_of(source).forget_checkpoint();
+    CHECK(sync(source.json, relay.json, {.accept_loss = true}).checkpoint.version() > cut.version());
+    CHECK(spells(relay.window(), "cut\asecret/"));
+    CHECK_FALSE(spells(relay.window({.since = since}), "cut\asecret/"));
+    sync(relay.json, replica.json, {.prefix = "a/"});
+    Retention{source.json}.erase_namespace();
+    CHECK_NOTHROW(sync(source.json, replica.json, {.accept_loss = true}));
+}
+
 struct Blocked {
     Blocked() {
         device.json.append("a/s", 1);

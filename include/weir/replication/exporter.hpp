@@ -12,7 +12,7 @@ namespace weir {
 /// snapshot between calls. A cheap handle, safe to share between threads.
 template <class Backend>
 class Exporter {
-    static_assert(detail::demand<Backend>(detail::FeedOperations{}));
+    static_assert(detail::demand<Backend>(detail::ExportOperations{}));
 
 public:
     /// Touches no database.

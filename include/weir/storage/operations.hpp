@@ -96,6 +96,7 @@ using LedgerOperations = Operations<Commit, Transact, CommitLoan, ReadEntries, R
                                     CountEntries, ListVectors, ListNamespaces, ReadClock>;
 using FeedOperations = LedgerOperations::With<NumberFeed, ReadRuns, ReadRanges, ReadReceipts>;
 using FollowOperations = FeedOperations::With<AwaitCommit, SurveyFeeds, SurveyHeads>;
+using ExportOperations = FeedOperations::With<SurveyHeads>;
 using TagOperations = FeedOperations::With<ReadPlaces>;
 using CaptureOperations = FollowOperations::With<UseTables>;
 using TableOperations = Operations<Commit, ReadEntries, ReadNewest, ListHeads, ReadClock>;

@@ -47,6 +47,12 @@ struct SourceCheckpoint {
 /// When a chunk of the source's was last applied, even one with nothing new.
 inline Address source_contact_address(const std::string& source) { return {Space::source, source, "contact"}; }
 
+/// So that the run of a longest name fits the smallest chunk.
+inline constexpr std::size_t cut_bytes_max = 256;
+
+/// The prefix under which nothing lies.
+inline constexpr std::string_view no_name_starts_so{"\0", 1};
+
 /// The newest that has arrived, by any route, of what one site wrote.
 struct OriginMark {
     std::int64_t version = 0;
@@ -57,10 +63,16 @@ struct OriginMark {
 
     /// Notes that a version has landed from an export under `prefix`.
     void cut(std::int64_t through, const std::string& prefix) {
-        constexpr std::string_view no_name_starts_so = "\xFF";
         if (prefix.empty()) return;
         cut_through = through;
         if (!cut_to.starts_with(prefix)) cut_to = prefix.starts_with(cut_to) ? prefix : std::string{no_name_starts_so};
+    }
+
+    /// What an export under `prefix` must say of that origin's version, so that no replica takes it for whole.
+    /// Empty if it lacks nothing there. A long prefix, or one that lies elsewhere, is not told.
+    [[nodiscard]] std::string_view cut_under(std::string_view prefix, std::int64_t its_version) const {
+        if (its_version > cut_through || prefix.starts_with(cut_to)) return {};
+        return cut_to.starts_with(prefix) && cut_to.size() <= cut_bytes_max ? cut_to : no_name_starts_so;
     }
 
     static Address address(const std::string& origin) { return {Space::source, origin, "origin"}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,6 +22,9 @@ struct LargeValue {
     Spot start{};         ///< Just before it.
     Uuid id{};
 };
+
+/// By site.
+using OriginMarks = std::map<std::string, OriginMark>;
 
 inline void note_left_out(std::vector<std::string>& names, const std::string& name) {
     if (names.size() < left_out_max && std::find(names.begin(), names.end(), name) == names.end())
@@ -63,8 +67,9 @@ public:
         return options;
     }
 
-    /// Takes as much as fits of the page that starts at `position()`.
-    void take(const Scan& scan) {
+    /// Takes as much as fits of the page that starts at `position()`. `origins` were read after it.
+    void take(const Scan& scan, OriginMarks origins) {
+        origins_ = std::move(origins);
         Bootstrap& bootstrap = state_.bootstrap;
         // Housekeeping may have swept revisions away unseen, because of ones that lie beyond this copy's goal.
         const bool has_swept = std::exchange(bootstrap.trims_seen, scan.state.trims) != scan.state.trims;
@@ -180,8 +185,11 @@ private:
         }
     }
 
-    static std::string run_section(const FeedRun& run) {
-        return RunSection{run.version, run.stamp, run.run, run.origin, run.address}.pack();
+    [[nodiscard]] std::string run_section(const FeedRun& run) const {
+        RunSection section{run.version, run.stamp, run.run, run.origin, run.address};
+        if (const auto mark = origins_.find(run.origin.site); mark != origins_.end())
+            section.cut_to = mark->second.cut_under(state_.prefix, run.origin.version);
+        return section.pack();
     }
 
     /// Adds the row, with its run if that is new. False if the chunk has no room for them.
@@ -270,6 +278,7 @@ private:
     LargeValue& large_;
     WindowSection window_;
     std::string named_site_ = to_string(state_.sites.site);
+    OriginMarks origins_;
     std::vector<std::string> left_out_;
     std::string out_ = std::string(chunk_header_bytes, '\0');
     const FeedRun* current_run_ = nullptr;

@@ -58,12 +58,32 @@ ExportState open_window(const Port<Backend>& port, const ExportOptions& options,
     return state;
 }
 
+/// What this site has noted of those whose versions the page relays. A page of its own writes costs no statement.
+template <class Backend>
+OriginMarks read_origins(const Port<Backend>& port, const Scan& scan, const Call& call) {
+    OriginMarks marks;
+    SurveyHeads survey;
+    for (const ScanItem& item : scan.items) {
+        const std::string& site = item.run->origin.site;
+        if (!site.empty() && marks.try_emplace(site).second) survey.shelves.push_back({port.ns, Space::source, site});
+    }
+    if (marks.empty()) return marks;
+    for (const std::vector<ListedHead>& shelf : port.perform(survey, call).shelves) {
+        for (const auto& [address, head, last] : shelf) {
+            if (address == OriginMark::address(address.kind)) marks[address.kind] = OriginMark::unpack(head.state);
+        }
+    }
+    return marks;
+}
+
 template <class Backend>
 Chunk export_chunk(const Port<Backend>& port, const ExportState& state, LargeValue& large, const Call& call) try {
     require(state.ns == port.ns, "the export cursor belongs to another namespace");
     ChunkBuilder builder{state, port.limits(), large};
-    while (!builder.closed())
-        builder.take(scan_feed(port, builder.position(), builder.wanted(port.core->rules.admits), call));
+    while (!builder.closed()) {
+        const Scan scan = scan_feed(port, builder.position(), builder.wanted(port.core->rules.admits), call);
+        builder.take(scan, read_origins(port, scan, call));
+    }
     return builder.finish();
 } catch (const std::bad_alloc&) {
     throw detail::out_of_memory();

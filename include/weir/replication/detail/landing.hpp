@@ -179,6 +179,7 @@ private:
         }
         if (is_repeat) return;
         mark.version = origin_.version;
+        mark.cut(origin_.version, first.cut_to);
         mark.cut(origin_.version, intake_.after.mark.prefix);
         ++done_.versions;
     }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <weir/core/detail/names.hpp>
+#include <weir/replication/detail/checkpoint.hpp>
 #include <weir/replication/detail/export_state.hpp>
 #include <weir/replication/detail/watermark.hpp>
 #include <weir/storage/workspace.hpp>
@@ -83,6 +84,7 @@ struct RunSection {
     std::int64_t run = 0;
     Origin origin{};  ///< Empty when the exporting site wrote the version.
     Address address{};
+    std::string cut_to{};  ///< If not empty, the version may have reached the exporting site with only this prefix.
 
     [[nodiscard]] std::string pack() const {
         ByteWriter out;
@@ -92,7 +94,9 @@ struct RunSection {
             if (!site || origin.version < 1) throw Error{Errc::corrupt, "the origin of a version is malformed"};
             out.raw(site->view());
         }
-        return out.number(static_cast<std::int64_t>(address.space)).text(address.kind).text(address.name).take();
+        out.number(static_cast<std::int64_t>(address.space)).text(address.kind).text(address.name);
+        if (!cut_to.empty()) out.raw(OriginMark::cut_tag).text(cut_to);
+        return out.take();
     }
 
     static RunSection read(ByteReader in) {
@@ -107,6 +111,10 @@ struct RunSection {
         }
         at.kind = read_name(in, "kind in the chunk", at.space == Space::stream ? 0 : name_bytes_max);
         at.name = read_name(in, "name in the chunk", address_bytes_max - at.kind.size());
+        if (!in.rest().starts_with(OriginMark::cut_tag)) return section;
+        in.raw(OriginMark::cut_tag.size());
+        section.cut_to = in.text();
+        if (section.cut_to.size() > cut_bytes_max || !is_utf8(section.cut_to)) in.fail();
         return section;
     }
 };
