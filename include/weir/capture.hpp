@@ -5,6 +5,7 @@
 
 #include <weir/capture/capture.hpp>
 #include <weir/capture/mirror.hpp>
+#include <weir/capture/values.hpp>
 #include <weir/ledger.hpp>
 
 #ifndef WEIR_SEPARATE

@@ -2,6 +2,7 @@
 
 #include <soci/soci.h>
 
+#include <algorithm>
 #include <atomic>
 #include <set>
 #include <stdexcept>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include <weir/capture.hpp>
+#include <weir/retention.hpp>
 #include <weir/verify.hpp>
 
 #include "support/database.hpp"
@@ -42,6 +44,7 @@ struct Shop {
                         first, last));
     }
 
+    [[nodiscard]] std::int64_t staged() const { return db.integer("SELECT count(*) FROM @staged_1"); }
     [[nodiscard]] std::int64_t mirrored() const { return db.integer("SELECT count(*) FROM @copy"); }
 
     Database db;
@@ -178,6 +181,45 @@ TEST_CASE("a mirror drops its own echo in another namespace, and keeps what was 
     shop.capture.drain();
     CHECK(shop.mirror().catch_up().changes == 3);
     CHECK(other.drain().entries == 1);
+}
+
+TEST_CASE("an erasure takes the changes that wait, in a full namespace too, and the mirror knows", "[sql][ddl]") {
+    const Shop shop{{.limits = {.version_bytes = 16'000}}};
+    const Retention retention{shop.scope};
+    CHECK(shop.mirror().catch_up().incomplete.empty());
+    retention.set_cap({.refuse_above = 1});
+    shop.insert(1, 400);
+    retention.erase_stream("other");
+    CHECK(shop.staged() == 400);
+    GENERATE(true, false) ? retention.erase_stream("rows") : retention.erase_namespace();
+    CHECK(shop.staged() == 0);
+    const auto entries = shop.scope.read("rows").entries;
+    CHECK(std::count_if(entries.begin(), entries.end(), [](const auto& entry) { return entry.erased; }) == 402);
+    CHECK(shop.mirror().catch_up().incomplete.size() == 1);
+    CHECK(verify(shop.scope).ok());
+}
+
+TEST_CASE("an erasure in a lent transaction is refused while changes wait for its stream", "[sql][ddl]") {
+    const Shop shop;
+    const auto session = shop.db.session();
+    const soci::transaction transaction{*session};
+    const Retention retention{shop.scope.in(*session)};
+    CHECK(retention.erase_stream("rows").found);
+    *session << shop.db.sql("INSERT INTO @orders VALUES (1, 'private')");
+    CHECK_THAT(ERROR_OF(retention.erase_stream("rows")).what(), Catch::Matchers::ContainsSubstring("erase afterwards"));
+    CHECK_FALSE(retention.erase_stream("other").found);
+}
+
+TEST_CASE("verify reports staged changes that a drain would miss", "[sql][ddl]") {
+    const Shop shop;
+    shop.insert(1, 3);
+    CHECK(verify(shop.scope).ok());
+    const bool drops_table = GENERATE(true, false);
+    const char* foreign = dbms() == Dbms::sqlite ? "UPDATE @staged_1 SET tag = 1" : "UPDATE @staged_1 SET shape = 0";
+    shop.db.execute(drops_table ? "DROP TABLE @staged_1" : foreign);
+    const Problem problem = verify(shop.scope).problems.at(0);
+    CHECK(problem.damage == Damage::broken_capture);
+    CHECK_THAT(problem.message, Catch::Matchers::ContainsSubstring(drops_table ? "is missing" : "no captured table"));
 }
 
 TEST_CASE("running captures and mirrors carry changes until they are stopped", "[sql][ddl]") {

@@ -232,7 +232,7 @@ class Drains(CaptureTest):
         self.db.capture("t")
         replica = self.scratch / "replica.db"
         verbs = [("feed",), ("maintain",), ("export", "--out", self.scratch / "window"), ("sync", "--to", replica),
-                 ("erase", "another"), ("mirror", "t", "--into", "u", "--once")]
+                 ("mirror", "t", "--into", "u", "--once")]
         for number, words in enumerate(verbs):
             self.db.do("INSERT INTO t VALUES (?, 'a')", number)
             self.db.output(*words)
@@ -261,8 +261,7 @@ class Drains(CaptureTest):
         self.db.output("cap", "--refuse-above", 3000)
         self.db.output("policy", "log", "--max-entries", 1)
         self.db.do(WRITES[0])
-        done = self.db.run("erase", "log", "--seq", 300)
-        self.assertEqual((done.returncode, b"erase again" in done.stderr), (1, True))
+        self.db.output("erase", "log", "--seq", 300)
         self.assertTrue(self.db.one("read", "log", "--after", 299)["erased"])
         self.assertEqual(self.db.one("maintain")["entries_removed"], 299)
         self.assertIn(b"row.insert", self.db.output("feed", "--prefix", "capture/"))

@@ -53,9 +53,7 @@ weir::Erased erase_target(const Invocation& call, const weir::Retention<AnyBacke
 
 void erase(const Invocation& call) {
     check_target(call);
-    after_drain(call, "erase", [&](const Scope& scope) {
-        Line{}.add("found", erase_target(call, weir::Retention{scope}).found).print();
-    });
+    Line{}.add("found", erase_target(call, weir::Retention{call.open()}).found).print();
 }
 
 void maintain_namespace(const Scope& scope, std::optional<std::int64_t> rows) {

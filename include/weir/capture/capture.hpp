@@ -1,49 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
 #include <stop_token>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include <weir/capture/detail/table_port.hpp>
+#include <weir/capture/values.hpp>
 #include <weir/ledger/scope.hpp>
 
 namespace weir {
-
-/// How to capture one table.
-struct CaptureOptions {
-    /// All tables of a namespace share one. Empty keeps it as it is, which at first is `capture/` and the site's id.
-    std::string stream{};
-    std::vector<std::string> exclude{};  ///< Columns that are never staged.
-    bool old_row = true;                 ///< Updates and deletes carry the row as it was.
-    bool new_row = true;                 ///< Inserts and updates carry the row as it is. A mirror needs that.
-};
-
-/// One captured table.
-struct CaptureStatus {
-    std::string table{};
-    CaptureOptions options{};
-    bool copying = false;  ///< Some of the rows that it had at the start are not staged yet.
-    std::string gap{};     ///< Why its changes may be missed now. Empty if none are.
-    std::vector<std::string> other_triggers{};
-};
-
-/// Changes of a table may have been missed.
-struct CaptureGap {
-    std::string table{};
-    std::string reason{};
-    bool open = false;  ///< They still are. Otherwise the table is being copied again.
-};
-
-/// What one drain did.
-struct DrainReport {
-    std::int64_t entries = 0;
-    std::int64_t omitted = 0;  ///< Entries that lack their row, because it is too large or has NULL in its key.
-    std::vector<CaptureGap> gaps{};
-};
 
 /// Turns the changes of ordinary tables into entries of one namespace. A cheap handle, safe to share between threads.
 /// Any number of processes may drain at once. The scope's timeout holds for each step.

@@ -92,7 +92,7 @@ public:
     /// An error with the detail `erasure` = "pending" came after the notice was committed: `maintain` does the rest.
     Erased erase_entry(std::string_view stream, std::int64_t seq) const;
 
-    /// Erases every entry that the stream has now.
+    /// Erases every entry that the stream has now, and the captured changes that wait to enter it.
     Erased erase_stream(std::string_view stream, const EraseOptions& options = {}) const;
 
     /// Erases a document with its history, which frees its key.

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -112,6 +113,8 @@ public:
     /// The numbers of what is staged. Whatever is staged later has higher ones, until all has been taken.
     /// An empty range if the staging table is missing.
     virtual std::optional<SeqRange> waiting(std::int64_t staging) = 0;
+    /// The shapes of what is staged. It reads all of that.
+    virtual std::set<std::int64_t> shapes(std::int64_t staging) = 0;
     /// Removes and gives the next changes. `unit` is 0, or says which transaction the last call left half taken.
     virtual std::vector<Staged> take(std::int64_t staging, std::int64_t& unit, PageSize limit,
                                      const std::map<std::int64_t, Image>& images) = 0;

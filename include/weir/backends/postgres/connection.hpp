@@ -282,6 +282,13 @@ public:
             {std::string{schema()}}, 1);
     }
 
+    [[nodiscard]] bool has_own_table(std::string_view name) {
+        static constexpr sql::Statement find{
+            "SELECT 1::bigint FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace "
+            "WHERE n.nspname = $1::name AND c.relname = $2::name"};
+        return integer(find, {schema(), name}).has_value();
+    }
+
     void lock_schema() {
         queue(take_schema_lock, {});
         // A migration that waits for one table, as behind a dump, holds the others against every writer.

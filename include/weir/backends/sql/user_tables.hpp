@@ -72,12 +72,6 @@ inline bool is_own_table(std::string_view name) {
            is_numbered("capture_");
 }
 
-template <class C>
-bool has_own_table(C& connection, std::string_view name) {
-    const Words names = connection.catalogue();
-    return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 /// The table `captures`, which has a row for each namespace.
 template <class C>
 class Registry : public user::Staging {
@@ -87,7 +81,7 @@ public:
     std::vector<user::Registered> registered(std::optional<std::string_view> ns) override {
         static constexpr Statement all{"SELECT ns, staging, state FROM @captures WHERE ns <> $1"};
         static constexpr Statement one{"SELECT ns, staging, state FROM @captures WHERE ns = $1"};
-        if (!has_own_table(connection_, "captures")) return {};
+        if (!connection_.has_own_table("captures")) return {};
         return read(ns ? one : all, ns.value_or(""));
     }
 
@@ -118,7 +112,7 @@ protected:
         return captures;
     }
 
-    bool has_staging(std::int64_t staging) { return has_own_table(connection_, fmt::format("staged_{}", staging)); }
+    bool has_staging(std::int64_t staging) { return connection_.has_own_table(fmt::format("staged_{}", staging)); }
 
 private:
     std::vector<user::Registered> read(const Statement& statement, std::string_view ns) {
@@ -139,7 +133,7 @@ class Ownership : public user::Targets {
 public:
     explicit Ownership(C& connection) : connection_{connection} {}
 
-    bool is_prepared() override { return has_own_table(connection_, "mirrored"); }
+    bool is_prepared() override { return connection_.has_own_table("mirrored"); }
 
     std::vector<std::string> stale(const std::string& id, const user::Owner& like, std::size_t count) override {
         static constexpr Statement list{

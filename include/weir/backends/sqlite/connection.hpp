@@ -156,6 +156,11 @@ public:
             {prefix()}, 1);
     }
 
+    [[nodiscard]] bool has_own_table(std::string_view name) {
+        static constexpr sql::Statement find{"SELECT 1 FROM sqlite_master WHERE type = 'table' AND lower(name) = $1"};
+        return integer(find, {own_name(name)}).has_value();
+    }
+
     void lock_schema() {}
 
 private:

@@ -19,7 +19,7 @@ inline bool gave_way(const Error& error) {
            (error.code() == Errc::busy || error.code() == Errc::serialization_failure);
 }
 
-/// One call of `Capture::drain`. With nothing to do, it writes nothing.
+/// One call of `Capture::drain`, or of an erasure. With nothing to do, it writes nothing.
 class Drain {
 public:
     Drain(const TablePort& on, std::stop_token stop) : on_{on}, stop_{std::move(stop)} {}
@@ -36,6 +36,12 @@ public:
         if (failure_) std::rethrow_exception(failure_);
         if (has_gaps_ || !report_.gaps.empty()) report_open_gaps();
         return report_;
+    }
+
+    /// Only takes what is staged under `state`, as erased entries. They weigh nothing, so no cap refuses them.
+    void erase_staged(CaptureState state) {
+        state_ = std::move(state);
+        take_waiting(EntryState::erased);
     }
 
 private:
@@ -81,7 +87,7 @@ private:
         }
     }
 
-    void take_waiting() {
+    void take_waiting(EntryState told_as = EntryState::live) {
         if (state_.staging == 0) return;
         std::optional<SeqRange> waiting;
         on_.look([&](const Tables& tables) { waiting = tables.staging.waiting(state_.staging); });
@@ -89,7 +95,7 @@ private:
         for (bool more = waiting.has_value(); more && !stop_.stop_requested();) {
             DrainReport told;
             step([&](Taps& taps) {
-                told = Telling{taps}.run();
+                told = Telling{taps, told_as}.run();
                 waiting = taps.tables.staging.waiting(state_.staging);
                 more = taps.state.unit != 0 || (waiting && waiting->first <= horizon);
             });

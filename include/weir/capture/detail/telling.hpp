@@ -8,16 +8,17 @@
 #include <utility>
 #include <vector>
 
-#include <weir/capture/capture.hpp>
 #include <weir/capture/detail/records.hpp>
 #include <weir/capture/detail/taps.hpp>
+#include <weir/capture/values.hpp>
 
 namespace weir::detail::user {
 
 /// One step of a drain: takes staged changes, and appends their entries in the same transaction.
 class Telling {
 public:
-    explicit Telling(Taps& taps) : taps_{taps}, state_{taps.state} {}
+    /// `told_as` is `erased` for an erasure, whose entries keep no content.
+    Telling(Taps& taps, EntryState told_as) : taps_{taps}, state_{taps.state}, told_as_{told_as} {}
 
     DrainReport run() {
         // JSON can make a value six times as long.
@@ -139,6 +140,7 @@ private:
 
     void append() {
         if (contents_.empty()) return;
+        if (told_as_ == EntryState::erased) contents_.assign(contents_.size(), {});
         const Address stream = stream_address(stream_of(state_, taps_.port));
         const std::vector<Uuid> ids = new_uuids(contents_.size());
         Plan plan{.name = "drain", .locks = {{stream}}};
@@ -148,7 +150,7 @@ private:
         }
         plan.decide = [&](Draft& draft) {
             for (std::size_t at = 0; at < ids.size(); ++at)
-                draft.append(stream, {.id = ids[at], .created_at = draft.now()}, contents_[at]);
+                draft.append(stream, {.id = ids[at], .created_at = draft.now(), .state = told_as_}, contents_[at]);
         };
         taps_.port.commit(plan);
         report_.entries = std::ssize(contents_);
@@ -156,6 +158,7 @@ private:
 
     Taps& taps_;
     CaptureState& state_;
+    EntryState told_as_;
     std::map<std::int64_t, RowRecords> records_;
     std::vector<Content> contents_;
     DrainReport report_;

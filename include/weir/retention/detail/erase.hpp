@@ -9,6 +9,7 @@
 #include <weir/changes/detail/tables.hpp>
 #include <weir/erasure/detail/steps.hpp>
 #include <weir/retention/detail/settings.hpp>
+#include <weir/retention/detail/staged_erasure.hpp>
 
 // Begins an erasure at this site. Carrying it out is the same as for one from a source.
 
@@ -81,7 +82,9 @@ Erased erase(const Port<Backend>& port, ErasureJob asked) {
     port.require_writable();
     const ErasureTarget target = asked.notice.target;
     const bool everything = target == ErasureTarget::everything;
+    if (target == ErasureTarget::stream) erase_staged_changes(port, asked.name);
     if (everything) {
+        erase_staged_changes(port, std::nullopt);
         asked.notice.sites = sites_in_feed(port);
         asked.receipts_end = newest_receipt_id(port);
     }

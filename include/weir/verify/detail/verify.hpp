@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include <weir/capture/detail/checkup.hpp>
 #include <weir/ledger/detail/basic_scope.hpp>
+#include <weir/verify/detail/captures.hpp>
 #include <weir/verify/detail/derived.hpp>
 #include <weir/verify/detail/feed.hpp>
 #include <weir/verify/detail/indexes.hpp>
@@ -50,18 +50,6 @@ void check_heads(const Port<Backend>& port, const Findings& findings, const std:
         if (address.space == Space::snapshot) check_snapshot(port, findings, listed);
         if (address == tag_index_address()) check_tag_index(port, findings);
         if (is_published(address.space)) published.push_back({head.id, head.seq});
-    }
-}
-
-inline void check_captures(const user::Tables& tables, const std::string& ns, const Findings& findings) {
-    user::CaptureState state;
-    for (const user::Checkup& found : user::check_all(tables, ns, state)) {
-        if (found.gap.empty()) continue;
-        findings.add({.damage = Damage::broken_capture,
-                      .ns = ns,
-                      .type = "capture",
-                      .name = found.captured.name,
-                      .message = found.gap});
     }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -129,6 +130,15 @@ public:
         run(fmt::format("SELECT min(txn), max(txn) FROM {}", names(staging).table), {}, [&](const Row& row) {
             if (!row.is_null(0)) found = {row.integer(0), row.integer(1)};
             return false;
+        });
+        return found;
+    }
+
+    std::set<std::int64_t> shapes(std::int64_t staging) override {
+        std::set<std::int64_t> found;
+        run(fmt::format("SELECT DISTINCT coalesce(shape, 0) FROM {}", names(staging).table), {}, [&](const Row& row) {
+            found.insert(row.integer(0));
+            return true;
         });
         return found;
     }

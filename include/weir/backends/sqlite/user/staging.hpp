@@ -3,6 +3,7 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -100,6 +101,17 @@ public:
             fmt::format("SELECT (SELECT min(n) FROM {0}), (SELECT max(n) FROM {0})", staged(staging))));
         if (user::is_null(ends.at(0))) return std::nullopt;
         return SeqRange{std::get<std::int64_t>(ends[0]), std::get<std::int64_t>(ends[1])};
+    }
+
+    std::set<std::int64_t> shapes(std::int64_t staging) override {
+        std::set<std::int64_t> found;
+        statements_.run(fmt::format("SELECT DISTINCT tag / {} FROM {}", tags_per_shape, staged(staging)), {},
+                        [&](const user::Values& row) {
+                            const auto* shape = std::get_if<std::int64_t>(row.data());
+                            found.insert(shape == nullptr ? 0 : *shape);
+                            return true;
+                        });
+        return found;
     }
 
     std::vector<user::Staged> take(std::int64_t staging, std::int64_t& unit, PageSize limit,
