@@ -9,7 +9,7 @@
 namespace weir::test::asynchronous::bounds {
 
 /// Room for the call that occupies the writer, and three of `record`.
-const WriterOptions small_queue{.queue_bytes_max = 35'000};
+const AsyncOptions small_queue{.queue_bytes_max = 35'000};
 const Json record = sized(10'000);
 
 void fill(Gated& db) {

@@ -19,7 +19,7 @@ using Writer = AsyncWriter<AnyBackend>;
 
 /// A writer whose commits pass a gate, and a plain scope of another engine on the same namespace.
 struct Gated {
-    explicit Gated(const WriterOptions& options = {}, EngineOptions engine = {})
+    explicit Gated(const AsyncOptions& options = {}, EngineOptions engine = {})
         : scope{Engine{gate.around(database.options()), std::move(engine)}.scope("shop")}, writer{scope, options} {}
     Gated(const Gated&) = delete;
     Gated& operator=(const Gated&) = delete;

@@ -49,7 +49,7 @@ TEST_CASE("each kind of write gives the receipt that its blocking form would") {
 }
 
 TEST_CASE("an idle writer commits at once, and what comes meanwhile shares the next commits") {
-    const auto [options, engine, commits] = GENERATE(table<WriterOptions, EngineOptions, int>(
+    const auto [options, engine, commits] = GENERATE(table<AsyncOptions, EngineOptions, int>(
         {{{}, {}, 2}, {{.group_calls_max = 100}, {}, 7}, {{}, {.group_bytes_max = 2'000}, 4}}));
     Gated db{options, engine};
     db.occupy();

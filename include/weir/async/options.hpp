@@ -5,7 +5,7 @@
 namespace weir {
 
 /// The bounds of an AsyncWriter.
-struct WriterOptions {
+struct AsyncOptions {
     /// For the calls that have not completed: their records, and about 1 KB each. An empty queue takes any one call.
     std::size_t queue_bytes_max = std::size_t{16} << 20U;
     /// Calls that may share a transaction. The engine's `group_bytes_max` bounds their bytes.

@@ -219,7 +219,7 @@ template <class Backend, class Codec = JsonCodec>
 class AsyncWriter : public AsyncScope<Backend, Codec> {
 public:
     /// Its calls get the scope's timeout and stop token. The scope must be writable, and not in a transaction.
-    explicit AsyncWriter(const Scope<Backend, Codec>& scope, const WriterOptions& options = {})
+    explicit AsyncWriter(const Scope<Backend, Codec>& scope, const AsyncOptions& options = {})
         : AsyncScope<Backend, Codec>{scope, detail::open_queue(port_of(scope).erased(), options),
                                      detail::WhenFull::wait} {}
 

@@ -24,7 +24,7 @@ struct WriterDesk : std::enable_shared_from_this<WriterDesk> {
         std::size_t left = 0;
     };
 
-    WriterDesk(AnyPort namespace_port, const WriterOptions& bounds)
+    WriterDesk(AnyPort namespace_port, const AsyncOptions& bounds)
         : port{std::move(namespace_port)}, options{bounds}, backlog{bounds.hold_after_failure} {}
 
     /// Runs a call's hooks and makes its plan.
@@ -59,7 +59,7 @@ struct WriterDesk : std::enable_shared_from_this<WriterDesk> {
     }
 
     const AnyPort port;
-    const WriterOptions options;
+    const AsyncOptions options;
     // Made beforehand, so that a call can complete when memory has run out.
     const Error stopped{Errc::cancelled, "stopped while the write was queued"};
     const Error late{Errc::busy, "the deadline passed while the write was queued, or waited for a lock"};

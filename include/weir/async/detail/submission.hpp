@@ -85,7 +85,7 @@ enum class WhenFull : std::uint8_t {
 
 class WriteQueue;
 
-std::shared_ptr<WriteQueue> open_queue(AnyPort port, const WriterOptions& options);
+std::shared_ptr<WriteQueue> open_queue(AnyPort port, const AsyncOptions& options);
 void submit_to(WriteQueue& queue, BatchParts parts, Call call, WhenFull when_full, std::unique_ptr<Completion> done);
 void flush_queue(WriteQueue& queue, const Call& call);
 void resume_queue(WriteQueue& queue, std::optional<std::string_view> name);

@@ -25,7 +25,7 @@ namespace weir::detail {
 /// Admits calls to a writer's desk, and owns the threads that work there.
 class WriteQueue {
 public:
-    WriteQueue(AnyPort port, const WriterOptions& options)
+    WriteQueue(AnyPort port, const AsyncOptions& options)
         : desk_{std::make_shared<WriterDesk>(std::move(port), options)} {
         try {
             threads_.reserve(3);
@@ -163,7 +163,7 @@ private:
     std::vector<std::thread> threads_;
 };
 
-WEIR_INLINE std::shared_ptr<WriteQueue> open_queue(AnyPort port, const WriterOptions& options) {
+WEIR_INLINE std::shared_ptr<WriteQueue> open_queue(AnyPort port, const AsyncOptions& options) {
     require(port.lent == nullptr, "an asynchronous writer cannot work inside a transaction");
     require(options.group_calls_max >= 1, "group_calls_max must be at least 1");
     port.require_writable();
