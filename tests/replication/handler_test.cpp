@@ -254,9 +254,9 @@ TEST_CASE_METHOD(Hub, "a client backs off, gives up in doubt, and goes on at its
     using std::chrono::seconds;
     device.write("a/up", 1, 10);
     SyncRemote failing = remote("token-a");
-    failing.retries.attempts_max = 5;
-    failing.retries.first_delay = seconds{2};
-    failing.retries.delay_max = seconds{8};
+    failing.retry.attempts = 5;
+    failing.retry.delay = seconds{2};
+    failing.retry.delay_max = seconds{8};
     failing.send = [send = failing.send](std::string_view operation, const std::string& body,
                                          const std::stop_token& stop) {
         return operation == "push/chunk" ? SyncResponse{502, "<html>"} : send(operation, body, stop);

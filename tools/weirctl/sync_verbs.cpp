@@ -34,14 +34,13 @@ weir::SyncRemote remote_at(const Invocation& call, const std::string& url) {
     if (call.has("--to-schema")) throw std::invalid_argument{"--to-schema is for a database, not for a URL"};
     weir::HttpOptions options{url, read_token(call.text("--token-file")), call.text("--ca-file"),
                               request_timeout(call)};
-    weir::SyncRetries& retries = options.retries;
-    retries.attempts_max = static_cast<int>(
-        std::min<std::int64_t>(call.integer("--attempts").value_or(retries.attempts_max), 1'000'000'000));
+    weir::SyncRetryOptions& retry = options.retry;
+    retry.attempts = call.integer("--attempts").value_or(retry.attempts);
     if (const auto most = call.integer("--max-delay-ms")) {
-        retries.delay_max = std::chrono::milliseconds{std::min<std::int64_t>(*most, 86'400'000)};
-        retries.first_delay = std::min(retries.first_delay, retries.delay_max);
+        retry.delay_max = std::chrono::milliseconds{std::min<std::int64_t>(*most, 86'400'000)};
+        retry.delay = std::min(retry.delay, retry.delay_max);
     }
-    retries.on_retry = [](const weir::Error& error, weir::Duration delay) {
+    retry.on_retry = [](const weir::Error& error, weir::Duration delay) {
         print_error(
             fmt::format("{}; trying again in {:.1f} s", error.what(), std::chrono::duration<double>{delay}.count()));
     };

@@ -16,7 +16,7 @@ struct HttpOptions {
     /// with its host name, and before the token is sent.
     std::string ca_file{};
     Duration request_timeout = std::chrono::minutes{2};  ///< For one attempt, from its first byte to its last.
-    SyncRetries retries{};
+    SyncRetryOptions retry{};
 };
 
 /// A remote for `sync`. It connects at its first request, and keeps the connection. Each request runs on a thread that

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <stop_token>
 #include <string>
@@ -15,10 +16,10 @@
 namespace weir {
 
 /// How a client repeats a request whose failure is `retryable()`. The count starts again with each request.
-struct SyncRetries {
-    int attempts_max = 10;  ///< Of one request, the first included.
-    /// The pause doubles from `first_delay` up to `delay_max`, and a random part of up to half is taken off.
-    Duration first_delay = std::chrono::milliseconds{250};
+struct SyncRetryOptions {
+    std::int64_t attempts = 10;  ///< Of one request, the first included.
+    /// The pause doubles from `delay` up to `delay_max`, and a random part of up to half is taken off.
+    Duration delay = std::chrono::milliseconds{250};
     Duration delay_max = std::chrono::seconds{30};
     std::function<void(const Error&, Duration delay)> on_retry{};  ///< Called before each pause.
     std::function<void(Duration delay)> wait{};  ///< Makes the pause. By default a sleep that the scope's stop ends.
@@ -28,7 +29,7 @@ struct SyncRetries {
 struct SyncRemote {
     /// Carries one request there, with the token. It throws `unavailable` or `timeout` if no whole response came.
     std::function<SyncResponse(std::string_view operation, std::string body, const std::stop_token& stop)> send{};
-    SyncRetries retries{};
+    SyncRetryOptions retry{};
 };
 
 namespace detail {

@@ -178,7 +178,7 @@ inline SyncRemote http_remote(const HttpOptions& options) {
             throw Error{Errc::busy, "no thread could be started for the request", {}, Disposition::unknown};
         }
     };
-    return {send, options.retries};
+    return {send, options.retry};
 }
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstdint>
 #include <mutex>
 #include <random>
 #include <stop_token>
@@ -25,29 +26,28 @@ public:
     /// Keeps a reference to `remote`.
     Caller(const SyncRemote& remote, const Uuid& site, std::stop_token stop)
         : remote_{remote}, site_{to_string(site)}, stop_{std::move(stop)} {
-        const SyncRetries& retries = remote.retries;
+        const SyncRetryOptions& retry = remote.retry;
         require(remote.send != nullptr, "the remote has no way to send");
-        require(retries.attempts_max >= 1, "attempts_max must be at least 1");
-        require(Duration{0} <= retries.first_delay && retries.first_delay <= retries.delay_max &&
-                    retries.delay_max <= std::chrono::days{1},
-                "first_delay must lie between 0 and delay_max, which is at most a day");
+        require(retry.attempts >= 1, "retry.attempts must be at least 1");
+        require(Duration{0} <= retry.delay && retry.delay <= retry.delay_max && retry.delay_max <= std::chrono::days{1},
+                "retry.delay must lie between 0 and retry.delay_max, which is at most a day");
     }
 
     Reply operator()(std::string_view operation, Json fields, std::string_view chunk = {}) const {
         fields["site"] = site_;
-        Duration longest = remote_.retries.first_delay;
+        Duration longest = remote_.retry.delay;
         bool in_doubt = false;
-        for (int attempt = 1;; ++attempt) {
+        for (std::int64_t attempt = 1;; ++attempt) {
             try {
                 if (stop_.stop_requested()) throw Error{Errc::cancelled, "stopped while waiting for the server"};
                 SyncResponse response = remote_.send(operation, body_of(fields, chunk), stop_);
                 return {read_response(response), std::move(response.body)};
             } catch (const Error& error) {
                 in_doubt = operation == push_chunk && (in_doubt || error.disposition() == Disposition::unknown);
-                if (!error.retryable() || attempt == remote_.retries.attempts_max)
+                if (!error.retryable() || attempt == remote_.retry.attempts)
                     throw error.with(in_doubt ? Disposition::unknown : Disposition::not_committed);
                 pause(error, longest);
-                longest = std::min(2 * longest, remote_.retries.delay_max);
+                longest = std::min(2 * longest, remote_.retry.delay_max);
             }
         }
     }
@@ -58,9 +58,9 @@ private:
         std::random_device random;
         const Duration delay =
             longest - Duration{std::uniform_int_distribution<Duration::rep>{0, longest.count() / 2}(random)};
-        const SyncRetries& retries = remote_.retries;
-        if (retries.on_retry) call_user("on_retry", [&] { retries.on_retry(error, delay); });
-        if (retries.wait) return call_user("wait", [&] { retries.wait(delay); });
+        const SyncRetryOptions& retry = remote_.retry;
+        if (retry.on_retry) call_user("on_retry", [&] { retry.on_retry(error, delay); });
+        if (retry.wait) return call_user("wait", [&] { retry.wait(delay); });
         std::mutex mutex;
         std::unique_lock lock{mutex};
         std::condition_variable_any{}.wait_for(lock, stop_, delay, [] { return false; });
