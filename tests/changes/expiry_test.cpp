@@ -68,7 +68,7 @@ TEST_CASE_METHOD(Expiring, "expiry is bounded, waits for room under a cap, and l
     const TableMaintenance full = tables.maintain();
     CHECK((full.expired == 0 && !full.more));
     retention.set_cap({});
-    const TableMaintenance some = tables.maintain(2);
+    const TableMaintenance some = tables.maintain({.rows = 2});
     CHECK((some.expired == 2 && some.more && left() == "[1,2,3]"));
     sync(scope, replica);
     CHECK(column(Tables{replica}.open("books").query({.partition = "a"}).items) == "[1,2,3]");

@@ -61,7 +61,7 @@ TEST_CASE_METHOD(Replicated, "an erased item's keys survive in no index, dropped
     sync(scope, replica);
     books.drop_index("by-title");
     // The walk that frees that index stops at this item.
-    CHECK(tables.maintain(1).more);
+    CHECK(tables.maintain({.rows = 1}).more);
     REQUIRE(heads_in(scope, Space::table_walk).size() == 1);
     const auto traces = [](const TestScope& site) {
         return traces_of(site, "Secret author") + traces_of(site, "Secret shelf") + traces_of(site, "Secret title");
@@ -92,7 +92,7 @@ TEST_CASE_METHOD(Library, "a walk does not note an item that was erased while it
     for (const std::string& name : {shelf, std::string{"z"}}) books.put(book(1, Json::object(), name));
     books.drop_index("by-author");
     just_before("commit", [&] { Retention{rival}.erase_item("books", book(1, Json::object(), shelf)); });
-    tables.maintain(1);
+    tables.maintain({.rows = 1});
     CHECK(traces_of(scope, shelf) == 0);
 }
 

@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Library, "an index that is added later is filled in bounded ste
     table.enable_stream();
     table.update(book(0), {.set = {{"title", "T"}}});
     for (int step = 0; step < 3; ++step) {
-        const TableMaintenance done = tables.maintain(3);
+        const TableMaintenance done = tables.maintain({.rows = 3});
         CHECK((done.visited == 3 && done.more && !table.describe().indexes.at(0).ready));
         CHECK(rule_of(ERROR_OF(books_by(table, "Ann"))) == "index_filling");
         CHECK(rule_of(ERROR_OF(table.scan({.index = "by-author"}))) == "index_filling");
@@ -154,7 +154,7 @@ TEST_CASE_METHOD(Library, "an index that is added later is filled in bounded ste
     }
     table.update(book(1), {.set = {{"year", 10}}});
     table.add_index({"by-year", {{"year", KeyType::number}}});
-    tables.maintain(2);
+    tables.maintain({.rows = 2});
     CHECK(books_by(table, "Ann") == "[2,3,4,5,6,7,8,9,1]");
     CHECK(!table.describe().indexes.at(1).ready);
     CHECK(!tables.maintain().more);
@@ -182,7 +182,7 @@ TEST_CASE_METHOD(Library, "an index that two processes fill beside writers ends 
     table.add_index(by_author);
     const auto fill = [&](const TestScope& where) {
         for (int step = 0; step < 12; ++step) {
-            Tables{where}.maintain(4);
+            Tables{where}.maintain({.rows = 4});
             writers.await_more(1);
         }
     };
@@ -225,7 +225,7 @@ TEST_CASE_METHOD(Library, "a small table is counted at once, and a large one by 
     batch.commit();
     CHECK(tables.maintain().visited == 0);
     CHECK(!books.size().counted_at);
-    CHECK(tables.maintain(5).more);
+    CHECK(tables.maintain({.rows = 5}).more);
     CHECK(tables.maintain().visited == 1'002 - 5);
     books.remove(book(2));
     const TableSize large = books.size();

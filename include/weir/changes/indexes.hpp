@@ -65,6 +65,11 @@ struct TableSize {
     std::optional<Timestamp> counted_at{};        ///< None if no count has ended yet: the totals are then too low.
 };
 
+/// How much one call of `Tables::maintain` may do.
+struct TableBudget {
+    std::int64_t rows = 10'000;  ///< Items read or removed. It stops after the step that passes this.
+};
+
 /// What one call of `Tables::maintain` did.
 struct TableMaintenance {
     std::int64_t expired = 0;  ///< Items whose time had come.

@@ -185,9 +185,9 @@ public:
     /// The item for each key, in the keys' order, from one snapshot of this namespace. The limits of a batch apply.
     [[nodiscard]] std::vector<std::optional<Json>> get_many(const std::vector<TableKey>& keys) const;
 
-    /// Removes expired items, fills and frees indexes and counts tables, in short transactions of about `rows` items in
-    /// all. `Retention::maintain` does this too. Any number of processes may run it at once.
-    TableMaintenance maintain(std::int64_t rows = 10'000) const;
+    /// Removes expired items, fills and frees indexes and counts tables, in short transactions. `Retention::maintain`
+    /// does this too. Any number of processes may run it at once.
+    TableMaintenance maintain(const TableBudget& budget = {}) const;
 
 private:
     [[nodiscard]] Table handle(detail::TableDefinition table) const;

@@ -204,7 +204,9 @@ WEIR_INLINE std::vector<std::optional<Json>> Tables::get_many(const std::vector<
     throw detail::out_of_memory();
 }
 
-WEIR_INLINE TableMaintenance Tables::maintain(std::int64_t rows) const { return detail::maintain_tables(port_, rows); }
+WEIR_INLINE TableMaintenance Tables::maintain(const TableBudget& budget) const {
+    return detail::maintain_tables(port_, budget.rows);
+}
 
 WEIR_INLINE Table Tables::handle(detail::TableDefinition table) const {
     return Table{port_, std::make_shared<const detail::TableDefinition>(std::move(table))};
