@@ -52,6 +52,12 @@ class Consumers(WeirctlTest):
         self.work()
         self.assertEqual(self.db.one("consumer-group", "g", "--wait", 30)["lag"], 0)
 
+    def test_a_mistake_on_the_command_line_exits_with_2_unless_it_was_released_with_1(self):
+        for words in (["--prefix", "s"], ["--history", "keep"], ["--take-over"], ["--remove", "--wait", 0]):
+            self.assertEqual(self.db.run("consumer-group", "g", *words).returncode, 2, words)
+        for words in ([], ["--remove", "--retry", "all"]):
+            self.assertEqual(self.db.run("consumer-group", "g", *words).returncode, 1, words)
+
     def test_changes_the_filter_only_with_a_choice_about_history(self):
         self.db.lines("append", "t", stdin="1\n")
         self.assertIn("--history", self.db.error("consumer-group", "g", "--prefix", "s"))

@@ -43,6 +43,7 @@ class Finding(WeirctlTest):
         self.assertIn("index-tags", self.db.error("append", "d", "--unless-tag", "u", stdin="1\n"))
         self.assertIn("RFC 3339", self.db.error("find", "--since", "yesterday"))
         self.assertEqual(self.db.lines("index-tags", "--prefix", "t:", "--remove"), [])
+        self.assertIn("not_found", self.db.error("index-tags", "--prefix", "t:", "--remove"))
         self.assertIn("not indexed", self.db.error("find", "--tag", "t:1"))
 
     def test_one_of_the_processes_that_claim_a_tag_stores_all_its_lines(self):

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <stdexcept>
+
 #include "group_error.hpp"
 #include "verb.hpp"
 
@@ -69,7 +71,7 @@ weir::GroupStart start_at(const Scope& scope, const std::string& place) {
 }
 
 void require(bool holds, const char* message) {
-    if (!holds) throw weir::Error{weir::Errc::invalid_argument, message};
+    if (!holds) throw std::invalid_argument{message};
 }
 
 bool names_filter(const Invocation& call) {
@@ -90,8 +92,12 @@ void check_acts(const Invocation& call) {
         acts += call.has(act) ? 1 : 0;
     require(!names_filter(call) || call.has("--history") || call.has("--rebuild"),
             "say what a new filter means for earlier entries: --history keep, or --history replay");
-    require(acts == 1 || (acts == 0 && call.has("--wait")),
-            "give one of --rewind, --retry, --discard and --remove, or --history, --rebuild, --take-over or --wait");
+    if (acts > 1 || (acts == 0 && !call.has("--wait"))) {
+        // Released with the exit status 1.
+        throw weir::Error{
+            weir::Errc::invalid_argument,
+            "give one of --rewind, --retry, --discard and --remove, or --history, --rebuild, --take-over or --wait"};
+    }
     require(!call.has("--history") || names_filter(call), "--history needs --prefix, --kind or --any-kind");
     require(!call.has("--history") || call.text("--history") == "keep" || call.text("--history") == "replay",
             "--history is 'keep' or 'replay'");

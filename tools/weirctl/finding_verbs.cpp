@@ -57,7 +57,7 @@ void index_tags(const Invocation& call) {
         if (!call.has("--remove")) {
             index.add(prefix);
         } else if (!index.remove(prefix)) {
-            throw std::invalid_argument{fmt::format("the prefix '{}' is not indexed", prefix)};
+            throw weir::Error{weir::Errc::not_found, fmt::format("the prefix '{}' is not indexed", prefix)};
         }
     }
     for (const auto& [prefix, ready] : index.prefixes()) Line{}.add("prefix", prefix).add("ready", ready).print();
