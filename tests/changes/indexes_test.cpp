@@ -246,4 +246,31 @@ TEST_CASE_METHOD(Library, "a count is given while another transaction has the wr
     CHECK(!books.in(scope.with_timeout(5s)).size().counted_at);
 }
 
+TEST_CASE_METHOD(Library, "a refused key names its attribute, and the type that it must have") {
+    const auto said = [](const Error& error) { return std::string{error.what()}; };
+    CHECK(said(ERROR_OF(books.put(book("one")))) == "the key attribute 'place' must be a number, not a string");
+    CHECK(said(ERROR_OF(books.query({}))) == "the key attribute 'shelf' must be a string, not null");
+    CHECK(said(ERROR_OF(books.put(book(1, by(true, 1))))) ==
+          "the attribute 'author', a key of the index 'by-author', must be a string, not a boolean");
+    CHECK(said(ERROR_OF(books.get(book(1, by("a", 1))))).ends_with("give only 'shelf' and 'place'"));
+    CHECK(said(ERROR_OF(books.add_index({"by-year", {{"year"}}})))
+              .starts_with("the key attribute 'year' is a number in another key"));
+}
+
+TEST_CASE_METHOD(Library, "a refused update names its paths and types, and no value") {
+    books.put(book(1, {{"title", "secret"}, {"tags", string_set({"a"})}}));
+    const auto said = [&](const Update& update) { return std::string{ERROR_OF(books.update(book(1), update)).what()}; };
+    const Attribute title = attr("title");
+    CHECK(said(Update{}.add(title, 1)) == "the update of 'title' needs a number, and found a string");
+    CHECK(said(Update{}.add(title, string_set({"b"}))) ==
+          "the update of 'title' needs a set of strings, and found a string");
+    CHECK(said(Update{}.set(attr("n"), attr("place") + attr("tags"))) ==
+          "the update of 'n' needs a number, and found a set of strings");
+    CHECK(said(Update{}.set(title, title.followed_by(Json::array()))) ==
+          "the update of 'title' needs a list, and found a string");
+    CHECK(said(Update{}.set(attr("n"), attr("count") + 1)).starts_with("the update of 'n' reads 'count', which"));
+    CHECK(said(Update{}.set(attr("parts")[2]["name"], 1)).starts_with("the update of 'parts[2].name' leads into"));
+    CHECK(said(Update{}.set(title, 1).remove(title["x"])).ends_with(": 'title' and 'title.x'"));
+}
+
 }  // namespace weir::test::changes::index_tests

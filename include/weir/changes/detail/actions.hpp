@@ -22,13 +22,16 @@ struct ItemBounds {
     std::size_t levels = item_depth_max;
 };
 
-inline void require_operand_type(bool fits) {
-    require_rule(fits, "operand_type", "an update's operand has another type than the attribute");
+/// `target` is the path that the action writes.
+inline void require_operand_type(const Json& value, std::string_view wanted, const AttributePath& target) {
+    const std::string_view found = type_in_words(value);
+    if (found == wanted) return;
+    throw broken_rule("operand_type",
+                      fmt::format("the update of {} needs {}, and found {}", path_in_words(target), wanted, found));
 }
 
-/// The union or the difference of two sets; none if it is empty.
+/// The union or the difference of two sets of one type; none if it is empty.
 inline std::optional<Json> combined_set(const Json& held, const Json& operand, bool unite) {
-    require_operand_type(value_tag(held) == value_tag(operand));
     const Json& left = held.front();
     const Json& right = operand.front();
     Json::array_t members;
@@ -42,34 +45,47 @@ inline std::optional<Json> combined_set(const Json& held, const Json& operand, b
 }
 
 inline Json sum_of(const Json& left, const Json& right, bool subtract = false) {
-    require_operand_type(is_number_value(left) && is_number_value(right));
     Decimal other = decimal_of(right);
     other.negative = other.negative != subtract;
     return number_value(decimal_of(left).plus(other).checked());
 }
 
-inline Json computed_value(const Term& term, const Json& item, std::size_t bytes_max) {
+/// For a term that stands for nothing, which takes a path.
+inline Error missing_operand(const Term& term, const AttributePath& target) {
+    std::vector<AttributePath> read;
+    collect_paths(term, read);
+    const std::string source = (term.kind == TermKind::size ? "the size of " : "") + path_in_words(read.back());
+    return broken_rule(
+        "operand_missing",
+        fmt::format("the update of {} reads {}, which the item does not have: give a default with or_else",
+                    path_in_words(target), source));
+}
+
+inline Json computed_value(const Term& term, const Json& item, std::size_t bytes_max, const AttributePath& target) {
     if (!term.computes) {
         Json made;
         const Json* value = value_of(term, item, made);
-        require_rule(value != nullptr, "operand_missing", "an update reads an attribute that the item does not have");
+        if (value == nullptr) throw missing_operand(term, target);
         return *value;
     }
     const Term& first = *term.operands.front();
     if (term.kind == TermKind::or_else) {
-        return computed_value(value_at(item, first.path) != nullptr ? first : *term.operands.back(), item, bytes_max);
+        return computed_value(value_at(item, first.path) != nullptr ? first : *term.operands.back(), item, bytes_max,
+                              target);
     }
-    Json left = computed_value(first, item, bytes_max);
+    Json left = computed_value(first, item, bytes_max, target);
     if (term.kind != TermKind::followed_by) {
-        require_operand_type(is_number_value(left));
-        return sum_of(left, computed_value(*term.operands.back(), item, bytes_max), term.kind == TermKind::minus);
+        require_operand_type(left, "a number", target);
+        const Json right = computed_value(*term.operands.back(), item, bytes_max, target);
+        require_operand_type(right, "a number", target);
+        return sum_of(left, right, term.kind == TermKind::minus);
     }
     // The second list has only the room that the first leaves, so nested joins cannot multiply an item in memory.
-    require_operand_type(left.is_array());
+    require_operand_type(left, "a list", target);
     const std::size_t taken = value_size(left) - value_size(Json::array());
     require_item_size(taken, bytes_max);
-    Json right = computed_value(*term.operands.back(), item, bytes_max - taken);
-    require_operand_type(right.is_array());
+    Json right = computed_value(*term.operands.back(), item, bytes_max - taken, target);
+    require_operand_type(right, "a list", target);
     for (Json& element : right) left.push_back(std::move(element));
     return left;
 }
@@ -78,10 +94,11 @@ inline Json computed_value(const Term& term, const Json& item, std::size_t bytes
 inline std::optional<Json> outcome_of(const UpdateAction& action, const Json* held, const Json& item,
                                       std::size_t bytes_max) {
     using Kind = UpdateAction::Kind;
-    if (action.kind == Kind::set) return computed_value(*action.operand, item, bytes_max);
+    if (action.kind == Kind::set) return computed_value(*action.operand, item, bytes_max, action.path);
     if (action.kind == Kind::remove || (action.kind == Kind::discard && held == nullptr)) return std::nullopt;
     const Json& operand = action.operand->value;
     if (held == nullptr) return operand;
+    require_operand_type(*held, type_in_words(operand), action.path);
     if (is_set_value(operand)) return combined_set(*held, operand, action.kind == Kind::add);
     return sum_of(*held, operand);
 }
@@ -121,8 +138,12 @@ inline void apply_actions(Json& item, const std::vector<UpdateAction>& actions, 
     for (const UpdateAction& action : actions) {
         const Json* held = value_at(item, action.path);
         std::optional<Json> outcome = outcome_of(action, held, item, bounds.bytes);
-        require_rule(parent_at(item, action.path) != nullptr, "path",
-                     "an update's path leads into a map or a list that the item does not have");
+        if (parent_at(item, action.path) == nullptr) {
+            throw broken_rule(
+                "path",
+                fmt::format("the update of {} leads into a map or a list that the item does not have: set that first",
+                            path_in_words(action.path)));
+        }
         if (outcome) {
             require_item_size(bytes += value_size(*outcome), bounds.bytes);
             require_rule(action.path.size() - 1 + levels_in(*outcome) <= bounds.levels, "nesting",

@@ -29,6 +29,16 @@ inline std::string_view type_name_of(const Json& value) {
     return tag.empty() ? "M" : tag.substr(1);
 }
 
+/// For messages, in the same order.
+inline constexpr std::array<std::string_view, 10> type_words{
+    "a string", "a number", "a binary",         "a boolean",        "null",
+    "a list",   "a map",    "a set of strings", "a set of numbers", "a set of binaries"};
+
+inline std::string_view type_in_words(const Json& value) {
+    const auto* const name = std::find(type_names.begin(), type_names.end(), type_name_of(value));
+    return type_words.at(static_cast<std::size_t>(name - type_names.begin()));
+}
+
 /// Texts are compared because JSON's own equality rounds a large integer to meet a double.
 inline bool same_value(const Json& a, const Json& b) { return a == b && (a.is_string() || a.dump() == b.dump()); }
 

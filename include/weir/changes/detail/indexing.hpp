@@ -47,7 +47,8 @@ inline Error bad_index_key(const std::string& index, const KeyAttribute& key, co
             .with("expected", std::string{type_names.at(static_cast<std::size_t>(key.type))});
     };
     if (!has_key_type(value, key.type)) {
-        return refusal("index_key_type", "has another type").with("actual", std::string{type_name_of(value)});
+        return refusal("index_key_type", key_type_flaw(value, key.type))
+            .with("actual", std::string{type_name_of(value)});
     }
     const std::size_t size = value_size(value);
     if (size == 0) return refusal("index_key_empty", "is empty");

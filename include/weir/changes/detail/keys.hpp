@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <weir/changes/detail/comparison.hpp>
 #include <weir/changes/detail/item.hpp>
 #include <weir/changes/values.hpp>
 #include <weir/core/detail/digest.hpp>
@@ -49,11 +50,18 @@ inline bool has_key_type(const Json& value, KeyType type) {
     return type == KeyType::number ? is_number_value(value) : value_tag(value) == "$B";
 }
 
+inline std::string_view type_in_words(KeyType type) { return type_words.at(static_cast<std::size_t>(type)); }
+
+/// What to say of a value that has not the key's type.
+inline std::string key_type_flaw(const Json& value, KeyType type) {
+    return fmt::format("must be {}, not {}", type_in_words(type), type_in_words(value));
+}
+
 inline const Json& key_value(const Json& item, const KeyAttribute& key, std::size_t bytes_max) {
     const auto found = item.find(key.name);
     if (found == item.end()) require(false, fmt::format("the key attribute '{}' is missing", key.name));
     if (!has_key_type(*found, key.type))
-        require(false, fmt::format("the key attribute '{}' has another type than the table's", key.name));
+        require(false, fmt::format("the key attribute '{}' {}", key.name, key_type_flaw(*found, key.type)));
     const std::size_t size = value_size(*found);
     if (size == 0) require(false, fmt::format("the key attribute '{}' is empty", key.name));
     require_within(size, bytes_max, "bytes in a key attribute");
@@ -71,8 +79,11 @@ inline Json key_of(const KeySchema& keys, const Json& item) {
 /// A caller's key in canonical form. It must hold the key attributes and no others.
 inline Json checked_key(const KeySchema& keys, const Json& given, const Limits& limits) {
     Json key = key_of(keys, canonical_attributes(given, "a key", limits));
-    require(key.size() == given.size(), "the key holds an attribute that is not part of the table's key");
-    return key;
+    if (key.size() == given.size()) return key;
+    const std::string sort = keys.sort ? fmt::format(" and '{}'", keys.sort->name) : "";
+    throw Error{Errc::invalid_argument,
+                fmt::format("the key holds an attribute that is not part of the table's key: give only '{}'{}",
+                            keys.partition.name, sort)};
 }
 
 /// A key's value as JSON, or as '#' and a digest when it is long.

@@ -12,6 +12,7 @@
 
 #include <weir/changes/condition.hpp>
 #include <weir/changes/detail/item_values.hpp>
+#include <weir/core/detail/text.hpp>
 
 // Paths into canonical items. An item is a map whatever its names are; a map inside it may be wrapped in "$M".
 
@@ -20,6 +21,17 @@ namespace weir::detail {
 using PathStep = AttributePath::value_type;
 
 inline const std::string& top_name(const AttributePath& path) { return std::get<std::string>(path.front()); }
+
+/// For messages.
+inline std::string path_in_words(const AttributePath& path) {
+    constexpr std::size_t shown_bytes_max = 200;
+    std::string text;
+    for (const PathStep& step : path) {
+        const auto* name = std::get_if<std::string>(&step);
+        text += name == nullptr ? fmt::format("[{}]", std::get<std::size_t>(step)) : (text.empty() ? "" : ".") + *name;
+    }
+    return fmt::format("'{}'", cut_text(text, shown_bytes_max));
+}
 
 inline void validate_path(const AttributePath& path) {
     require(!path.empty() && path.front().index() == 0, "a path must start with a name");

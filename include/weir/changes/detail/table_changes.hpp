@@ -46,7 +46,11 @@ inline void validate_index(const TableSettings& settings, const IndexSchema& ind
     require_within(included, included_attributes_max, "included attributes in a table's indexes");
     for (const KeyAttribute& key : key_attributes(index.keys)) {
         const auto clashes = [&](const KeyAttribute& other) { return other.name == key.name && other != key; };
-        require(std::none_of(known.begin(), known.end(), clashes), "a key attribute has another type in another key");
+        const auto other = std::find_if(known.begin(), known.end(), clashes);
+        if (other == known.end()) continue;
+        throw Error{Errc::invalid_argument,
+                    fmt::format("the key attribute '{}' is {} in another key: give it that KeyType here too", key.name,
+                                type_in_words(other->type))};
     }
 } catch (const Error& error) {
     throw error.with("rule", "index_schema");

@@ -77,7 +77,11 @@ public:
             check_action(action, key);
             paths.push_back(action.path);
         }
-        require(!find_clash(paths), "an update names an attribute twice, or two of its paths overlap or conflict");
+        if (const auto clash = find_clash(paths)) {
+            require(false, fmt::format(
+                               "an update names an attribute twice, or two of its paths overlap or conflict: {} and {}",
+                               path_in_words(paths[clash->first]), path_in_words(paths[clash->second])));
+        }
         std::sort(actions_.begin(), actions_.end(), [](const auto& a, const auto& b) { return a.path < b.path; });
         text_ = described.dump();
     }
