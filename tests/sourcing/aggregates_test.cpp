@@ -53,6 +53,7 @@ TEST_CASE_METHOD(Shop, "a command that loses decides again on the new state, a b
     CHECK(ERROR_OF(Aggregates<Account>{shop, {.attempts_max = 3}}.execute("a", Deposit{})).code() ==
           Errc::seq_conflict);
     CHECK(losses == 3);
+    CHECK(ERROR_OF(Aggregates<Account>{shop, {.attempts_max = 0}}).code() == Errc::invalid_argument);
 }
 
 TEST_CASE_METHOD(Shop, "racing commands never spend the same money twice") {

@@ -46,6 +46,7 @@ public:
     template <class Backend, class AnyCodec>
     explicit Aggregates(const Scope<Backend, AnyCodec>& scope, const AggregateOptions& options = {})
         : store_{port_of(scope).erased()}, options_{options} {
+        detail::require(options.attempts_max >= 1, "attempts_max must be at least 1");
         detail::require(options.snapshot_every >= 0, "snapshot_every must not be negative");
     }
 
