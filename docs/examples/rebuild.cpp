@@ -74,8 +74,9 @@ int render_reports(const Store& store) {
             render_page(page);
         }
     };
+    weir::Consumer member{store, "reports", render, {.lease = 5s, .handler_time_max = 2min}};
     // [/slow]
-    weir::Consumer{store, "reports", render}.step();
+    member.step();
     return rendered;
 }
 
