@@ -3,8 +3,7 @@
 /// \file
 /// Lets `soci::use` and `soci::into` take weir's ids, times and cursors, for columns of your own tables.
 
-#include <soci/soci-backend.h>
-#include <soci/type-conversion-traits.h>
+#include <soci/soci.h>
 
 #include <concepts>
 #include <string>

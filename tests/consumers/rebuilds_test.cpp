@@ -172,6 +172,7 @@ TEST_CASE_METHOD(Views, "a rebuild needs a live group and a new name, and takes 
     groups.create("other");
     CHECK(ERROR_OF(groups.rebuild("v1", "other")).code() == Errc::already_exists);
     CHECK(ERROR_OF(groups.rebuild("mistyped", "other")).code() == Errc::already_exists);
+    CHECK(std::string{ERROR_OF(groups.rebuild("new", "v1")).what()}.starts_with("the consumer group 'v1' exists"));
     CHECK(ERROR_OF(live.take_over({.timeout = 0s})).code() == Errc::invalid_argument);
     const ConsumerGroup next = groups.rebuild("v1", "v2", FeedFilter{.prefix = "s"});
     CHECK(ERROR_OF(groups.rebuild("v1", "v2", FeedFilter{})).code() == Errc::already_exists);

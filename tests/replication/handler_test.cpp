@@ -312,6 +312,7 @@ TEST_CASE_METHOD(Hub, "a malformed request is the client's fault") {
         CHECK(ask("token-a", device, "pull/chunk", Json::parse(fields)).status == 400);
     CHECK(ask("token-a", device, "push/chunk", Json::object(), "weir").status == 400);
     CHECK(ask("token-a", device, "push/nothing").status == 404);
+    CHECK(ask("token-a", device, "v1/push/begin").body.find("a URL ends before /v1") != std::string::npos);
 }
 
 TEST_CASE("a line of a tokens file is read strictly, and its error shows no token") {

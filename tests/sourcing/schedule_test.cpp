@@ -28,7 +28,8 @@ TEST_CASE_METHOD(Shop, "an entry is cancelled, moved or replaced by its key, fro
     const Timestamp now = clock.now();
     for (const char* key : {"stays", "cancelled", "sooner", "later", "replaced"}) later.append(key, now + 2h, "a", key);
     const Schedule other{rival};
-    CHECK(ERROR_OF(other.append("stays", now, "a", 0)).code() == Errc::key_conflict);
+    const Error taken = ERROR_OF(other.append("stays", now, "a", 0));
+    CHECK((taken.code() == Errc::key_conflict && std::string{taken.what()}.ends_with("give replace")));
     CHECK(other.cancel("cancelled"));
     CHECK(other.move("sooner", now - 24h * 365 * 100));
     CHECK(other.move("later", now + 9h));

@@ -24,9 +24,12 @@ inline void create_rebuild(const AnyPort& port, std::string_view live_name, std:
             const bool is_ours = existing->past.rebuilds == live_name ||
                                  port.head(retired_group_address(live_name), call).value_or(Head{}).state == name;
             if (is_ours && (!filter || is_same_filter(existing->filter, canonical_filter(*filter)))) return;
-            throw Error{Errc::already_exists,
-                        "the consumer group exists, and is not this rebuild",
-                        {{"group", existing->name}}};
+            throw Error{
+                Errc::already_exists,
+                fmt::format(
+                    "the consumer group '{}' exists, and is not this rebuild: give the new group a name that is free",
+                    existing->name),
+                {{"group", existing->name}}};
         }
         if (!live) throw no_group(live_name);
         require(!live->change_stream, "a change stream keeps too little to rebuild from: rewind its group instead");

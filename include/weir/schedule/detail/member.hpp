@@ -71,8 +71,9 @@ public:
         std::optional<StoredSchedule> entry;
         if (const Slot& slot = draft.at(address_); slot.exists) {
             if (fresh_.append && !fresh_.replace)
-                throw Error{
-                    Errc::key_conflict, "an entry is already scheduled under the key", {{"key", address_.name}}};
+                throw Error{Errc::key_conflict,
+                            "an entry is already scheduled under the key: cancel it, or give replace",
+                            {{"key", address_.name}}};
             entry = StoredSchedule::unpack(draft.at(StoredSchedule::unpack(slot.head.state).due_address()).head.state);
             stage_unscheduled(draft, *entry);
         }

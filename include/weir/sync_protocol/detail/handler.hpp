@@ -64,7 +64,9 @@ std::string serve(const Port<Backend>& port, std::span<const SyncGrant> grants, 
                                                              {pull_acknowledge, &Request::acknowledge}});
     const auto named =
         std::find_if(operations.begin(), operations.end(), [&](const Named& one) { return one.first == operation; });
-    if (named == operations.end()) throw Error{Errc::not_found, "there is no such sync operation"};
+    if (named == operations.end())
+        throw Error{Errc::not_found,
+                    "there is no such sync operation: a URL ends before /v1, and an operation starts after it"};
     const bool pushes = operation.starts_with("push/");
     permit(pushes ? grant.push : grant.pull, pushes ? "the token may not push" : "the token may not pull");
     require_within(body.size(), sync_request_bytes_max, "bytes in the request");
