@@ -19,6 +19,25 @@ TEST_CASE("a database of format 1 opens, and its cursors, receipts, leases and c
     check_goes_on(shop, contents(1, backend_name() + ".cursors"));
 }
 
+TEST_CASE("the upgrade stops the writes of a program of format 1 that is still running", "[sql]") {
+    const Database db;
+    restore_format_1(db);
+    // How that release gets past the guards, and what it calls first.
+    const std::vector<std::string> writes =
+        dbms() == Dbms::sqlite
+            ? std::vector<std::string>{"UPDATE @heads SET seq = seq"}
+            : std::vector<std::string>{"SELECT @listened()",
+                                       "SELECT count(*) FROM @lock_heads('{}', '{}', '{}', '{}', '{}', '{}', 0, 0)"};
+    const auto old = db.session();
+    if (dbms() == Dbms::sqlite) {
+        *old << "CREATE TEMP TABLE pass (id INTEGER PRIMARY KEY)";
+        *old << "INSERT INTO pass VALUES (-8603657889541918001)";
+    }
+    for (const std::string& write : writes) CHECK_NOTHROW((*old << db.sql(write)));
+    static_cast<void>(db.open());
+    for (const std::string& write : writes) CHECK_THROWS((*old << db.sql(write)));
+}
+
 TEST_CASE("an erasure takes the receipts of format 1, to which no entry leads", "[sql]") {
     const Database db;
     restore_format_1(db);

@@ -2,7 +2,7 @@
 //
 // Runs each target on its seeds, on their halves and on copies with one byte changed. SEEDS/TARGET.txt has a seed on
 // each line: text, or "hex " and bytes. A seed must be accepted, unless its line starts with "!", and then it must not.
-// TARGET.more, if there is one, has further seeds, beside those that tests/fixtures/make writes.
+// TARGET.more, if there is one, has further seeds, beside those that come from the fixtures of format 1.
 // With CORPUS, each seed is also written to a file in CORPUS/TARGET, for libFuzzer.
 
 #include <fmt/format.h>

@@ -136,7 +136,7 @@ inline constexpr std::string_view move_head_text = R"(
     IF fault IS NOT NULL THEN RAISE '%', fault; END IF;)";
 
 /// It has its owner's rights, so that a role needs only the view. It finds the tables through the view's schema, which
-/// may have been renamed, and so serves no view but its owner's. It does what `listened` does without the cost of that
+/// may have been renamed, and so serves no view but its owner's. It does what `followed` does without the cost of that
 /// call.
 inline std::string append_function() {
     return fmt::format(

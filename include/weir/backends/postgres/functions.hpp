@@ -40,8 +40,8 @@ BEGIN
 END $$)";
 
 /// Listeners hold this lock shared, so that writers pay for NOTIFY only while somebody follows.
-inline constexpr std::string_view listened_function =
-    R"(CREATE FUNCTION @listened(HOME) RETURNS boolean LANGUAGE sql AS $$
+inline constexpr std::string_view followed_function =
+    R"(CREATE FUNCTION @followed(HOME) RETURNS boolean LANGUAGE sql AS $$
     SELECT CASE WHEN pg_try_advisory_lock(hashtextextended('"' || btrim(home::text, '"') || '".listeners', 0))
                 THEN NOT pg_advisory_unlock(hashtextextended('"' || btrim(home::text, '"') || '".listeners', 0)) ELSE true END
 $$)";

@@ -95,7 +95,7 @@ inline constexpr std::string_view lock_one = R"(
 /// their names: they are taken as a set. A lent transaction that has written before takes up to 64 one by one.
 inline constexpr std::string_view lock_heads = R"(CREATE FUNCTION @lock_heads(
     nss text[], spaces bigint[], kinds text[], names text[], modes bigint[], loads bigint[], wait_ms bigint, idle_ms bigint,
-    ends bigint[] DEFAULT '{{}}', HOME)
+    ends bigint[], HOME)
 RETURNS TABLE (place integer, present boolean, h @heads, e @entries) AS $$
 #variable_conflict use_column
 DECLARE

@@ -71,7 +71,7 @@ inline constexpr std::string_view store_many_text =
 /// The statement that stores one namespace's plain appends. The server spends most of a small append on starting
 /// the statement, so a lone entry and appends with no `expected_seq` get shorter texts.
 inline std::string plain_append_text(bool is_group, bool has_expected, bool has_tags) {
-    return fmt::format("WITH moved AS ({}), {} SELECT k, seq, now, (SELECT @listened()) FROM moved",
+    return fmt::format("WITH moved AS ({}), {} SELECT k, seq, now, (SELECT @followed()) FROM moved",
                        move_heads_text(is_group, has_expected, has_tags), is_group ? store_many_text : store_one_text);
 }
 

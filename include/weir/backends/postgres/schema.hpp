@@ -81,12 +81,13 @@ inline constexpr std::string_view note_grantees = R"(DO $$ BEGIN
 END $$)";
 inline constexpr std::string_view grant_functions = R"(DO $$ BEGIN
     IF current_setting('weir.grantees') <> '' THEN
-        EXECUTE 'GRANT EXECUTE ON FUNCTION @listened, @fitting, @lock_heads, @write, @number, @catch_up TO '
+        EXECUTE 'GRANT EXECUTE ON FUNCTION @followed, @fitting, @lock_heads, @write, @number, @catch_up TO '
             || current_setting('weir.grantees');
     END IF;
 END $$)";
 
-/// The new functions take the calls of format 1. Tables are locked in the order in which a running program uses them.
+/// A program of format 1 that is still running cannot write: it calls `listened`, or `lock_heads` with an argument
+/// less. Tables are locked in the order in which a running program uses them.
 inline sql::Migration format_2(std::string_view schema) {
     sql::Migration step{
         .format = current_format,
@@ -103,7 +104,7 @@ inline sql::Migration format_2(std::string_view schema) {
                 "DO $$ BEGIN PERFORM @catch_up(); END $$",
                 std::string{note_grantees},
                 "DROP FUNCTION IF EXISTS @listened, @fitting, @lock_heads, @write, @number",
-                at_home(listened_function, schema),
+                at_home(followed_function, schema),
                 engine_function(fitting_function, schema),
                 engine_function(lock_function(), schema),
                 engine_function(write_function(), schema),

@@ -107,7 +107,7 @@ protected:
 
     /// After the commit, because NOTIFY holds a cluster-wide lock until its transaction ends.
     void notify_followers() noexcept {
-        static constexpr sql::Statement notify{"SELECT CASE WHEN @listened() THEN pg_notify('weir', '@' || $1) END"};
+        static constexpr sql::Statement notify{"SELECT CASE WHEN @followed() THEN pg_notify('weir', '@' || $1) END"};
         try {
             const std::set<std::string, std::less<>> namespaces = std::exchange(*to_notify_, {});
             for (const std::string& ns : namespaces) pipeline().queue(notify, std::array{sql::Param{ns}});

@@ -99,7 +99,7 @@ BEGIN
 QUEUE
     END LOOP;
     ignored := set_config('weir.pass', coalesce(outer_pass, ''), true);
-    RETURN cardinality(e_heads) > 0 AND listened(home);
+    RETURN cardinality(e_heads) > 0 AND followed(home);
 END $$)";
 
 inline std::string write_function() {

@@ -11,8 +11,9 @@
 namespace weir::detail::sqlite {
 
 /// SQLite has no session variables, but a trigger can read the connection's last rowid, and we can set it without a
-/// write. Our statements run with it set to one of these; any other statement meets the guards.
-inline constexpr std::int64_t write_pass = -8'603'657'889'541'918'001;
+/// write. Our statements run with it set to one of these; any other statement meets the guards. Format 1 had
+/// others, so a program of that format which is still running meets them too.
+inline constexpr std::int64_t write_pass = -8'603'657'889'541'918'003;
 inline constexpr std::int64_t remove_pass = write_pass - 1;
 
 inline std::string guard(std::string_view table, std::string_view event, sql::Pass pass, std::string_view signal) {

@@ -11,8 +11,8 @@
 
 namespace weir::detail::sqlite {
 
+/// Format 1 also had guards of its own, which format 2 replaces.
 inline sql::Migration format_1() {
-    using sql::Pass;
     return {.format = {1, 1, 1},
             .statements = {
                 "CREATE TABLE @meta (format INTEGER NOT NULL, oldest_reader INTEGER NOT NULL, "
@@ -31,15 +31,6 @@ inline sql::Migration format_1() {
                 "stamp INTEGER NOT NULL, head INTEGER NOT NULL, first_seq INTEGER NOT NULL, "
                 "last_seq INTEGER NOT NULL, origin_site TEXT NOT NULL, origin_version INTEGER NOT NULL, "
                 "PRIMARY KEY (ns, version, run)) WITHOUT ROWID",
-                guard("entries", "insert", Pass::write, "stream_gap"),
-                guard("entries", "update", Pass::remove, "stream_member"),
-                guard("entries", "delete", Pass::remove, "stream_member"),
-                guard("heads", "insert", Pass::write, "stream_gap"),
-                guard("heads", "update", Pass::write, "stream_member"),
-                guard("heads", "delete", Pass::remove, "stream_member"),
-                guard("feed", "insert", Pass::write, "stream_gap"),
-                guard("feed", "update", Pass::remove, "stream_member"),
-                guard("feed", "delete", Pass::remove, "stream_member"),
             }};
 }
 
@@ -52,6 +43,14 @@ inline sql::Migration format_2() {
         "ALTER TABLE @entries ADD COLUMN receipt INTEGER",
         fmt::format("CREATE INDEX @{}", sql::marks_index),
     };
+    for (const std::string_view table : {"entries", "heads", "feed"}) {
+        for (const std::string_view event : {"insert", "update", "delete"}) {
+            const bool is_write = event == "insert" || (event == "update" && table == "heads");
+            statements.push_back(fmt::format("DROP TRIGGER IF EXISTS @{}_guard_{}", table, event));
+            statements.push_back(guard(table, event, is_write ? sql::Pass::write : sql::Pass::remove,
+                                       event == "insert" ? "stream_gap" : "stream_member"));
+        }
+    }
     return {.format = current_format, .statements = std::move(statements), .readers_need_it = false, .extras = views()};
 }
 
