@@ -53,7 +53,7 @@ void start(const weir::Capture& capture, const Invocation& call, const std::stri
     if (call.has("--exclude")) options.exclude = call.texts("--exclude");
     std::erase(options.exclude, "");
     if (call.has("--images")) {
-        std::tie(options.old_row, options.new_row) = choice<std::pair<bool, bool>>(
+        std::tie(options.old_image, options.new_image) = choice<std::pair<bool, bool>>(
             call, "--images",
             {{"both", {true, true}}, {"new", {false, true}}, {"old", {true, false}}, {"keys", {false, false}}});
     }

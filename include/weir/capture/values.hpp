@@ -11,8 +11,8 @@ struct CaptureOptions {
     /// All tables of a namespace share one. Empty keeps it as it is, which at first is `capture/` and the site's id.
     std::string stream{};
     std::vector<std::string> exclude{};  ///< Columns that are never staged.
-    bool old_row = true;                 ///< Updates and deletes carry the row as it was.
-    bool new_row = true;                 ///< Inserts and updates carry the row as it is. A mirror needs that.
+    bool old_image = true;               ///< Updates and deletes carry the row as it was.
+    bool new_image = true;               ///< Inserts and updates carry the row as it is. A mirror needs that.
 };
 
 /// One captured table.

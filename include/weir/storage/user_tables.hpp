@@ -49,8 +49,8 @@ struct Registered {
 struct Image {
     std::string table{};
     std::vector<Column> columns{};
-    bool old_row = true;
-    bool new_row = true;
+    bool old_image = true;
+    bool new_image = true;
     bool has_gap = false;  ///< The stream has been told so.
 };
 

@@ -60,14 +60,14 @@ inline void start_capture(Taps& taps, const std::string& name, const CaptureOpti
         state.stream = options.stream;
     }
     if (captured->stream == stream_of(state, taps.port) && captured->exclude == options.exclude &&
-        captured->old_row == options.old_row && captured->new_row == options.new_row) {
+        captured->old_image == options.old_image && captured->new_image == options.new_image) {
         return;
     }
     taps.close(*captured);
     if (captured->exclude != options.exclude) captured->exclude_places.clear();
     captured->exclude = options.exclude;
-    captured->old_row = options.old_row;
-    captured->new_row = options.new_row;
+    captured->old_image = options.old_image;
+    captured->new_image = options.new_image;
     taps.open(*captured);
 }
 
@@ -109,7 +109,7 @@ WEIR_INLINE std::vector<CaptureStatus> Capture::status() const {
     all.reserve(found.size());
     for (const auto& [captured, table, gap, can_mend] : found) {
         all.push_back({captured.name,
-                       {captured.stream, captured.exclude, captured.old_row, captured.new_row},
+                       {captured.stream, captured.exclude, captured.old_image, captured.new_image},
                        captured.copying,
                        gap,
                        table.value_or(user::Table{}).other_triggers});
@@ -124,7 +124,7 @@ WEIR_INLINE std::optional<CaptureOptions> Capture::options(std::string_view tabl
     port_.look([&](const user::Tables& tables) {
         user::CaptureState state = user::CaptureState::read(tables, port_.port.ns);
         if (const user::CapturedTable* captured = state.find(tables, name))
-            options = {"", captured->exclude, captured->old_row, captured->new_row};
+            options = {"", captured->exclude, captured->old_image, captured->new_image};
     });
     return options;
 }

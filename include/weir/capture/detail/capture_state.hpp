@@ -20,8 +20,8 @@ struct CapturedTable {
     std::string tap{};
     std::vector<std::string> exclude{};
     std::vector<std::size_t> exclude_places{};  ///< Where they were when the triggers were made.
-    bool old_row = true;
-    bool new_row = true;
+    bool old_image = true;
+    bool new_image = true;
     std::int64_t shape = 0;
     std::string stream{};  ///< The one that got its shape.
     Fingerprint fingerprint{};
@@ -33,8 +33,8 @@ struct CapturedTable {
     static constexpr auto form = stored::fields(
         &CapturedTable::name, &CapturedTable::id, &CapturedTable::tap,
         stored::member(&CapturedTable::exclude, stored::counted(stored::plain)),
-        stored::member(&CapturedTable::exclude_places, stored::counted(stored::plain)), &CapturedTable::old_row,
-        &CapturedTable::new_row, &CapturedTable::shape, &CapturedTable::stream,
+        stored::member(&CapturedTable::exclude_places, stored::counted(stored::plain)), &CapturedTable::old_image,
+        &CapturedTable::new_image, &CapturedTable::shape, &CapturedTable::stream,
         stored::member(&CapturedTable::fingerprint,
                        stored::fields(&Fingerprint::definition, &Fingerprint::storage, &Fingerprint::attributes)),
         &CapturedTable::gap, &CapturedTable::copying, &CapturedTable::copy_after, &CapturedTable::copy_until);
@@ -57,7 +57,7 @@ struct CaptureState {
         stored::member(
             &CaptureState::images,
             stored::counted(stored::fields(&Image::table, stored::member(&Image::columns, stored::counted(column_form)),
-                                           &Image::old_row, &Image::new_row, &Image::has_gap))));
+                                           &Image::old_image, &Image::new_image, &Image::has_gap))));
 
     static CaptureState of(const Registered& row) {
         const CaptureState empty{.staging = row.staging};

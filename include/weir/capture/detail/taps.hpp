@@ -65,7 +65,7 @@ struct Taps {
         constexpr std::int64_t shapes = 0x3FFF'FFFF;
         captured.shape = 0;
         while (captured.shape == 0 || state.images.contains(captured.shape)) captured.shape = random_int64() & shapes;
-        Image& image = state.images[captured.shape] = {captured.name, {}, captured.old_row, captured.new_row};
+        Image& image = state.images[captured.shape] = {captured.name, {}, captured.old_image, captured.new_image};
         std::vector<std::size_t>& excluded = captured.exclude_places = {};
         for (const std::string& name : captured.exclude)
             excluded.push_back(place_of(*table, *find_column(*table, name)));

@@ -104,9 +104,9 @@ private:
         const std::size_t bytes_max = taps_.port.limits().record_bytes;
         const Values key = records.key(staged.values);
         const bool has_key = std::none_of(key.begin(), key.end(), is_null);
-        if (!image.new_row) now = nullptr;
+        if (!image.new_image) now = nullptr;
         if (has_key) {
-            std::string record = records.record(&staged.values, image.old_row ? was : nullptr, now);
+            std::string record = records.record(&staged.values, image.old_image ? was : nullptr, now);
             if (record.size() > bytes_max) record = records.record(&staged.values, nullptr, now);
             if (record.size() <= bytes_max) return add(kind, std::move(record));
         }

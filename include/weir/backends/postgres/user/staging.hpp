@@ -119,7 +119,7 @@ public:
         run(fmt::format("INSERT INTO {} (txn, shape, op, now) SELECT current_setting('{}')::bigint, {}, {}, image "
                         "FROM (SELECT {} AS image FROM {} t WHERE {} FOR SHARE) locked",
                         at.table, at.setting, tap.shape, static_cast<int>(user::Op::copy),
-                        row_text(tap.image->columns, "t", tap.image->new_row), tap.table->sql_name, range),
+                        row_text(tap.image->columns, "t", tap.image->new_image), tap.table->sql_name, range),
             {texts.begin(), texts.end()});
         return last.empty() ? std::nullopt : std::optional{std::move(last)};
     }

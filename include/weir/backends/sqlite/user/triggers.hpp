@@ -32,7 +32,7 @@ public:
     /// Stages the rows of the table, as `t`, that a WHERE to follow chooses.
     [[nodiscard]] std::string stage_rows(user::Op op) const {
         return fmt::format("{} SELECT {}, {} FROM {} t", into_staging(), tag_of(tap_.shape, op),
-                           image("t", tap_.image->new_row), tap_.table->sql_name);
+                           image("t", tap_.image->new_image), tap_.table->sql_name);
     }
 
     /// `collisions` are conditions on the table for the rows that NEW may replace.
@@ -40,7 +40,7 @@ public:
         const std::string stage_old =
             fmt::format("{} VALUES (CASE WHEN {} THEN {} ELSE {} END, {});", into_staging(), exists("OLD"),
                         tag_of(tap_.shape, user::Op::before), tag_of(tap_.shape, user::Op::remove),
-                        image("OLD", tap_.image->old_row));
+                        image("OLD", tap_.image->old_image));
         const auto stage_new = [&](user::Op op) {
             return fmt::format("{} WHERE {} LIMIT 1;", stage_rows(op), same_key("t", "NEW", false));
         };
@@ -105,7 +105,7 @@ private:
     [[nodiscard]] std::string add_rivals(const std::string& condition) const {
         const std::string& table = tap_.table->sql_name;
         return fmt::format("INSERT INTO {} SELECT NULL, {} FROM {} WHERE {};", rivals(),
-                           image(table, tap_.image->old_row), table, condition);
+                           image(table, tap_.image->old_image), table, condition);
     }
 
     [[nodiscard]] std::string keep_newest_notes() const {
