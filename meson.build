@@ -1,6 +1,6 @@
 project(
   'weir', 'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSL-1.0',
   meson_version: '>=1.0.0',
   default_options: ['cpp_std=c++20', 'warning_level=3', 'werror=true', 'debug=false', 'optimization=0'],
@@ -60,8 +60,8 @@ if build_tests
   weir_separate_dep = [weir_backends_dep, weir_sqlite_separate_dep, weir_postgres_separate_dep]
   with_postgres = find_program('tools/with-postgres')
   with_mongodb = find_program('tools/with-mongodb')
-  # Debian has no MongoDB server, so these run only when the suite is named.
-  add_test_setup('usual', exclude_suites: ['mongodb'], is_default: true)
+  # These run only when the suite is named: Debian has no MongoDB server, and the soak is long.
+  add_test_setup('usual', exclude_suites: ['mongodb', 'soak'], is_default: true)
 endif
 if build_tests or install_weirctl
   subdir('tools/weirctl')

@@ -64,7 +64,9 @@ foreach name, needs : {
   'postgres': {'client': 'libpq', 'libraries': ['soci_postgresql', 'soci_core']},
   'mongodb': {'client': 'libmongoc-1.0', 'libraries': []},
 }
-  client_dep = dependency(needs['client'], version: at_least[needs['client']], method: 'pkg-config',
+  # A libmongoc that is only static goes by another name.
+  names = [needs['client']] + (name == 'mongodb' ? ['libmongoc-static-1.0'] : [])
+  client_dep = dependency(names, version: at_least[needs['client']], method: 'pkg-config',
                           required: get_option(name), include_type: 'system')
   parts = []
   is_whole = client_dep.found()
@@ -75,7 +77,7 @@ foreach name, needs : {
   backend_dep = dependency('', required: false)
   if is_whole
     backend_dep = declare_dependency(dependencies: [parts, weir_core_dep, client_dep])
-    backends += {name: needs}
+    backends += {name: needs + {'found_as': client_dep.name()}}
   endif
   meson.override_dependency('weir-' + name, backend_dep)
   set_variable('weir_@0@_dep'.format(name), backend_dep)
@@ -137,9 +139,9 @@ if not meson.is_subproject()
     )
   endif
   foreach name, needs : backends
-    packages = ['fmt', 'nlohmann_json', needs['client']]
+    packages = ['fmt', 'nlohmann_json']
     packages += (xxhash_dep.found() ? ['libxxhash'] : []) + (zstd_dep.found() ? ['libzstd'] : [])
-    requires = []
+    requires = ['@0@ >= @1@'.format(needs['found_as'], minimum_versions[needs['client']])]
     foreach package : packages
       requires += '@0@ >= @1@'.format(package, minimum_versions[package])
     endforeach

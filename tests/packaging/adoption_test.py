@@ -11,6 +11,7 @@ import unittest
 import uuid
 from pathlib import Path
 
+import quickstarts
 from harness import HERE, ROOT, ScratchTest, compiler, run
 
 CLIENT = {"sqlite": "sqlite3", "postgres": "libpq"}
@@ -18,19 +19,13 @@ OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
 TRACES = {"sqlite": r"sqlite3", "postgres": r"libpq|-lpq|soci.postgresql"}
 VERSION = os.environ["WEIR_VERSION"]
 SOAK = "WEIR_SOAK" in os.environ  # Otherwise each way of depending on weir is built with one backend.
-PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres\n"
+PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres, weir-mongodb\n"
 SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
 subproject('weir', default_options: ['separate=true'])
 executable('sqlite', 'main.cpp', dependencies: dependency('weir-sqlite-separate'))
 """
 EXTRAS_FILES = {
-    "main.cpp": """#include <weir/simdjson.hpp>
-#include <weir/sync_http.hpp>
-int main() {
-    const weir::SyncRemote unused = weir::http_remote({.url = "https://hub.invalid", .token = "t"});
-    return weir::SimdJsonCodec::decode({"[7]", "json"}).at(0) == 7 ? 0 : 1;
-}
-""",
+    "main.cpp": quickstarts.EXTRAS,
     "meson.build": """project('app', 'cpp', default_options: ['cpp_std=c++20', 'buildtype=plain'])
 subproject('weir')
 executable('sqlite', 'main.cpp',
@@ -67,6 +62,12 @@ class Outside(ScratchTest):
         run(*git, "init", "--initial-branch=main")
         run(*git, "add", ".")
         run(*git, "commit", "--no-verify", "--message=Snapshot")
+
+    def make_archive(self):
+        self.commit_source()
+        run("meson", "setup", self.scratch / "dist", self.source, "-Dtests=disabled")
+        run("meson", "dist", "-C", self.scratch / "dist", "--no-tests", "--formats=gztar")
+        return self.scratch / f"dist/meson-dist/weir-{VERSION}.tar.gz"
 
     def alone(self, backend):
         """An environment in which pkg-config cannot find the other backend's client library."""
@@ -164,6 +165,34 @@ class OfMongoDb(Outside):
         self.assertIn("one payment and its invoice", run(self.scratch / "mongodb"))
 
 
+class Quickstarts(Outside):
+    """A part of the soak: the README's program, on each backend."""
+
+    def setUp(self):
+        super().setUp()
+        self.project = quickstarts.write(self.scratch / "project")
+
+    def test_installed_from_an_archive(self):
+        shutil.unpack_archive(self.make_archive(), self.scratch)
+        shutil.rmtree(self.source)
+        self.source = self.scratch / f"weir-{VERSION}"
+        prefix = self.install()
+        folders = f"{prefix}/share/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}"
+        run("meson", "setup", self.project / "build", self.project, env=os.environ | {"PKG_CONFIG_PATH": folders})
+        quickstarts.check(self, self.project / "build")
+        self.assertIn(f"{prefix}/include/weir/mongodb.hpp", run("ninja", "-C", self.project / "build", "-t", "deps"))
+
+    def test_from_a_git_url(self):
+        self.commit_source()
+        (self.project / "subprojects").mkdir()
+        (self.project / "subprojects/weir.wrap").write_text(
+            f"[wrap-git]\nurl = {self.source.as_uri()}\nrevision = main\n{PROVIDES}")
+        run("meson", "setup", self.build, self.project, "--force-fallback-for=weir")
+        shutil.rmtree(self.source)
+        quickstarts.check(self, self.build)
+        self.assertIn("subprojects/weir/include/weir/mongodb.hpp", run("ninja", "-C", self.build, "-t", "deps"))
+
+
 class Adoption(Outside):
     def test_git_wrap_with_fallbacks_and_no_postgres(self):
         self.stand_in_for_download("fmt", "fmt/format.h", {})
@@ -179,10 +208,7 @@ class Adoption(Outside):
             self.assertTrue(re.search(rf"subprojects/{folder}-[\d.]+/include/", read), f"{folder} did not fall back")
 
     def test_dist_archive_with_no_sqlite(self):
-        self.commit_source()
-        run("meson", "setup", self.scratch / "dist", self.source, "-Dtests=disabled")
-        run("meson", "dist", "-C", self.scratch / "dist", "--no-tests", "--formats=gztar")
-        archive = self.scratch / f"dist/meson-dist/weir-{VERSION}.tar.gz"
+        archive = self.make_archive()
         self.check_subproject("postgres", f"[wrap-file]\ndirectory = weir-{VERSION}\nsource_url = {archive.as_uri()}\n"
                                           f"source_filename = {archive.name}\n"
                                           f"source_hash = {hashlib.sha256(archive.read_bytes()).hexdigest()}\n")
@@ -197,7 +223,7 @@ class Adoption(Outside):
     def test_cmake_from_a_moved_prefix(self):
         prefix = self.install().rename(self.scratch / "moved")
 
-        def configure(backend, missing, version=VERSION):
+        def configure(backend, missing, version="0.1"):
             build = self.scratch / f"cmake-{uuid.uuid4().hex}"
             run("cmake", "-G", "Ninja", "-S", self.consumer, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}",
                 f"-DBACKEND={backend}", f"-DWEIR_VERSION={version}", f"-Dweir_{CLIENT[missing]}_INCLUDE_DIR=OFF")

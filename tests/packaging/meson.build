@@ -11,6 +11,14 @@ test('adoption', with_postgres, args: [python.full_path(), files('adoption_test.
      depends: separate_libraries, kwargs: packaging)
 test('adoption-mongodb', with_mongodb, args: [python.full_path(), files('adoption_test.py'), 'OfMongoDb'],
      kwargs: packaging + {'suite': 'mongodb'})
+foreach name, arguments : {
+  'quickstarts': [files('adoption_test.py'), 'Quickstarts'],
+  'conan': [files('managers_test.py'), 'Conan'],
+  'vcpkg': [files('managers_test.py'), 'Vcpkg'],
+}
+  test(name, with_mongodb, args: [with_postgres.full_path(), python.full_path(), arguments],
+       depends: name == 'quickstarts' ? [] : [separate_libraries, weirctl], kwargs: packaging + {'suite': 'soak'})
+endforeach
 foreach name : ['headers', 'linking', 'layers', 'scripts', 'versions']
   test(name, python, args: files(name + '_test.py'), kwargs: packaging)
 endforeach

@@ -1,11 +1,17 @@
-"""A library that is too old is refused when a build is configured, by each way of depending on weir."""
+"""A library that is too old is refused when a build is configured, by each way of depending on weir.
 
+weir itself meets a request for an earlier release.
+"""
+
+import json
 import os
 import re
 import shutil
 import unittest
 
 from harness import HERE, ROOT, ScratchTest, run
+
+VERSION = os.environ["WEIR_VERSION"]
 
 
 class Versions(ScratchTest):
@@ -50,6 +56,9 @@ class Versions(ScratchTest):
             with self.assertRaisesRegex(AssertionError, f"{name}.*>= "):
                 run(*command, env=self.with_package(name, too_old, prefix / "share/pkgconfig"))
 
+        run("pkg-config", "--exists", "weir-sqlite >= 0.1", f"weir-sqlite = {VERSION}",
+            env=self.with_package("sqlite3", "3.35.0", prefix / "share/pkgconfig"))
+
         # For each library: its header, a version that is too old, and the oldest that will do.
         headers = {
             "sqlite3": ("sqlite3.h", "#define SQLITE_VERSION_NUMBER {}\n", 3034001, 3035000),
@@ -68,7 +77,17 @@ class Versions(ScratchTest):
         self.assertEqual(set(re.findall(r"(\w+)\s+is\s+older\s+than", str(refusal.exception))), set(headers))
         for header, text, _, enough in headers.values():
             self.plant(header, text.format(enough))
-        run(*command)
+        for request in "", "0.1", "0.1.0", VERSION, f"{VERSION};EXACT", "0.1...<1", f"0.1...{VERSION}":
+            run(*command, f"-DWEIR_VERSION={request}")
+        for request in f"{VERSION}.1", "0.99", "1", "0.1;EXACT", "0.1...0.1.9", f"0.1...<{VERSION}":
+            with self.assertRaisesRegex(AssertionError, r"requested\s+version", msg=request):
+                run(*command, f"-DWEIR_VERSION={request}")
+
+
+class Release(unittest.TestCase):
+    def test_the_port_and_the_changelog_have_this_version(self):
+        self.assertEqual(json.loads((ROOT / "tools/vcpkg/weir/vcpkg.json").read_text())["version"], VERSION)
+        self.assertIn(f"\n## {VERSION}\n", (ROOT / "CHANGELOG.md").read_text())
 
 
 if __name__ == "__main__":
