@@ -27,7 +27,7 @@ test_backends = {
 foreach suite_name, suite_sources : suites
   # The suite with backends of its own needs the internals. The others build quicker without them.
   suite = executable(suite_name + '_test', suite_sources, override_options: unity_options,
-                     cpp_args: suite_name == 'backends' ? [] : ['-DWEIR_SEPARATE=1'],
+                     cpp_args: suite_name == 'backends' or not share_engine ? [] : ['-DWEIR_SEPARATE=1'],
                      dependencies: [test_support_dep, suite_dependencies.get(suite_name, [])])
   suite_targets += {suite_name: suite}
   common = {'suite': suite_name, 'timeout': 600, 'depends': suite_programs.get(suite_name, [])}

@@ -17,11 +17,15 @@ either_backend_dep = declare_dependency(
   dependencies: weir_backends_dep,
 )
 
+# A cross build is for one suite, which alone compiles sooner from the headers than the whole engine does.
+share_engine = not meson.is_cross_build()
+
 compiled_engine = static_library('compiled_engine', 'compiled_engine.cpp', dependencies: either_backend_dep, pic: false)
 fixtures = static_library('fixtures', 'database.cpp', 'fixtures/mongodb.cpp',
-                          dependencies: [test_base_dep, weir_separate_dep], override_options: unity_options, pic: false)
+                          dependencies: [test_base_dep, share_engine ? weir_separate_dep : []],
+                          override_options: unity_options, pic: false)
 
 test_support_dep = declare_dependency(
-  link_with: [fixtures, compiled_engine, sql_libraries],
+  link_with: [fixtures, share_engine ? [compiled_engine, sql_libraries] : []],
   dependencies: [catch_main_dep, either_backend_dep],
 )
