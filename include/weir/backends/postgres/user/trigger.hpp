@@ -50,8 +50,8 @@ inline std::string trigger_function(const user::Tap& tap, const std::string& nam
 BEGIN
   BEGIN
     IF TG_OP IN ('INSERT', 'UPDATE') THEN
-      SELECT {new_image} INTO weir_new {new_image} AND t.ctid = NEW.ctid;
-      IF NOT FOUND THEN SELECT {new_image} INTO weir_new {new_image}; END IF;
+      SELECT {new_image} INTO weir_new {new_row} AND t.ctid = NEW.ctid;
+      IF NOT FOUND THEN SELECT {new_image} INTO weir_new {new_row}; END IF;
     END IF;
     IF TG_OP <> 'INSERT' THEN
       IF TG_OP = 'TRUNCATE' THEN
@@ -60,7 +60,7 @@ BEGIN
         weir_op := {before};
         weir_old := {old_image};
         IF weir_new IS NULL OR {old_key} <> {new_key} THEN
-          PERFORM {old_image} AND {stored_key} = {old_key};
+          PERFORM {old_row} AND {stored_key} = {old_key};
           IF NOT FOUND THEN weir_op := {remove}; END IF;
         END IF;
       END IF;
@@ -75,8 +75,8 @@ END)",
         fmt::arg("insert", op(user::Op::insert)), fmt::arg("before", op(user::Op::before)),
         fmt::arg("remove", op(user::Op::remove)), fmt::arg("missed", op(user::Op::missed)),
         fmt::arg("truncate", op(user::Op::truncate)), fmt::arg("truncate_part", op(user::Op::truncate_part)),
-        fmt::arg("new_image", row_text(columns, "t", tap.image->new_image)), fmt::arg("new_image", own_row("NEW")),
-        fmt::arg("old_image", row_text(columns, "OLD", tap.image->old_image)), fmt::arg("old_image", own_row("OLD")),
+        fmt::arg("new_image", row_text(columns, "t", tap.image->new_image)), fmt::arg("new_row", own_row("NEW")),
+        fmt::arg("old_image", row_text(columns, "OLD", tap.image->old_image)), fmt::arg("old_row", own_row("OLD")),
         fmt::arg("old_key", row_text(key, "OLD")), fmt::arg("new_key", row_text(key, "NEW")),
         fmt::arg("stored_key", row_text(key, "t")), fmt::arg("staging", staging.table),
         fmt::arg("transaction", staging.transaction()), fmt::arg("shape", tap.shape));

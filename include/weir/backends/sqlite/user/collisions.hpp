@@ -88,7 +88,7 @@ inline std::string index_collision(Connection& connection, const user::Table& ta
     const IndexText index = read_index_text(text);
     const sql::Words terms =
         connection.ask("SELECT cid, coll FROM pragma_index_xinfo(:v1, 'main') WHERE key ORDER BY seqno", {name}, 2);
-    const std::string new_image = sql::joined(table.columns, ", ", [&](const user::Column& column, std::size_t at) {
+    const std::string new_row = sql::joined(table.columns, ", ", [&](const user::Column& column, std::size_t at) {
         return fmt::format("{} AS {}", values.at(at), sql::enclosed(column.name));
     });
     // The filter lets the partial index serve the search, and keeps an expression from values that it may fail on.
@@ -99,7 +99,7 @@ inline std::string index_collision(Connection& connection, const user::Table& ta
         if (terms[at].starts_with('-')) {
             condition +=
                 fmt::format(" AND ({0}) = (SELECT CASE WHEN {1} THEN {0} END FROM (SELECT {2}) AS {3}) COLLATE {4}",
-                            index.terms.at(at / 2), filter, new_image, table.sql_name, collation);
+                            index.terms.at(at / 2), filter, new_row, table.sql_name, collation);
         } else {
             const std::size_t column = std::stoul(terms[at]);
             condition += fmt::format(" AND {}.{} = {} COLLATE {}", table.sql_name,
