@@ -158,7 +158,7 @@ void write_tables(Place& place) {
     const Table parts = tables.create("parts");
     for (const char* id : {"a", "b", "c"}) parts.put({{"id", id}, {"colour", "red"}});
     parts.add_index({.name = "by-colour", .keys = {{"colour"}}});
-    while (tables.maintain(1).visited == 0) continue;
+    while (tables.maintain({.rows = 1}).visited == 0) continue;
 }
 
 void write_groups(const Place& place) {
