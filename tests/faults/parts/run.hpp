@@ -233,8 +233,9 @@ private:
         model_.is_indexed ? TagIndex{shop_}.add("c:") : static_cast<void>(TagIndex{shop_}.remove("c:"));
     }
 
+    /// The kinds take turns, so that a short run has them all.
     void erase() {
-        const std::int64_t choice = dice_.below(has_sql() ? 9 : 7);
+        const std::size_t choice = erased_.size() % (has_sql() ? 9 : 7);
         const std::string name = stream();
         Stream& kept = model_.streams[name];
         if (choice < 2 && kept.head() > 0) {
