@@ -258,19 +258,21 @@ TEST_CASE("a relay tells its cut only under the export's prefix, and not of vers
     const Node source;
     const Node relay;
     const Node replica;
-    source.json.append("secret/s", 1);
-    Retention{source.json}.erase_stream("secret/s", {.forget_name = true});
-    const Watermark cut = sync(source.json, relay.json, {.prefix = "secret/"}).checkpoint;
-    CHECK_FALSE(spells(relay.window({.prefix = "a/"}), "secret"));
+    source.json.append("a/s", 1);
+    Retention{source.json}.erase_namespace();
+    sync(source.json, relay.json, {.prefix = "a/"});
+    source.json.append("a/secret/s", 1);
+    sync(source.json, relay.json, {.prefix = "a/secret/"});
+    CHECK(spells(relay.window(), "cut\ta/secret/"));
+    CHECK_FALSE(spells(relay.window({.prefix = "a/s/"}), "secret"));
+    sync(relay.json, replica.json, {.prefix = "a/s/"});
+    CHECK_NOTHROW(sync(source.json, replica.json, {.accept_loss = true}));
+
     const Watermark since{relay.version()};
     source.json.append("b", 1);
-    relay.replica_of(source).forget_checkpoint();
-    CHECK(sync(source.json, relay.json, {.accept_loss = true}).checkpoint.version() > cut.version());
-    CHECK(spells(relay.window(), "cut\asecret/"));
-    CHECK_FALSE(spells(relay.window({.since = since}), "cut\asecret/"));
-    sync(relay.json, replica.json, {.prefix = "a/"});
-    Retention{source.json}.erase_namespace();
-    CHECK_NOTHROW(sync(source.json, replica.json, {.accept_loss = true}));
+    sync(source.json, relay.json, {.accept_loss = true, .start_over = true});
+    CHECK(relay.json.stat("b").count == 1);
+    CHECK_FALSE(spells(relay.window({.since = since}), "cut\ta/secret/"));
 }
 
 struct Blocked {
