@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <weir/capture.hpp>
+#include <weir/replication.hpp>
 #include <weir/retention.hpp>
 #include <weir/verify.hpp>
 
@@ -208,6 +209,49 @@ TEST_CASE("an erasure in a lent transaction is refused while changes wait for it
     *session << shop.db.sql("INSERT INTO @orders VALUES (1, 'private')");
     CHECK_THAT(ERROR_OF(retention.erase_stream("rows")).what(), Catch::Matchers::ContainsSubstring("erase afterwards"));
     CHECK_FALSE(retention.erase_stream("other").found);
+}
+
+TEST_CASE("an erasure takes the changes that wait for a stream which another site writes now", "[sql][ddl]") {
+    const Shop shop;
+    const Database other;
+    Site{shop.scope}.hand_over("rows", Site{other.open().scope()}.id());
+    shop.insert(1, 3);
+    CHECK(Retention{shop.scope}.erase_namespace().finished);
+    CHECK(shop.staged() == 0);
+}
+
+TEST_CASE("an erasure that fails once it has taken staged changes does not say that nothing happened", "[sql][ddl]") {
+    const Shop shop;
+    shop.insert(1, 3);
+    AnyBackend::Options failing = shop.db.options();
+    failing.intercept = [&](std::string_view operation, const std::function<void()>& proceed) {
+        if (operation == "commit" && shop.staged() == 0) throw Error{Errc::unavailable, "cut"};
+        proceed();
+    };
+    CHECK(ERROR_OF(Retention{Engine{failing}.scope()}.erase_stream("rows")).disposition() == Disposition::unknown);
+}
+
+TEST_CASE("a role that got its rights before the first capture can still erase and verify", "[postgres][ddl]") {
+    const Database db;
+    const TestScope owner = db.open().scope();
+    const std::string& role = db.options().schema;
+    db.execute(
+        fmt::format("CREATE ROLE {0}; GRANT USAGE ON SCHEMA {0} TO {0}; "
+                    "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {0} TO {0}; "
+                    "GRANT USAGE ON ALL SEQUENCES IN SCHEMA {0} TO {0}",
+                    role));
+    db.execute("CREATE TABLE @orders (id bigint PRIMARY KEY); INSERT INTO @orders VALUES (1)");
+    Capture{owner}.start(role + ".orders", {.stream = "rows"});
+    Capture{owner}.drain();
+    db.execute("DELETE FROM @orders");
+    AnyBackend::Options as_role = db.options();
+    as_role.location +=
+        fmt::format("{}options=-crole%3D{}", as_role.location.find('?') == std::string::npos ? '?' : '&', role);
+    const TestScope app = Engine{as_role}.scope();
+    CHECK(ERROR_OF(Capture{app}.copy_again(role + ".orders")).code() == Errc::permission_denied);
+    CHECK(verify(app).ok());
+    CHECK(Retention{app}.erase_stream("rows").finished);
+    CHECK(db.integer("SELECT count(*) FROM @staged_1") == 0);
 }
 
 TEST_CASE("verify reports staged changes that a drain would miss", "[sql][ddl]") {

@@ -275,6 +275,21 @@ TEST_CASE("a relay tells its cut only under the export's prefix, and not of vers
     CHECK_FALSE(spells(relay.window({.since = since}), "cut\ta/secret/"));
 }
 
+TEST_CASE("a replica that has all that its relay has can start over without a loss") {
+    const Node source;
+    const Node relay;
+    const Node replica;
+    source.json.create("k", "whole", 1);
+    Retention{source.json}.erase_stream("gone");
+    sync(source.json, relay.json);
+    // Too long to be told, so the replica takes all of that version for cut.
+    const std::string prefix(detail::cut_bytes_max + 1, 'a');
+    source.json.create("k", prefix, 1);
+    sync(source.json, relay.json, {.prefix = prefix});
+    CHECK(sync(relay.json, replica.json).rows == 3);
+    CHECK(sync(relay.json, replica.json, {.start_over = true}).losses.empty());
+}
+
 struct Blocked {
     Blocked() {
         device.json.append("a/s", 1);

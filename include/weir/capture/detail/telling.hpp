@@ -24,7 +24,7 @@ public:
         // JSON can make a value six times as long.
         const PageSize limit{2'000, std::clamp<std::size_t>(taps_.port.limits().version_bytes / 16, 1, 4U << 20U)};
         std::vector<Staged> taken = taps_.tables.staging.take(state_.staging, state_.unit, limit, state_.images);
-        drop_mirrored(taken);
+        if (told_as_ == EntryState::live) drop_mirrored(taken);
         const Staged start;
         const Staged* previous = &start;
         for (const Staged& staged : taken) {
@@ -149,6 +149,8 @@ private:
             if (has_tags(content.attributes)) plan.tagged.emplace_back(content.attributes);
         }
         plan.decide = [&](Draft& draft) {
+            // Nothing can enter a stream that another site writes now, and that must not stop an erasure.
+            if (told_as_ == EntryState::erased && !draft.at(stream).head.site.empty()) return;
             for (std::size_t at = 0; at < ids.size(); ++at)
                 draft.append(stream, {.id = ids[at], .created_at = draft.now(), .state = told_as_}, contents_[at]);
         };

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weir/core/detail/stored_format.hpp>
 #include <weir/replication/detail/export_state.hpp>
@@ -58,20 +59,25 @@ struct OriginMark {
     std::int64_t version = 0;
     Timestamp written_by = Timestamp::min();  ///< No entry up to that version is later.
     std::string route{};           ///< The one bootstrap that has brought all of it. Empty if there were several.
-    std::int64_t cut_through = 0;  ///< Versions up to this one may have come without what lies outside `cut_to`.
+    std::int64_t cut_after = 0;    ///< The versions after this one,
+    std::int64_t cut_through = 0;  ///< and up to this one, may have come without what lies outside `cut_to`.
     std::string cut_to{};
 
-    /// Notes that a version has landed from an export under `prefix`.
+    [[nodiscard]] bool may_be_cut(std::int64_t its_version) const {
+        return cut_after < its_version && its_version <= cut_through;
+    }
+
+    /// Notes that the versions after `version`, up to `through`, have come under `prefix`.
     void cut(std::int64_t through, const std::string& prefix) {
         if (prefix.empty()) return;
-        cut_through = through;
+        if (std::exchange(cut_through, through) == 0) cut_after = version;
         if (!cut_to.starts_with(prefix)) cut_to = prefix.starts_with(cut_to) ? prefix : std::string{no_name_starts_so};
     }
 
     /// What an export under `prefix` must say of that origin's version, so that no replica takes it for whole.
     /// Empty if it lacks nothing there. A long prefix, or one that lies elsewhere, is not told.
     [[nodiscard]] std::string_view cut_under(std::string_view prefix, std::int64_t its_version) const {
-        if (its_version > cut_through || prefix.starts_with(cut_to)) return {};
+        if (!may_be_cut(its_version) || prefix.starts_with(cut_to)) return {};
         return cut_to.starts_with(prefix) && cut_to.size() <= cut_bytes_max ? cut_to : no_name_starts_so;
     }
 
@@ -83,7 +89,8 @@ struct OriginMark {
 
     /// Only a mark that was cut has these, behind the tag.
     static constexpr std::string_view cut_tag = "cut";
-    static constexpr auto cut_form = stored::fields(&OriginMark::cut_through, &OriginMark::cut_to);
+    static constexpr auto cut_form =
+        stored::fields(&OriginMark::cut_after, &OriginMark::cut_through, &OriginMark::cut_to);
 
     [[nodiscard]] std::string pack() const {
         if (cut_through == 0) return layout.pack(*this);

@@ -158,7 +158,7 @@ private:
         draft.next_version(origin_);
         for (const Arrival& arrival : arrivals) {
             const Address& at = arrival.run->address;
-            const bool may_be_cut = origin_.version <= mark.cut_through;
+            const bool may_be_cut = mark.may_be_cut(origin_.version);
             if (arrival.gap != nullptr) {
                 // A relay gives a stream's whole floor with its first gap, which may lie in a version that is known.
                 const bool may_be_news = at.space == Space::stream
@@ -169,7 +169,7 @@ private:
                 if (!is_repeat) mark.written_by = std::max(mark.written_by, draft.now());
             } else if (may_be_cut && is_cut_by(mark.cut_to, at, arrival.entry)) {
                 const bool ends_run = &arrival == &arrivals.back() || (&arrival + 1)->run != arrival.run;
-                if (ends_run || at.space == Space::notice) land_left_out(draft, at, arrival.entry.header.seq);
+                if (ends_run || at.space == Space::notice) land_left_out(draft, at, arrival.entry.header);
             } else if (is_repeat) {
                 check_repeat(mark, *arrival.run, arrival.entry.header);
             } else {
@@ -178,18 +178,21 @@ private:
             }
         }
         if (is_repeat) return;
-        mark.version = origin_.version;
         mark.cut(origin_.version, first.cut_to);
         mark.cut(origin_.version, intake_.after.mark.prefix);
+        mark.version = origin_.version;
         ++done_.versions;
     }
 
     /// A version lands once, so what a prefix kept out of it cannot follow: the replicas of this one would pass it
     /// over.
-    void land_left_out(Draft& draft, const Address& at, std::int64_t through) {
+    void land_left_out(Draft& draft, const Address& at, const EntryHeader& last) {
         const Slot& slot = draft.at(at);
         const bool is_stream = at.space == Space::stream;
+        const std::int64_t through = last.seq;
         if (is_stream && through <= slot.head.seq) return;
+        const bool has_revision = has_revisions(at) && slot.last_content != nullptr && slot.last.id == last.id;
+        if (has_revision && last.version <= slot.last.version) return;
         std::string name = at.space == Space::item ? at.kind : owner_name(at);
         if (at.space == Space::notice) name = loss_name(at);
         const Loss loss = is_stream ? Loss{name, slot.head.seq + 1, through} : Loss{.stream = name, .forgotten = true};

@@ -78,13 +78,10 @@ inline void bound_erasure(Draft& draft, const Address& address, ErasureJob& job)
 
 /// Commits the notice and the job, then carries the job out unless the transaction is lent.
 template <class Backend>
-Erased erase(const Port<Backend>& port, ErasureJob asked) {
-    port.require_writable();
+Erased erase_stored(const Port<Backend>& port, ErasureJob asked) {
     const ErasureTarget target = asked.notice.target;
     const bool everything = target == ErasureTarget::everything;
-    if (target == ErasureTarget::stream) erase_staged_changes(port, asked.name);
     if (everything) {
-        erase_staged_changes(port, std::nullopt);
         asked.notice.sites = sites_in_feed(port);
         asked.receipts_end = newest_receipt_id(port);
     }
@@ -118,6 +115,22 @@ Erased erase(const Port<Backend>& port, ErasureJob asked) {
         throw error.with("erasure", "pending").with(Disposition::unknown);
     }
     return outcome;
+}
+
+template <class Backend>
+Erased erase(const Port<Backend>& port, ErasureJob asked) {
+    port.require_writable();
+    if constexpr (PerformsOne<Backend, UseTables>) {
+        if (const std::optional<user::CaptureState> state = staged_for(port, asked)) {
+            try {
+                erase_staged(port, *state);
+                return erase_stored(port, std::move(asked));
+            } catch (const Error& error) {
+                throw error.with(Disposition::unknown);  // some staged changes may be gone
+            }
+        }
+    }
+    return erase_stored(port, std::move(asked));
 }
 
 inline ErasureJob job_for_item(const Table& table, const Json& key, const Limits& limits) {

@@ -19,7 +19,11 @@ public:
     using Registry::Registry;
 
     void enrol(std::string_view ns) override {
-        if (const auto staging = add_row(ns, "bytea")) create(*staging);
+        const bool is_first = !connection().has_own_table("captures");
+        const std::optional<std::int64_t> staging = add_row(ns, "bytea");
+        if (!staging) return;
+        if (is_first) grant_like_heads(connection().own_name("captures"));
+        create(*staging);
     }
 
     user::Registered lock(std::string_view ns) override {
@@ -169,6 +173,18 @@ private:
             "was text, now text, PRIMARY KEY (txn, n)) "
             "WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000, vacuum_truncate = off)",
             table));
+        grant_like_heads(table);
+    }
+
+    /// Roles that got their rights before this table was made must still be able to erase and to verify.
+    void grant_like_heads(const std::string& table) {
+        run(fmt::format(
+            "DO $$ DECLARE given record; BEGIN FOR given IN SELECT privilege_type, "
+            "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role "
+            "FROM pg_catalog.pg_class c, aclexplode(c.relacl) WHERE c.oid = '{}'::regclass "
+            "AND privilege_type IN ('SELECT', 'UPDATE', 'DELETE') "
+            "LOOP EXECUTE format('GRANT %s ON {} TO %s', given.privilege_type, given.role); END LOOP; END $$",
+            connection().own_name("heads"), table));
     }
 
     void run(const std::string& text, const std::vector<sql::Param>& params = {}, OnRow on_row = {}) {
