@@ -27,6 +27,9 @@ public:
     virtual ~Interface() = default;
 };
 
+/// The one value of `Table::uncapturable` that is about who asks, and not about the table.
+inline constexpr std::string_view not_owned = "the role that weir uses does not own it";
+
 class Catalogue : public Interface {
 public:
     /// "sqlite" or "postgres".

@@ -31,7 +31,11 @@ inline void check_captures(const user::Tables& tables, const std::string& ns, co
         findings.add({.damage = Damage::broken_capture, .ns = ns, .type = "capture", .name = table, .message = fault});
     };
     user::CaptureState state;
-    for (const user::Checkup& found : user::check_all(tables, ns, state)) report(found.captured.name, found.gap);
+    for (const auto& [captured, table, gap, can_mend] : user::check_all(tables, ns, state)) {
+        // Another role may be the one that captures.
+        const bool is_intact = gap == user::not_owned && table && table->fingerprint.matches(captured.fingerprint);
+        report(captured.name, is_intact ? captured.gap : gap);
+    }
     if (!state.images.empty()) report("", fault_of_staging(tables, ns, state.staging));
 }
 

@@ -65,7 +65,7 @@ public:
             "WHEN c.relkind = 'r' AND (SELECT count(*) FROM tree) > 1 THEN 'it has heirs: other tables inherit from "
             "it' "
             "WHEN row_security_active(c.oid) THEN 'its row security applies to the role that weir uses' "
-            "WHEN NOT pg_has_role(c.relowner, 'USAGE') THEN 'the role that weir uses does not own it' ELSE '' END, "
+            "WHEN NOT pg_has_role(c.relowner, 'USAGE') THEN 'not owned' ELSE '' END, "
             "md5(concat(k.oid, (SELECT array_agg(oid ORDER BY oid) FROM tree), "
             "(SELECT array_agg(ROW(attnum, attname, atttypid, atttypmod)::text ORDER BY attnum) "
             "FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped), "
@@ -86,7 +86,7 @@ public:
             .sql_name = id,
             .columns = columns_of(id),
             .unusable = is_own ? "it is one of weir's own tables" : found[2],
-            .uncapturable = found[3],
+            .uncapturable = found[3] == "not owned" ? std::string{user::not_owned} : found[3],
             .fingerprint = {found[4], found[5], found[6]},
             .other_triggers = connection_.ask(
                 "SELECT tgname FROM pg_catalog.pg_trigger g, pg_catalog.pg_proc p WHERE tgrelid = to_regclass(:v1) "
