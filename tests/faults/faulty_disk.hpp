@@ -18,6 +18,8 @@
 #include <utility>
 #include <vector>
 
+#include "faults/tally.hpp"
+
 namespace weir::test {
 
 /// SQLite's default VFS while it lives. It passes everything to the real one, can fail any step, and knows what each
@@ -81,7 +83,7 @@ public:
     /// Ends the fault, and says whether it struck.
     bool repair() {
         const std::lock_guard lock{mutex_};
-        return std::exchange(fault_, {}).struck;
+        return tallied(std::exchange(fault_, {}).struck);
     }
 
     /// Writes the database at `from`, with its journals, to `to` as a restart would find it.

@@ -23,6 +23,8 @@
 #include <utility>
 #include <vector>
 
+#include "faults/tally.hpp"
+
 namespace weir::test {
 
 /// A loopback proxy in front of the test's server, which breaks the network at a chosen message of the client's.
@@ -88,7 +90,7 @@ public:
         fault_.reset();
         stalled_ = false;
         turned_.wait(lock, [&] { return broken_links_ == 0; });
-        return std::exchange(struck_, false);
+        return tallied(std::exchange(struck_, false));
     }
 
 private:
