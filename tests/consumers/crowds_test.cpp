@@ -100,9 +100,8 @@ TEST_CASE_METHOD(Crowd, "a commit wakes only the groups that it concerns, and th
         other.scope("shop").append("p7-a", 1, {.kind = "k3"});
         REQUIRE(eventually([&] { return handled == 2; }));
     });
-    // The lookout may hear of a commit and also find it in a survey. To wake all would cost 40 of each.
-    CHECK(cost["read_runs"] < 20);
-    CHECK(cost["number_feed"] < 20);
+    CHECK(cost["read_runs"] <= 6);
+    CHECK(cost["number_feed"] <= 8);
     cost = cost_of([&] {
         clock.advance(5s);
         REQUIRE(eventually([&] { return count("commit") > 0; }));
@@ -149,7 +148,7 @@ TEST_CASE_METHOD(Crowd, "idle members of many namespaces share one survey and on
         other.scope("t7").append("s", 1);
         REQUIRE(eventually([&] { return handled == 1; }));
     });
-    CHECK(cost["number_feed"] < tenants / 2);
+    CHECK(cost["number_feed"] <= 6);
 }
 
 TEST_CASE_METHOD(Crowd, "a member at rest notices a rewind, a newcomer and a death") {
