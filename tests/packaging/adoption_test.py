@@ -18,7 +18,7 @@ CLIENT = {"sqlite": "sqlite3", "postgres": "libpq"}
 OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
 TRACES = {"sqlite": r"sqlite3", "postgres": r"libpq|-lpq|soci.postgresql"}
 VERSION = os.environ["WEIR_VERSION"]
-SOAK = "WEIR_SOAK" in os.environ  # Otherwise each way has one backend, and only CMake builds the extras.
+SOAK = "WEIR_SOAK" in os.environ  # Otherwise each way of depending on weir is built with one backend.
 PROVIDES = "[provide]\ndependency_names = weir-sqlite, weir-postgres, weir-mongodb\n"
 SEPARATE_PROJECT = """project('app', 'cpp', default_options: ['cpp_std=c++20'])
 subproject('weir', default_options: ['separate=true'])
@@ -279,17 +279,13 @@ class Adoption(Outside):
         (self.consumer / "subprojects").mkdir()
         (self.consumer / "subprojects/weir").symlink_to(self.source)
         run("meson", "setup", self.scratch / "subproject", self.consumer)
-        if SOAK:
-            check_ninja(self.scratch / "subproject")
+        check_ninja(self.scratch / "subproject")
 
         prefix = self.install()
         folders = f"{prefix}/share/pkgconfig:{os.environ.get('PKG_CONFIG_PATH', '')}"
-        flags = run("pkg-config", "--cflags", "--libs", "weir-sqlite", "weir-simdjson", "weir-http",
-                    env=os.environ | {"PKG_CONFIG_PATH": folders})
-        self.assertIn("-lsimdjson", flags)
-        if SOAK:
-            self.compile_by_hand("sqlite", flags)
-            run(self.scratch / "sqlite")
+        self.compile_by_hand("sqlite", run("pkg-config", "--cflags", "--libs", "weir-sqlite", "weir-simdjson",
+                                           "weir-http", env=os.environ | {"PKG_CONFIG_PATH": folders}))
+        run(self.scratch / "sqlite")
 
         cmake = ["cmake", "-G", "Ninja", "-S", self.consumer, f"-DCMAKE_PREFIX_PATH={prefix}"]
         run(*cmake, "-B", self.scratch / "cmake")
