@@ -1,6 +1,10 @@
 // Transactions that meet, on a server where none waits for another.
 
+#include <weir/backends/mongodb/keys.hpp>
+#include <weir/backends/mongodb/turns.hpp>
+#include <weir/changes/detail/base64.hpp>
 #include <weir/consumers.hpp>
+#include <weir/ledger/detail/port_calls.hpp>
 
 #include "mongodb/helpers.hpp"
 
@@ -113,6 +117,34 @@ TEST_CASE("a slow writer is not starved by a quick one") {
     for (int stream = 0; stream < 999; ++stream) batch.append(std::to_string(stream), 1);
     batch.append("z", 2);
     for (int round = 0; round < 2; ++round) CHECK_NOTHROW(batch.commit());
+}
+
+TEST_CASE("a loser whose claim comes second stands back for the first") {
+    namespace native = detail::mongodb;
+    const Database db;
+    const TestScope shop = db.open().scope("shop");
+    const TestScope rival = db.open().scope("shop");
+    rival.append("s", 0);
+    const detail::Address stream = detail::stream_address("s");
+    detail::ByteWriter heads;
+    heads.number(native::hash_key(native::head_key("shop", stream)));
+    const Json key{{"_id", native::key_of(native::Sort::claim, "shop")}, {"ns", "shop"}};
+    Json claim = key;
+    claim["until"] = std::int64_t{1} << 60U;
+    claim["heads"]["$binary"] = {{"base64", detail::to_base64(heads.bytes())}, {"subType", "00"}};
+    int attempts = 0;
+    detail::Plan plan{.locks = {{stream}}};
+    plan.decide = [&](detail::Draft& draft) {
+        // It claims after its third loss. The sixth attempt has read the other's claim before that is withdrawn.
+        if (++attempts <= 3) rival.append("s", attempts);
+        if (attempts == 3) mongo::command(db, fmt::format(R"({{"insert": "@", "documents": [{}]}})", claim.dump()));
+        if (attempts == 6)
+            mongo::command(db, fmt::format(R"({{"delete": "@", "deletes": [{{"q": {}, "limit": 1}}]}})", key.dump()));
+        draft.append(stream, {}, draft.keep({.payload = "4"}));
+    };
+    port_of(shop).commit(plan);
+    CHECK(attempts == 7);
+    CHECK(shop.stat("s").count == 5);
 }
 
 TEST_CASE_METHOD(Proxied, "a transaction whose client is gone does not keep its stream") {

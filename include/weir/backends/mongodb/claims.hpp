@@ -27,21 +27,22 @@ inline Claim claim_in(View found) {
 }
 
 /// Outside any transaction, and without waiting for a disk. A claim that is lost costs only time.
-inline void send_claim(const Link& writer, const char* verb, const char* list, const Bson& statement) noexcept try {
+inline bool send_claim(const Link& writer, const char* verb, const char* list, const Bson& statement) noexcept try {
     writer.outside().run(
         {{verb, writer.home().collection}, {list, Array{statement}}, {"writeConcern", Bson{{"w", 1}}}});
+    return true;
 } catch (...) {
-    return;
+    return false;
 }
 
-/// A namespace has one claim at a time.
-inline void file_claim(const Link& writer, std::string_view ns, const KeySet& heads, Timestamp now, Duration work) {
+/// A namespace has one claim at a time, so this gives false while an earlier one lasts.
+inline bool file_claim(const Link& writer, std::string_view ns, const KeySet& heads, Timestamp now, Duration work) {
     const Duration term = std::min<Duration>((work * 3) + std::chrono::milliseconds{100}, std::chrono::seconds{5});
     ByteWriter packed;
     for (const std::uint32_t head : heads) packed.number(head);
     const Bson lapsed{{"_id", key_of(Sort::claim, ns)}, {"ns", ns}, {"until", Bson{{"$lte", to_micros(now)}}}};
     const Bson claim{{"until", to_micros(now + term)}, {"heads", Bytes{packed.bytes()}}};
-    send_claim(writer, "update", "updates", {{"q", lapsed}, {"u", Bson{{"$set", claim}}}, {"upsert", true}});
+    return send_claim(writer, "update", "updates", {{"q", lapsed}, {"u", Bson{{"$set", claim}}}, {"upsert", true}});
 }
 
 inline void drop_claim(const Link& writer, std::string_view ns) {

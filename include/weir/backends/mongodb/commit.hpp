@@ -52,25 +52,40 @@ public:
         for (;;) {
             std::optional<std::uint64_t> gate;
             Staging staging{link_, commit_, gate};
-            const auto began = SteadyClock::now();
+            const auto work = [began = SteadyClock::now()] {
+                return std::chrono::ceil<Duration>(SteadyClock::now() - began);
+            };
             try {
                 in_transaction(link_, namespaces_, [&] { attempt(staging); });
                 return std::move(refusals_);
             } catch (const Unfounded& first) {
                 found_namespace(link_, first.ns);
             } catch (const StandBack&) {
-                pause(link_.call(), std::chrono::milliseconds{5});
+                pause(link_.call(), std::clamp<Duration>(work() * 4, look_gap_min, look_gap_max));
                 if (link_.call().over()) throw link_.call().gave_up(Errc::busy, "another writer's turn");
             } catch (const Error& error) {
                 if (ran_out_waiting(error)) throw link_.call().gave_up(Errc::busy, "a lock");
                 if (!is_repeatable(error)) throw;
-                recover(staging, std::chrono::ceil<Duration>(SteadyClock::now() - began));
+                recover(staging, work());
             }
         }
     }
 
 private:
     struct StandBack {};
+
+    /// Between looks at another's claim.
+    static constexpr std::chrono::milliseconds look_gap_min{5};
+    static constexpr std::chrono::milliseconds look_gap_max{200};
+
+    /// A crowd that came back at once would take the server's time from the one that can win. So the pause grows with
+    /// `work`, the length of the lost attempt, which grows with the crowd.
+    static void give_way(const Call& call, int losses, Duration work) {
+        const Duration most = std::min<Duration>(work * (1U << static_cast<unsigned>(std::min(losses, 5))),
+                                                 std::chrono::milliseconds{400});
+        pause(call,
+              Duration{static_cast<std::uint64_t>(random_int64()) % static_cast<std::uint64_t>(most.count() + 1)});
+    }
 
     /// Waiting is trying again, so its end comes in the middle of an attempt. Only a blocked call asks for its blocker.
     [[nodiscard]] bool ran_out_waiting(const Error& error) const {
@@ -112,11 +127,14 @@ private:
             throw Error{Errc::busy, "a lock is held by another transaction"};
         }
         KeySet keys = staging.keys();
-        if (others_move && losses_ > 2) {
-            file_claim(link_, namespaces_.front(), keys, staging.now(), work);
+        if (others_move && losses_ > 2 && file_claim(link_, namespaces_.front(), keys, staging.now(), work))
             has_claimed_ = true;
+        const Call waiting{gives_up_at_, link_.call().stop};
+        if (others_move && !has_claimed_) {
+            give_way(waiting, losses_, work);
+        } else {
+            back_off(waiting, has_claimed_ ? 1 : losses_);
         }
-        back_off({gives_up_at_, link_.call().stop}, has_claimed_ ? 1 : losses_);
         // The rival may be of this engine, at a cap or a shard that the plans did not name.
         if (turn_ && !std::includes(turn_->keys().begin(), turn_->keys().end(), keys.begin(), keys.end()))
             await_turn(std::move(keys));
