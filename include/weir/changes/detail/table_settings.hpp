@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <weir/changes/detail/formats.hpp>
+#include <weir/storage/draft.hpp>
 
 // What can change about a table. It is part of the table's revision, which every write loads under its lock.
 

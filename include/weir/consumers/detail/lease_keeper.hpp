@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <weir/core/detail/deadline.hpp>
 #include <weir/core/detail/durations.hpp>
 
 namespace weir::detail {
