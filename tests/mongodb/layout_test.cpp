@@ -76,6 +76,18 @@ TEST_CASE("a commit that takes several passes to number is never served in part"
     CHECK(listed(std::span{changes}.last(3)) == "2:0#1050 2:1#1050! 3:after#1!");
 }
 
+TEST_CASE("maintain keeps the feed's order after a restore from a cluster whose clock was ahead") {
+    const Shop at;
+    at.shop.append("s", 1);
+    const Json moved = mongo::command(at.database, R"({"update": "@", "updates": [{
+        "q": {"ns": "shop", "ticket": {"$lt": {"$timestamp": {"t": 4000000000, "i": 1}}}},
+        "u": {"$set": {"ticket": {"$timestamp": {"t": 4000000000, "i": 1}}}}}]})");
+    REQUIRE(moved.at("nModified") == 1);
+    Retention{at.shop}.maintain();
+    at.shop.append("s", 2);
+    CHECK(listed(Feed{at.shop}.read({}).changes) == "1:s#1! 2:s#2!");
+}
+
 TEST_CASE_METHOD(Proxied, "a page is whole when a trim comes between its head and its entries") {
     shop.append_many("s", records(4));
     const TestScope other = db.open().scope("shop");
